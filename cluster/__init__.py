@@ -1,0 +1,1 @@
+"""The sweep file, the coordinator and its Ray workers."""

@@ -1,0 +1,1 @@
+"""The report, the viewer and the monitoring files."""

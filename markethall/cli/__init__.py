@@ -1,0 +1,42 @@
+"""The command line. Commands import what they need when they run, so that `--help` stays quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from markethall import __version__
+from markethall.cli import arena, market
+from markethall.cli.output import say
+from markethall.results.errors import InfrastructureError, InputError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(market.app, name="market")
+app.add_typer(arena.app, name="arena")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"markethall {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Measure how well language-model agents act in markets."""
+
+
+def main() -> None:
+    """Exit 0 on success, 1 when work failed or is incomplete, 2 on bad input."""
+    try:
+        app(prog_name="markethall")
+    except InputError as error:
+        say(f"error: {error}")
+        sys.exit(2)
+    except (InfrastructureError, OSError) as error:
+        say(f"error: {error}")
+        sys.exit(1)

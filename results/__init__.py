@@ -1,0 +1,1 @@
+"""Records, the store, Parquet, file reading and statistics."""

@@ -1,0 +1,51 @@
+"""Settings that users write: parsed once, with errors that name the key and the fix."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from markethall.results.errors import InputError
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """Name the nearest known word, or all of them when none is near."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(word, choices, n=1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
+
+
+class Settings(BaseModel):
+    """A frozen table of settings that refuses unknown keys, NaN, and `true` in place of a number."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            known = {field.alias or name: field for name, field in cls.model_fields.items()}
+            for key, value in data.items():
+                if key not in known:
+                    raise ValueError(f"unknown key {key!r}; {suggest(str(key), known)}")
+                if isinstance(value, bool) and not any(
+                    kind in repr(known[key].annotation) for kind in ("bool", "Any")
+                ):
+                    raise ValueError(f"{key} cannot be {str(value).lower()}")
+        return data
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def parse_settings(kind: type[S], data: object, where: str) -> S:
+    """Raises InputError, led by `where`. The message never repeats a value: it might be a key."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        problems = [
+            f"{'.'.join([where, *map(str, problem['loc'])])}: {problem['msg'].removeprefix('Value error, ')}"
+            for problem in error.errors()
+        ]
+        raise InputError("\n".join(problems[:5])) from None

@@ -1,0 +1,56 @@
+"""What a workload or an analysis has to say, in a form that the terminal and the report both draw."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Estimate(NamedTuple):
+    """A figure with its 95% interval. A bound is None where the data cannot give one."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+Cell = str | int | float | Estimate | None
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    style: str = ""
+    """A format spec for numbers, such as ".3f" or ".0%". A leading "$" marks dollars: "$,.0f"."""
+
+    def text(self, cell: Cell) -> str:
+        if isinstance(cell, Estimate):
+            if cell.low is None or cell.high is None:
+                return self.text(cell.value)
+            return f"{self.text(cell.value)} [{self.text(cell.low)}, {self.text(cell.high)}]"
+        if cell is None or cell != cell:
+            return "-"
+        if isinstance(cell, str):
+            return cell
+        if self.style.startswith("$"):
+            return f"{'-' if cell < 0 else ''}${abs(cell):{self.style[1:]}}"
+        return format(cell, self.style)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Summary:
+    tables: Sequence[Table] = ()
+    """For people."""
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """For programs: what `--json` prints, and what the report draws its charts from."""
+    notes: Sequence[str] = ()
+    """Sentences that a reader must not miss, such as tasks that were set aside."""
+    datasets: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    """Rows that the run folder keeps as NAME.parquet."""

@@ -1,0 +1,33 @@
+import functools
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.needs import missing
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@functools.cache
+def engine_answers():
+    import docker
+
+    try:
+        return docker.from_env().ping()
+    except docker.errors.DockerException:
+        return False
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("docker"):
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("docker") and not engine_answers():
+        missing("no Docker engine answers")

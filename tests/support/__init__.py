@@ -1,0 +1,1 @@
+"""Servers, builders and guards that tests share."""

@@ -1,0 +1,1 @@
+"""What the cluster runs: the benchmarks and the agent that plays them."""

@@ -1,0 +1,1 @@
+"""Business Arena: an agent runs a cross-border shop."""

@@ -1,0 +1,1 @@
+"""MarketBench: an agent forecasts its own success and cost, then attempts the task."""
