@@ -1,0 +1,64 @@
+"""The world as the agent loop sees it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What the model is told next."""
+
+    text: str
+    stop_reason: str | None = None
+    """Set to end the conversation."""
+    data: Mapping[str, Any] | None = None
+    """JSON that is journalled with the text and not shown to the model: what `restore` will need."""
+
+
+class Toolbox(Protocol):
+    """A model's mistake comes back as an observation. Only a fault of the harness is raised."""
+
+    @property
+    def tools(self) -> Sequence[ToolSpec]: ...
+
+    async def execute(self, call: ToolCall) -> Observation: ...
+
+    async def on_text(self, text: str) -> Observation:
+        """Answer a reply that called no tool."""
+
+    async def after_turn(self) -> Observation | None:
+        """Called once per reply, after its calls. The observation, if any, reaches the model as the user."""
+
+    def recap(self) -> str | None:
+        """What the model must know when older turns are dropped to fit its window.
+
+        None means that turns may not be dropped: the conversation then ends as `context_overflow`.
+        """
+
+    async def restore(self, steps: Sequence["Step"]) -> str | None:
+        """On resuming, before any other call: get back to the state after these journalled steps.
+
+        Return what the model should be told about the interruption, if anything.
+        """
+
+
+@dataclass(frozen=True)
+class Step:
+    """A journalled `execute`, `on_text` or `after_turn` (given as ToolCall, text or None), and its answer."""
+
+    given: ToolCall | str | None
+    observation: Observation | None

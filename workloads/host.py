@@ -1,0 +1,52 @@
+"""What the cluster gives a running trial: its journal, its attachments and the right to spend."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from markethall.results.records import Entry, Receipt, Reservation
+from markethall.workloads.agent.spec import Agent
+
+
+class Host(Protocol):
+    """Everything sent through a host reaches the store in the order it was sent, or not at all."""
+
+    @property
+    def agent(self) -> Agent:
+        """The sweep's agent that plays this trial. Raises LookupError when `trial.agent` is only a label."""
+
+    @property
+    def api_key(self) -> str | None:
+        """That agent's key. It is never to be stored or logged."""
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """`run`, `trial` and `lease`, for the containers that the trial starts."""
+
+    @property
+    def history(self) -> Sequence[Entry]:
+        """The journal as earlier leases left it: empty unless the trial is resuming."""
+
+    def note(self, entry: Entry) -> None:
+        """Append to the journal without waiting. It is durable once a later awaited call returns."""
+
+    def attach(self, name: str, content: bytes) -> None:
+        """Store or replace a bulky result, such as a patch, without waiting.
+
+        Notes and attachments sent with no `await` between them are stored together or not at all.
+        """
+
+    async def flush(self) -> None:
+        """Wait until all that was sent is durable."""
+
+    async def attachment(self, name: str) -> bytes | None:
+        """What this or an earlier lease attached."""
+
+    async def reserve(self, reservation: Reservation) -> str:
+        """Wait for the budget and the endpoint's limiter, and return the id of the recorded call.
+
+        After a refusal, reserve again: the wait that the endpoint asked for is served here. A trial whose
+        agent is paused, or whose budget is spent, is cancelled here and stays pending.
+        """
+
+    async def settle(self, call_id: str, receipt: Receipt, reply: Entry | None = None) -> None:
+        """Record what the call cost and journal its reply, together and durably. Only then act on it."""

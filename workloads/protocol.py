@@ -1,0 +1,86 @@
+"""All that the coordinator and a workload know of each other."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from markethall.results.records import Entry, Outcome, Trial, TrialRecord
+from markethall.results.summary import Summary
+from markethall.workloads.agent.spec import Agent
+from markethall.workloads.host import Host
+
+__all__ = ["Entry", "Host", "Outcome", "Runner", "Setup", "Upcoming", "Workload"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a workload is built from."""
+
+    settings: Mapping[str, Any]
+    """Its section of the sweep file."""
+    agents: Mapping[str, Agent]
+    folder: Path
+    """Where the sweep file is: relative paths start here."""
+    out: Path
+    """The run folder. It may not exist yet, and nothing may be written to it before `start`."""
+    remote: bool = False
+    """Workers are on other machines, so this one need not have Docker or the images."""
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Upcoming:
+    """Trials that will be proposed once results arrive. They count as pending."""
+
+    like: Trial
+    """A trial of the same kind, agent and expected usage. Its id means nothing."""
+    count: int
+
+
+class Workload:
+    """Proposes trials, and says what their results mean. It lives in the coordinator.
+
+    A workload keeps no state of its own on disk. A resumed run builds it afresh, and hands it the stored
+    result of each trial that it proposes, so the same results must lead to the same proposals.
+    """
+
+    def __init__(self, setup: Setup) -> None:
+        """Validate everything here, and raise InputError before a cent is spent."""
+        self.setup = setup
+
+    def start(self) -> None:
+        """Called once the run folder is open and locked; never in a dry run."""
+
+    def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
+        """Called first with nothing, then with each batch of newly scored or errored trials.
+
+        Return the trials that are now possible. One that was proposed before is ignored. The work done
+        here should be in proportion to the batch, since the coordinator waits.
+        """
+        raise NotImplementedError
+
+    def upcoming(self) -> Iterable[Upcoming]:
+        return ()
+
+    def plan_notes(self) -> Iterable[str]:
+        """What a user should know before spending."""
+        return ()
+
+    def gauges(self) -> Mapping[str, float]:
+        """Live figures for progress and metrics, such as `auction_gap_usd`. Asked for every few seconds."""
+        return {}
+
+    def summarise(self, records: Sequence[TrialRecord]) -> Summary:
+        """`records` are all the trials that it proposed, whatever their status."""
+        return Summary()
+
+
+class Runner(Protocol):
+    """Runs one trial on a worker, beside many others: blocking work belongs in a thread.
+
+    Raise InfrastructureError for a fault that another try might not meet, and InputError for one that the
+    user must mend. The trial is cancelled when its lease is lost, so clean up in `finally`.
+    """
+
+    async def __call__(self, trial: Trial, host: Host, /) -> Outcome: ...
