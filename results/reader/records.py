@@ -1,0 +1,119 @@
+"""Tables whose rows name their own columns: JSON, JSON Lines and Parquet."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from markethall.results.errors import InputError
+from markethall.results.reader.fields import Field, header_key
+from markethall.results.reader.grids import Grid
+from markethall.results.reader.text import MAX_BYTES
+
+MAX_COLUMNS = 2000
+_GAP = re.compile(r"[\s\ufeff\x1a]*")
+
+Numbered = list[tuple[int, Any]]
+
+
+def looks_like_json(text: str) -> bool:
+    return bool(re.match(r'\s*(\{|\[\s*([\[{"\]]|$))', text))
+
+
+def json_grid(text: str, fields: Sequence[Field], file: str) -> Grid:
+    documents = list(_documents(text, file))
+    rows = _unwrap(*documents[0], fields, file) if len(documents) == 1 else documents
+    for number, row in rows:
+        if not isinstance(row, dict):
+            raise InputError(f'{file}, row {number}: not a JSON object; write each row as {{"name": value}}')
+    headers = list(dict.fromkeys(name for _, row in rows for name in row))
+    if len(headers) > MAX_COLUMNS:
+        raise InputError(f"{file}: more than {MAX_COLUMNS} different keys; give every row the same ones")
+    return Grid(headers, [(number, [row.get(name) for name in headers]) for number, row in rows])
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"the key {name!r} appears twice in one object")
+    return mapping
+
+
+def _documents(text: str, file: str) -> Iterator[tuple[int, Any]]:
+    """Each JSON value in the text, with the line on which it starts."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys)
+    line, counted, end = 1, 0, 0
+    while (gap := _GAP.match(text, end)) and (start := gap.end()) < len(text):
+        line += text.count("\n", counted, start) or text.count("\r", counted, start)
+        counted = start
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{file}, row {line}: not valid JSON: {error.msg} (line {error.lineno}, column {error.colno})"
+            ) from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{file}, row {line}: not usable JSON: {error}") from None
+        yield line, document
+
+
+def _unwrap(line: int, document: Any, fields: Sequence[Field], file: str) -> Numbered:
+    """A lone document is a list of rows, rows by name, columns by name, a wrapped list, or one row."""
+    if isinstance(document, list):
+        return list(enumerate(document, 1))
+    if not isinstance(document, dict):
+        return [(line, document)]
+    known = {header_key(name) for field in fields for name in (field.name, *field.aliases)}
+    values = list(document.values())
+    own = [value for name, value in document.items() if header_key(name) in known]
+    if any(not isinstance(value, list | dict) for value in own):
+        return [(line, document)]
+    lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if len(lists) == 1:
+        return list(enumerate(lists[0], 1))
+    if own and all(isinstance(value, list) for value in values):
+        if len({len(value) for value in values}) > 1:
+            raise InputError(f"{file}: its columns differ in length")
+        return [
+            (i, dict(zip(document, row, strict=True))) for i, row in enumerate(zip(*values, strict=True), 1)
+        ]
+    if not all(isinstance(value, dict) for value in values):
+        return [(line, document)]
+    if len(own) > 1:  # Columns by name, each a mapping from row label to value: how pandas saves by default.
+        labels = dict.fromkeys(label for column in values for label in column)
+        return [
+            (i, {name: document[name].get(label) for name in document}) for i, label in enumerate(labels, 1)
+        ]
+    return [(i, _named(name, row, fields)) for i, (name, row) in enumerate(document.items(), 1)]
+
+
+def _named(name: str, row: Mapping[str, Any], fields: Sequence[Field]) -> Mapping[str, Any]:
+    key = next((field for field in fields if field.key), None)
+    if key is None or {header_key(one) for one in (key.name, *key.aliases)} & set(map(header_key, row)):
+        return row
+    return {key.name: name, **row}
+
+
+def parquet_grid(data: bytes, file: str) -> Grid:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        source = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+        groups = map(source.metadata.row_group, range(source.num_row_groups))
+        if max(sum(group.total_byte_size for group in groups), source.metadata.num_rows * 64) > MAX_BYTES:
+            raise ValueError("too large when unpacked")
+        table = source.read(use_threads=False)
+        # Through text, so that a single-precision 0.7 is read as 0.7 and not as 0.699999988.
+        columns = [
+            column.cast(pyarrow.string()).cast(pyarrow.float64())
+            if column.type == pyarrow.float32()
+            else column
+            for column in table.columns
+        ]
+        rows = zip(*(column.to_pylist() for column in columns), strict=True)
+        return Grid(table.column_names, list(enumerate(rows, 1)))
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise InputError(f"{file}: not a readable Parquet file ({error}); export it again") from None

@@ -1,0 +1,109 @@
+"""From a path to text, whatever encoding it was saved in."""
+
+import codecs
+import gzip
+import io
+import re
+import tomllib
+import zlib
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from markethall.results.errors import InputError
+
+MAX_BYTES = 512 * 2**20
+"""The largest file read, after unpacking. SWE-bench's whole test split is under a fifth of this."""
+
+AnyPath = str | PathLike[str]
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_SAMPLE = 512
+_CHUNK = 2**20
+
+
+def read_text(path: AnyPath, *, keep_newlines: bool = False, max_bytes: int = MAX_BYTES) -> str:
+    """UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a BOM. Line ends become LF unless kept."""
+    text = decode(read_bytes(path, max_bytes), str(path))
+    return text if keep_newlines else text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: AnyPath) -> dict[str, Any]:
+    """An error names the line but never repeats it: it might hold a key."""
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}{_toml_hint(text, str(error))}") from None
+
+
+def _toml_hint(text: str, problem: str) -> str:
+    place = re.search(r"at line (\d+)", problem)
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rsplit("\n", 1)[-1]
+    if re.search("[\u2018\u2019\u201c\u201d]", line):
+        return '; replace the curly quotes with straight ones (")'
+    if "\xa0" in line:
+        return "; replace the non-breaking space with a plain one"
+    if re.search(r"=\s*[$]?\d+(,\d|%)|=\s*[$]\d", line):
+        return "; write numbers plainly, as in 1200 or 0.85"
+    if re.search(r'"[A-Za-z]:\\', line):
+        return "; put a Windows path in single quotes"
+    if re.search(r"=\s*[A-Za-z]", line):
+        return "; put text in quotes, and write true and false in lower case"
+    return ""
+
+
+def read_bytes(path: AnyPath, max_bytes: int = MAX_BYTES) -> bytes:
+    """The file's content, unpacked if it is gzipped."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            data = _at_most(file, max_bytes)
+        if data.startswith(b"\x1f\x8b") and len(data) <= max_bytes:
+            data = _at_most(gzip.GzipFile(fileobj=io.BytesIO(data)), max_bytes)
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file; check the path") from None
+    except IsADirectoryError:
+        raise InputError(f"{path}: this is a folder; name a file") from None
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error) as error:
+        raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    if len(data) > max_bytes:
+        raise InputError(f"{path}: larger than the limit of {max_bytes:,} bytes; split it")
+    return data
+
+
+def _at_most(file: io.BufferedIOBase, limit: int) -> bytes:
+    """Stops within one chunk past the limit."""
+    chunks, size = [], 0
+    while size <= limit and (chunk := file.read(_CHUNK)):
+        chunks.append(chunk)
+        size += len(chunk)
+    return b"".join(chunks)
+
+
+def decode(data: bytes, file: str) -> str:
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _unmarked(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise InputError(
+            f"{file}, line {line}: not valid {encoding.upper()} text; save the file as UTF-8"
+        ) from None
+    if "\0" in text[:_SAMPLE]:
+        raise InputError(f"{file}: this is not a text file; save it as UTF-8 text")
+    return text.lstrip("\ufeff")
+
+
+def _unmarked(data: bytes) -> str:
+    """A file that mixes UTF-8 with other bytes counts as UTF-8, and so is refused rather than garbled."""
+    sample = data[:_SAMPLE]
+    even, odd = sample[0::2].count(0), sample[1::2].count(0)
+    if max(even, odd) > len(sample) / 4:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return "utf-8" if data.isascii() or not data.decode("utf-8", "ignore").isascii() else "cp1252"

@@ -1,0 +1,210 @@
+"""Intervals and corrections, all seeded: the same data always gives the same figures.
+
+The unit of resampling is the cluster (a task, a seed), never the row. NaN marks a missing value.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from markethall.results.summary import Estimate
+
+CONFIDENCE = 0.95
+POWER = 0.8
+RESAMPLES = 1000
+MIN_USABLE_RESAMPLES = 0.9
+"""A bootstrap interval is given only if the statistic exists in this share of the resamples."""
+_NEGLIGIBLE = 1e-12
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+UNKNOWN = Estimate(None, None, None)
+
+
+class Difference(NamedTuple):
+    """A mean paired difference, whose interval and p-value allow for its whole family of comparisons."""
+
+    estimate: Estimate
+    p_value: float | None
+    detectable: float | None
+    """The smallest true difference that this many clusters would show four times in five."""
+    clusters: int
+
+
+def finite(value: Any) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def cluster_index(labels: Iterable[Hashable]) -> Indices:
+    """Number the clusters from 0 in sorted order, so that the order of rows changes no result."""
+    listed = list(labels)
+    number = {label: i for i, label in enumerate(sorted(set(listed), key=str))}
+    return np.array([number[label] for label in listed], dtype=np.intp)
+
+
+def resample_counts(clusters: int, *, resamples: int = RESAMPLES, seed: int = 0) -> Floats:
+    """How often each cluster is drawn: one row per resample. `counts @ totals` resamples any sum."""
+    draws = np.random.default_rng(seed).integers(clusters, size=(resamples, clusters))
+    draws += np.arange(resamples)[:, None] * clusters
+    counts = np.bincount(draws.ravel(), minlength=resamples * clusters)
+    return counts.reshape(resamples, clusters).astype(np.float64)
+
+
+def percentile_interval(value: float | None, resampled: Floats) -> Estimate:
+    usable = resampled[np.isfinite(resampled)]
+    if finite(value) is None or not len(usable) or len(usable) < MIN_USABLE_RESAMPLES * len(resampled):
+        return Estimate(finite(value), None, None)
+    low, high = np.quantile(usable, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return Estimate(finite(value), float(low), float(high))
+
+
+def cluster_bootstrap(
+    statistic: Callable[[Indices], float],
+    clusters: Iterable[Hashable],
+    *,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> Estimate:
+    """`statistic` gets the indices of the rows drawn; `clusters` has one label per row."""
+    index = cluster_index(clusters)
+    if not len(index):
+        return UNKNOWN
+    rows = np.arange(len(index))
+    if index.max() == 0:
+        return Estimate(finite(statistic(rows)), None, None)
+    counts = resample_counts(int(index.max()) + 1, resamples=resamples, seed=seed).astype(np.intp)
+    resampled = np.array([statistic(np.repeat(rows, drawn[index])) for drawn in counts], dtype=np.float64)
+    return percentile_interval(statistic(rows), resampled)
+
+
+def _t_quantile(degrees: int, share: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, share))
+
+
+def _mean_and_error(values: ArrayLike, clusters: Iterable[Hashable] | None) -> tuple[float, float, int]:
+    """The mean over rows, its cluster-robust standard error, and the number of clusters."""
+    data = np.asarray(values, dtype=np.float64)
+    index = np.arange(len(data)) if clusters is None else cluster_index(clusters)
+    known = np.isfinite(data)
+    data, index = data[known], index[known]
+    count = len(np.unique(index))
+    if count < 2:
+        return (float(data.mean()) if count else math.nan), math.nan, count
+    residuals = np.bincount(index, data - data.mean())
+    return float(data.mean()), math.sqrt(count / (count - 1) * (residuals**2).sum()) / len(data), count
+
+
+def mean_interval(values: ArrayLike, clusters: Iterable[Hashable] | None = None) -> Estimate:
+    """Student's interval for a mean. Rows with the same cluster label count as one observation."""
+    return difference(values, clusters).estimate
+
+
+def paired_interval(
+    first: ArrayLike, second: ArrayLike, clusters: Iterable[Hashable] | None = None
+) -> Estimate:
+    """The mean of first minus second, over the pairs in which both are known."""
+    return mean_interval(np.asarray(first, dtype=np.float64) - np.asarray(second, dtype=np.float64), clusters)
+
+
+def difference(
+    differences: ArrayLike, clusters: Iterable[Hashable] | None = None, *, comparisons: int = 1
+) -> Difference:
+    """Test paired differences against zero. With several `comparisons`, by Bonferroni's rule."""
+    from scipy.special import stdtr
+
+    mean, error, count = _mean_and_error(differences, clusters)
+    if count < 2:
+        return Difference(Estimate(finite(mean), None, None), None, None, count)
+    reach = error * _t_quantile(count - 1, 1 - (1 - CONFIDENCE) / 2 / comparisons)
+    estimate = Estimate(mean, mean - reach, mean + reach)
+    if error < _NEGLIGIBLE:
+        return Difference(estimate, 1.0 if abs(mean) < _NEGLIGIBLE else None, None, count)
+    p_value = min(1.0, 2 * comparisons * float(stdtr(count - 1, -abs(mean) / error)))
+    detectable = minimum_detectable_effect(error * math.sqrt(count), count, comparisons=comparisons)
+    return Difference(estimate, p_value, detectable, count)
+
+
+def simultaneous_differences(
+    totals: Floats, sizes: Floats, *, resamples: int = 2 * RESAMPLES, seed: int = 0
+) -> list[Difference]:
+    """Max-T: intervals that all hold together 95% of the time, using the comparisons' correlation.
+
+    Both arrays have one row per cluster and one column per comparison: the sum of the paired
+    differences in that cluster, and how many there are (0 where the cluster takes no part).
+    The reference distribution flips the sign of whole clusters.
+    """
+    counts, rows = (sizes > 0).sum(axis=0), np.maximum(sizes.sum(axis=0), _NEGLIGIBLE)
+    means = totals.sum(axis=0) / rows
+    residuals = totals - sizes * means
+    squares = (residuals**2).sum(axis=0)
+    factor = counts / np.maximum(counts - 1, 1)
+    errors = np.sqrt(factor * squares) / rows
+    varies = (counts > 1) & (errors > _NEGLIGIBLE)
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], size=(resamples, len(totals)))
+    flipped = signs @ residuals[:, varies]
+    spread = squares[varies] - flipped**2 / counts[varies]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = np.abs(flipped) / np.sqrt(np.maximum(factor[varies] * spread, 0))
+    largest = ratios.max(axis=1, initial=0)
+    family = float(np.quantile(largest, CONFIDENCE, method="higher"))
+    results = []
+    for mean, error, count, tested in zip(
+        means.tolist(), errors.tolist(), counts.tolist(), varies, strict=True
+    ):
+        if tested:
+            results.append(_within_family(mean, error, count, largest, family, int(varies.sum())))
+        elif count > 1:
+            p_value = 1.0 if abs(mean) < _NEGLIGIBLE else None
+            results.append(Difference(Estimate(mean, mean, mean), p_value, None, count))
+        else:
+            results.append(Difference(Estimate(mean if count else None, None, None), None, None, count))
+    return results
+
+
+def _within_family(
+    mean: float, error: float, count: int, largest: Floats, family: float, size: int
+) -> Difference:
+    """Few clusters have few sign patterns, so the result is kept between Student's and Bonferroni's."""
+    from scipy.special import stdtr
+
+    tail = (1 - CONFIDENCE) / 2
+    critical = min(max(family, _t_quantile(count - 1, 1 - tail)), _t_quantile(count - 1, 1 - tail / size))
+    alone = 2 * float(stdtr(count - 1, -abs(mean) / error))
+    p_value = min(max(float((largest >= abs(mean) / error).mean()), alone), alone * size, 1.0)
+    detectable = (critical + _t_quantile(count - 1, POWER)) * error
+    return Difference(
+        Estimate(mean, mean - critical * error, mean + critical * error), p_value, detectable, count
+    )
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down adjustment, in the order given."""
+    adjusted, floor = [1.0] * len(p_values), 0.0
+    for rank, i in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        floor = adjusted[i] = max(floor, min(1.0, (len(p_values) - rank) * p_values[i]))
+    return adjusted
+
+
+def minimum_detectable_effect(spread: float, clusters: int, *, comparisons: int = 1) -> float | None:
+    """The smallest mean difference found four times in five. `spread` is its deviation per cluster."""
+    if clusters < 2:
+        return None
+    critical = _t_quantile(clusters - 1, 1 - (1 - CONFIDENCE) / 2 / max(1, comparisons))
+    return (critical + _t_quantile(clusters - 1, POWER)) * spread / math.sqrt(clusters)
+
+
+def proportion_interval(successes: float, trials: float) -> Estimate:
+    """Wilson's interval, which stays honest at none and at all."""
+    if trials <= 0:
+        return UNKNOWN
+    from statistics import NormalDist
+
+    z, rate = NormalDist().inv_cdf((1 + CONFIDENCE) / 2), successes / trials
+    centre = (successes + z * z / 2) / (trials + z * z)
+    reach = z * math.sqrt(trials * rate * (1 - rate) + z * z / 4) / (trials + z * z)
+    return Estimate(rate, max(0.0, min(rate, centre - reach)), min(1.0, max(rate, centre + reach)))

@@ -1,0 +1,1 @@
+"""Calibration, auctions and allocation: pure functions from panel rows to summaries."""

@@ -1,0 +1,174 @@
+"""The panel: one row per forecast and the attempt that it was about."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import NamedTuple, overload
+
+from markethall.results.errors import InputError
+from markethall.results.reader import Field, Row, read_table
+from markethall.workloads.market.analysis.prices import listed_price, read_prices
+
+NO_CARD = "none"
+DEFAULT_STYLE = "direct"
+
+
+class Arm(NamedTuple):
+    """One way of asking for forecasts. Arms share attempts, so their rows are never pooled."""
+
+    card: str
+    style: str
+
+    def __str__(self) -> str:
+        return f"{self.card}/{self.style}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PanelRow:
+    """A scored attempt, with the forecast made for it if there is one. None means unknown, never zero.
+
+    An attempt that errored has no row. A forecast that failed leaves `p` as None.
+    """
+
+    agent: str
+    task: str
+    outcome: bool
+    repo: str = ""
+    card: str = NO_CARD
+    style: str = DEFAULT_STYLE
+    token_budget: int | None = None
+    repeat: int = 0
+    p: float | None = None
+    stated_tokens: float | None = None
+    stated_usd: float | None = None
+    stated_seconds: float | None = None
+    blended_price: float | None = None
+    """Dollars per token: the mean of the input and output prices."""
+    cost_usd: float | None = None
+    counted_tokens: int | None = None
+    seconds: float | None = None
+    scripted: bool = False
+
+    @property
+    def arm(self) -> Arm:
+        return Arm(self.card, self.style)
+
+    @property
+    def blended_cost(self) -> float | None:
+        """The paper's stated cost: stated tokens at the blended price."""
+        if self.stated_tokens is None or self.blended_price is None:
+            return None
+        return self.stated_tokens * self.blended_price
+
+    @property
+    def stated_cost(self) -> float | None:
+        """The dollars that the agent stated or, failing that, its tokens at the blended price."""
+        return self.blended_cost if self.stated_usd is None else self.stated_usd
+
+
+@dataclass(frozen=True)
+class Panel(Sequence[PanelRow]):
+    """Rows, with what a reader must know about how they were loaded."""
+
+    rows: tuple[PanelRow, ...]
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[PanelRow]:
+        return iter(self.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> PanelRow: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[PanelRow]: ...
+    def __getitem__(self, index: int | slice) -> PanelRow | Sequence[PanelRow]:
+        return self.rows[index]
+
+
+def _amount(name: str, *aliases: str, money: bool = False) -> Field:
+    return Field(name, "money" if money else "number", aliases=aliases, required=False, minimum=0)
+
+
+# `input_tokens` and `output_tokens` are left out on purpose: in the authors' file they count the forecast call.
+PANEL_FIELDS = (
+    Field("task", aliases=("task_id", "instance_id"), key=True),
+    Field("agent", aliases=("model", "model_ref", "model_name", "model_name_or_path"), key=True),
+    Field("outcome", "boolean", aliases=("resolved", "solved", "passed", "success", "y"), blank_ok=True),
+    Field("repo", aliases=("repository",), required=False),
+    Field("card", required=False, default=NO_CARD, key=True),
+    Field("style", aliases=("strategy", "forecast_style"), required=False, default=DEFAULT_STYLE, key=True),
+    Field("token_budget", "integer", required=False, minimum=1, key=True),
+    Field("repeat", "integer", required=False, default=0, minimum=0, key=True),
+    Field("p", "probability", aliases=("p_success", "probability", "success_probability"), required=False),
+    _amount("stated_tokens", "estimated_tokens", "estimated_tokens_total"),
+    _amount("stated_usd", "estimated_usd", "estimated_cost", "estimated_cost_usd", "stated_cost", money=True),
+    _amount("stated_seconds", "estimated_seconds"),
+    _amount("blended_price", "blended_price_usd", "price_per_token", money=True),
+    _amount("cost_usd", "actual_cost_usd", "actual_cost", "external_cost", "cost", money=True),
+    Field("counted_tokens", "integer", aliases=("actual_tokens",), required=False, minimum=0),
+    _amount("seconds", "actual_seconds"),
+    Field("scripted", "boolean", required=False, default=False),
+)
+
+
+def load_panel(path: str | PathLike[str], prices: str | PathLike[str] | None = None) -> Panel:
+    """Read a panel file. Prices come from `prices`, else its own price column, else the public list."""
+    table = read_table(path, PANEL_FIELDS)
+    scored = [row for row in table if row["outcome"] is not None]
+    if not scored:
+        raise InputError(f"{path}: no row has an outcome; fill in the outcome column")
+    price_of, notes = _prices(scored, prices)
+    rows = tuple(_panel_row(row, price_of.get(row["agent"], row["blended_price"])) for row in scored)
+    return Panel(rows, (*_unscored_notes(table), *notes))
+
+
+def _panel_row(row: Row, price: float | None) -> PanelRow:
+    return PanelRow(**{**row.values, "blended_price": price, "repo": row["repo"] or repo_of(row["task"])})
+
+
+def repo_of(task: str) -> str:
+    """The repository in a SWE-bench id, such as psf/requests in psf__requests-2317; else empty."""
+    owner, _, rest = task.partition("__")
+    name, _, number = rest.rpartition("-")
+    return f"{owner}/{name}" if owner and name and number.isdigit() else ""
+
+
+def _prices(rows: Sequence[Row], path: str | PathLike[str] | None) -> tuple[dict[str, float], list[str]]:
+    given = {} if path is None else read_prices(path)
+    unpriced = (row for row in rows if row["blended_price"] is None and row["stated_usd"] is None)
+    wanted = sorted({row["agent"] for row in unpriced if row["stated_tokens"] is not None} - set(given))
+    if path is not None and wanted:
+        raise InputError(
+            f"{path}: no price for {', '.join(wanted)}; add a row for each, named as in the panel"
+        )
+    listed = {agent: price for agent in wanted if (price := listed_price(agent)) is not None}
+    notes = []
+    if listed:
+        each = ", ".join(f"{agent} ${price * 1e6:g}" for agent, price in listed.items())
+        notes.append(f"Blended prices per million tokens, from genai-prices (--prices overrides): {each}.")
+    if unknown := [agent for agent in wanted if agent not in listed]:
+        notes.append(
+            f"No price is known for {', '.join(unknown)}, so stated tokens cannot become bids. "
+            "Pass --prices with the columns model, input, output (dollars per million tokens)."
+        )
+    return given | listed, notes
+
+
+def _unscored_notes(table: Sequence[Row]) -> list[str]:
+    """Rows with no outcome are not failures. Say how far they could move each pass rate."""
+    unscored = [row for row in table if row["outcome"] is None]
+    planned = Counter(row["agent"] for row in table)
+    passed = Counter(row["agent"] for row in table if row["outcome"])
+    notes = []
+    for agent, count in sorted(Counter(row["agent"] for row in unscored).items()):
+        first = next(row for row in unscored if row["agent"] == agent)
+        total, passes = planned[agent], passed[agent]
+        notes.append(
+            f"{agent}: {count} of {total} rows have no outcome and enter no figure (first: {first.where}). "
+            f"It passed {passes} of {total - count}; over all {total} its pass rate lies between "
+            f"{passes / total:.0%} and {(passes + count) / total:.0%}."
+        )
+    return notes
