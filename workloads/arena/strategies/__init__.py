@@ -1,0 +1,1 @@
+"""Scripted shopkeepers. They see a shop only through its public tools."""

@@ -1,0 +1,161 @@
+"""Find a strategy by name, import path or entry point, and pin it down for a trial."""
+
+import functools
+import inspect
+import pkgutil
+import sys
+import tomllib
+import types
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Any
+
+from markethall.results.errors import InputError
+from markethall.results.records import digest
+from markethall.results.settings import parse_settings, suggest
+from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role, Strategy
+
+ENTRY_POINT_GROUP = "markethall.strategies"
+_HERE = "markethall.workloads.arena.strategies"
+
+MECHANISMS = (
+    "sourcing",
+    "pricing",
+    "events",
+    "tariffs",
+    "service",
+    "advertising",
+    "demand_inference",
+    "supplier_discipline",
+    "incident_response",
+)
+VARIANTS = ("intended", "neglect", "misuse")
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A built-in strategy."""
+
+    path: str
+    params_file: str | None = None
+    """Tuned parameters in this package's `data` folder, which take the place of the class's defaults."""
+
+
+BUILT_IN = {
+    "idle": Listed(f"{_HERE}.idle:Idle"),
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A strategy with every parameter settled. It is plain data, so it can travel to a worker."""
+
+    path: str
+    params: Mapping[str, Any]
+    source: str | None = field(default=None, repr=False)
+    """The text of a user's file, which workers on other machines cannot import."""
+
+    @property
+    def kind(self) -> type[Strategy[Any]]:
+        return _load(self.path, self.source)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Changes with the version and the parameters, and with any edit to a user's own module."""
+        code = self.source if self.source or self.path.startswith(_HERE) else _module_text(self.kind)
+        return digest([self.path, self.kind.version, dict(self.params), code])
+
+    def with_params(self, params: Mapping[str, Any], where: str = "params") -> "Choice":
+        settled = parse_settings(self.kind.parameters, {**self.params, **params}, where)
+        return Choice(self.path, settled.model_dump(mode="json"), self.source)
+
+    def build(self, role: Role = EVERYTHING, repeat: int = 0) -> Strategy[Any]:
+        return self.kind(self.kind.parameters.model_validate(self.params), role, repeat)
+
+
+def names() -> list[str]:
+    return [*BUILT_IN, *(name for name in _entry_points() if name not in BUILT_IN)]
+
+
+def knows(name: str, folder: Path | None = None) -> bool:
+    """False for the name or import path of some other workload's scripted agent."""
+    if ":" not in name:
+        return name in names()
+    return _is_strategy(_import(name, _users_file(name, folder)))
+
+
+def choose(
+    name: str, params: Mapping[str, Any] | None = None, folder: Path | None = None, where: str = "params"
+) -> Choice:
+    """`name` is built in, an entry point, or `module:Class`. A module in `folder` needs no installing."""
+    if name in BUILT_IN:
+        listed = BUILT_IN[name]
+        choice = Choice(listed.path, _shipped(listed.params_file) if listed.params_file else {})
+    elif ":" in name:
+        choice = Choice(name, {}, _users_file(name, folder))
+    elif name in _entry_points():
+        choice = Choice(_entry_points()[name], {})
+    else:
+        raise InputError(f"there is no arena strategy {name!r}; {suggest(name, names())}")
+    return choice.with_params(params or {}, where)
+
+
+def policy(mechanism: str, variant: str) -> Choice:
+    """The baseline, with one mechanism played as intended, neglected or misused."""
+    for word, known in ((mechanism, MECHANISMS), (variant, VARIANTS)):
+        if word not in known:
+            raise InputError(f"there is no policy for {word!r}; {suggest(word, known)}")
+    return Choice(f"{_HERE}.policies:Policy", {}).with_params({"mechanism": mechanism, "variant": variant})
+
+
+@functools.cache
+def _entry_points() -> dict[str, str]:
+    return {point.name: point.value for point in metadata.entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def _shipped(file: str) -> dict[str, Any]:
+    return tomllib.loads((resources.files(_HERE) / "data" / file).read_text(encoding="utf-8"))
+
+
+def _users_file(path: str, folder: Path | None) -> str | None:
+    module = path.rpartition(":")[0]
+    file = (folder or Path.cwd()) / (module if module.endswith(".py") else f"{module}.py")
+    if file.is_file():
+        return file.read_text(encoding="utf-8-sig")
+    if module.endswith(".py"):
+        raise InputError(f"strategy {path!r}: there is no file {file}")
+    return None
+
+
+def _module_text(kind: type) -> str | None:
+    try:
+        return inspect.getsource(sys.modules[kind.__module__])
+    except (OSError, TypeError, KeyError):
+        return None
+
+
+def _is_strategy(found: object) -> bool:
+    return isinstance(found, type) and issubclass(found, Strategy)
+
+
+@functools.lru_cache(maxsize=256)
+def _import(path: str, source: str | None) -> Any:
+    try:
+        if source is None:
+            return pkgutil.resolve_name(path)
+        file, _, name = path.rpartition(":")
+        module = types.ModuleType(f"markethall_strategy_{digest(source)}")
+        sys.modules[module.__name__] = module
+        exec(compile(source, file, "exec"), module.__dict__)
+        return getattr(module, name)
+    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+        raise InputError(f"strategy {path!r} cannot be imported: {error}") from error
+
+
+def _load(path: str, source: str | None) -> type[Strategy[Any]]:
+    found: type[Strategy[Any]] = _import(path, source)
+    if not _is_strategy(found):
+        raise InputError(f"{path!r} is not an arena strategy: make it a subclass of markethall.Strategy")
+    return found
