@@ -1,0 +1,179 @@
+"""How a tool is defined: one annotated function gives its validation, its schema and its reference."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
+
+from markethall.results.settings import suggest
+from markethall.workloads.arena.world.refusal import Refusal
+from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.state import World
+
+Mechanism = Literal[
+    "sourcing",
+    "pricing",
+    "events",
+    "tariffs",
+    "service",
+    "advertising",
+    "demand_inference",
+    "supplier_discipline",
+    "incident_response",
+    "finance",
+    "compliance",
+    "core",
+]
+MECHANISMS: tuple[Mechanism, ...] = get_args(Mechanism)[:9]
+"""The nine that ablations vary."""
+
+Result = dict[str, Any]
+T = TypeVar("T")
+
+PAGE = 25
+MAX_BATCH = 2_000
+_SHOWN_PROBLEMS = 3
+_SCHEMA_KEYS = ("type", "enum", "description", "required")
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+_NUMBER = BeforeValidator(_not_a_flag)
+Id = Annotated[str, Field(max_length=60)]
+Units = Annotated[int, Field(ge=1, le=10_000_000), _NUMBER]
+Count = Annotated[int, Field(ge=0, le=10_000_000), _NUMBER]
+Price = Annotated[float, Field(ge=0.01, le=10_000_000), _NUMBER]
+Dollars = Annotated[float, Field(ge=0, le=10_000_000), _NUMBER]
+Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+Batch = Annotated[list[T], Field(min_length=1, max_length=MAX_BATCH)]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Desk(NamedTuple):
+    """What a tool works with. `call` is the index that the ledger records as the cause."""
+
+    world: World
+    shop: Shop
+    call: int
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    mechanism: Mechanism
+    read_only: bool
+    run: Callable[..., Result]
+
+    @functools.cached_property
+    def _arguments(self) -> type[Arguments]:
+        fields: dict[str, Any] = {
+            name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
+            for name, parameter in list(inspect.signature(self.run).parameters.items())[1:]
+        }
+        return create_model(self.name, __base__=Arguments, **fields)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """A JSON schema in the subset that every provider accepts: no references and no unions."""
+        schema = self._arguments.model_json_schema()
+        return _plain(schema, schema.get("$defs", {}))
+
+    def parse(self, arguments: object) -> Arguments:
+        """A null counts as left out. Raises Refusal."""
+        if arguments is None:
+            arguments = {}
+        if not isinstance(arguments, Mapping):
+            raise Refusal(f"Arguments must be a JSON object. Usage: {self.usage}")
+        try:
+            return self._arguments.model_validate({k: v for k, v in arguments.items() if v is not None})
+        except ValidationError as error:
+            problems = [
+                f"{'.'.join(str(part)[:40] for part in problem['loc'])}: "
+                + ("unknown argument" if problem["type"] == "extra_forbidden" else problem["msg"])
+                for problem in error.errors()[:_SHOWN_PROBLEMS]
+            ]
+            raise Refusal(f"{'; '.join(problems)}. Usage: {self.usage}") from None
+
+    @functools.cached_property
+    def usage(self) -> str:
+        """The call in one line, with a question mark on what may be left out."""
+        return f"{self.name}({_outline(self.parameters)[1:-1]})"
+
+
+def reads(mechanism: Mechanism) -> Callable[[Callable[..., Result]], Tool]:
+    """Define a tool that changes nothing. The docstring is what a model reads."""
+    return functools.partial(_define, mechanism, True)
+
+
+def acts(mechanism: Mechanism) -> Callable[[Callable[..., Result]], Tool]:
+    """Define a tool that changes something. It must raise any Refusal before it does."""
+    return functools.partial(_define, mechanism, False)
+
+
+def _define(mechanism: Mechanism, read_only: bool, run: Callable[..., Result]) -> Tool:
+    return Tool(run.__name__, " ".join((run.__doc__ or "").split()), mechanism, read_only, run)
+
+
+def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    if "$ref" in schema:
+        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        return _plain(schema["anyOf"][0], definitions)
+    plain = {key: schema[key] for key in _SCHEMA_KEYS if key in schema}
+    if "items" in schema:
+        plain["items"] = _plain(schema["items"], definitions)
+    if "properties" in schema:
+        plain["properties"] = {name: _plain(part, definitions) for name, part in schema["properties"].items()}
+    return plain
+
+
+def _outline(schema: dict[str, Any]) -> str:
+    if "enum" in schema:
+        return "|".join(schema["enum"])
+    if "items" in schema:
+        return f"[{_outline(schema['items'])}]"
+    if "properties" not in schema:
+        return str(schema["type"])
+    parts = [
+        f"{name}{'' if name in schema.get('required', ()) else '?'}: {_outline(part)}"
+        for name, part in schema["properties"].items()
+    ]
+    return "{" + ", ".join(parts) + "}"
+
+
+def page(items: Sequence[T], row: Callable[[T], Result], limit: int, offset: int) -> Result:
+    """Only the rows on the page are built."""
+    result: Result = {"rows": [row(item) for item in items[offset : offset + limit]], "total": len(items)}
+    if offset + limit < len(items):
+        result["next_offset"] = offset + limit
+    return result
+
+
+def cents(dollars: float) -> int:
+    return round(dollars * 100)
+
+
+def named(index: Mapping[str, T], name: str, what: str) -> T:
+    """Look up a public name, in any letter case."""
+    for spelling in (name, name.upper(), name.lower()):
+        if spelling in index:
+            return index[spelling]
+    raise Refusal(f"There is no {what} {name!r}; {suggest(name, index)}")
+
+
+def by_id(records: Mapping[str, T], key: str, what: str, lister: str) -> T:
+    record = records.get(key.upper())
+    if record is None:
+        raise Refusal(f"There is no {what} {key!r}; {lister} lists them.")
+    return record

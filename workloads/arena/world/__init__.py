@@ -1,0 +1,1 @@
+"""The simulated market: plain deterministic code, one module for each mechanism."""
