@@ -166,8 +166,37 @@ class TrialRecord:
     calls: int = 0
     usage: Usage = Usage()
     cost_usd: float | None = 0.0
-    """All the money spent on it, calls lost to faults included. None when a call's cost is unknown."""
+    """All the money charged to it, calls lost to faults included. None when its model has no price."""
     scored_usage: Usage | None = Usage()
-    """With `scored_cost_usd`: only the calls whose replies the agent acted on. Forecasts concern these."""
+    """With `scored_cost_usd`: only the calls whose replies the agent acted on, or None if one is unknown."""
     scored_cost_usd: float | None = 0.0
     leases: int = 0
+    scoring: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CallRecord:
+    """A call as the ledger knows it. Token counts are None where the endpoint reported none."""
+
+    call_id: int
+    trial_id: str
+    agent: str
+    lease: int
+    state: CallState | Literal["in_flight"]
+    input_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    cost_source: str
+    """As in the receipt, or `reservation` when the true cost is unknown and the worst case is charged."""
+    reported_cost_usd: float | None
+    reserved_usd: float | None
+    accepted: bool
+    """Its reply is in the trial's journal."""
+    served_model: str | None
+    raw_usage: str | None
+    """JSON, as the endpoint sent it."""
+    started_at: float
+    seconds: float | None
+    error: str | None

@@ -1,7 +1,7 @@
 """What a workload or an analysis has to say, in a form that the terminal and the report both draw."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 
@@ -54,3 +54,25 @@ class Summary:
     """Sentences that a reader must not miss, such as tasks that were set aside."""
     datasets: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     """Rows that the run folder keeps as NAME.parquet."""
+
+
+def summary_to_json(summary: Summary) -> dict[str, Any]:
+    """Datasets are left out: they are kept as Parquet."""
+    return {
+        "tables": [asdict(table) for table in summary.tables],
+        "data": summary.data,
+        "notes": summary.notes,
+    }
+
+
+def summary_from_json(data: Mapping[str, Any]) -> Summary:
+    tables = [
+        Table(
+            table["title"],
+            [Column(**column) for column in table["columns"]],
+            [[Estimate(*cell) if isinstance(cell, list) else cell for cell in row] for row in table["rows"]],
+            table["note"],
+        )
+        for table in data["tables"]
+    ]
+    return Summary(tables, data["data"], data["notes"])

@@ -1,0 +1,113 @@
+"""A run as Arrow tables, and those as files that any data tool reads."""
+
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from markethall.results.database import FORMAT_VERSION, to_json
+from markethall.results.files import replacing
+from markethall.results.records import CallRecord, TrialRecord, Usage
+from markethall.results.run import Run
+from markethall.results.summary import Summary
+from markethall.results.text import spreadsheet_text, strict_json
+
+_COUNTS = [(field.name, pa.int64()) for field in fields(Usage)]
+
+TRIALS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("trial_id", "workload", "kind", "agent", "task")),
+        ("repeat", pa.int64()),
+        ("status", pa.string()),
+        ("stop_reason", pa.string()),
+        ("score", pa.float64()),
+        *_COUNTS,
+        ("cost_usd", pa.float64()),
+        ("scored_cost_usd", pa.float64()),
+        ("calls", pa.int64()),
+        ("leases", pa.int64()),
+        ("scripted", pa.bool_()),
+        *((name, pa.string()) for name in ("error", "spec", "details")),
+    ]
+)
+
+CALLS = pa.schema(
+    [
+        ("call_id", pa.int64()),
+        ("trial_id", pa.string()),
+        ("agent", pa.string()),
+        ("lease", pa.int64()),
+        ("state", pa.string()),
+        *_COUNTS,
+        ("cost_usd", pa.float64()),
+        ("cost_source", pa.string()),
+        ("reported_cost_usd", pa.float64()),
+        ("reserved_usd", pa.float64()),
+        ("accepted", pa.bool_()),
+        ("served_model", pa.string()),
+        ("raw_usage", pa.string()),
+        ("started_at", pa.float64()),
+        ("seconds", pa.float64()),
+        ("error", pa.string()),
+    ]
+)
+
+
+def arrow_tables(run: Run, summaries: Iterable[Summary] = ()) -> dict[str, pa.Table]:
+    """Every call belongs to a row of `trials`, `auxiliary` or `superseded`."""
+    scripted = {name: not agent.get("model") for name, agent in run.agents.items()}
+    planned = run.trials()
+    tables = {
+        "trials": _trials([record for record in planned if not record.auxiliary], scripted),
+        "auxiliary": _trials([record for record in planned if record.auxiliary], scripted),
+        "superseded": _trials(run.superseded(), scripted),
+        "calls": _calls(run.calls()),
+    }
+    for summary in summaries:
+        for name, rows in summary.datasets.items():
+            if name in tables or not name.isidentifier():
+                raise ValueError(f"a dataset needs a plain name of its own, not {name!r}")
+            columns = dict.fromkeys(column for row in rows for column in row)
+            tables[name] = pa.table({column: [row.get(column) for row in rows] for column in columns})
+    return tables
+
+
+def _trials(records: Sequence[TrialRecord], scripted: Mapping[str, bool]) -> pa.Table:
+    def column(name: str) -> list[Any]:
+        if name in ("spec", "details"):
+            return [to_json(strict_json(getattr(record, name))) for record in records]
+        if name == "scripted":
+            return [scripted.get(record.agent) for record in records]
+        if name in dict(_COUNTS):
+            return [getattr(record.usage, name) for record in records]
+        return [getattr(record, name) for record in records]
+
+    return pa.table({name: column(name) for name in TRIALS.names}, TRIALS)
+
+
+def _calls(calls: Sequence[CallRecord]) -> pa.Table:
+    columns = {name: [getattr(call, name) for call in calls] for name in CALLS.names}
+    return pa.table(columns | {"accepted": [bool(call.accepted) for call in calls]}, CALLS)
+
+
+def write_parquet(table: pa.Table, path: Path) -> None:
+    with replacing(path) as draft:
+        pq.write_table(table.replace_schema_metadata({"markethall.format": str(FORMAT_VERSION)}), draft)
+
+
+def write_csv(table: pa.Table, path: Path) -> None:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, table.column_names))
+        for batch in table.to_batches(max_chunksize=10_000):
+            writer.writerows(map(_cell, row.values()) for row in batch.to_pylist())
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return to_json(value)
+    return spreadsheet_text(value) if isinstance(value, str) else value
