@@ -1,0 +1,1 @@
+"""Search a strategy's parameters with Optuna."""

@@ -1,0 +1,98 @@
+"""A run's net worths as one array, and the comparisons between agents that it supports."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from markethall.results import statistics
+from markethall.results.statistics import Difference, Floats
+from markethall.results.summary import Estimate
+
+MAX_RESAMPLED_UNITS = 2000
+"""Beyond this many seeds, resampling costs too much memory, and intervals are narrow without it."""
+
+
+def known_mean(values: Floats, axis: int) -> Floats:
+    """The mean of what is not NaN; NaN where there is nothing."""
+    counts = np.isfinite(values).sum(axis=axis)
+    return np.where(counts > 0, np.nansum(values, axis=axis) / np.maximum(counts, 1), np.nan)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """`first` minus `second`, on the seeds that both played."""
+
+    first: str
+    second: str
+    difference: Difference
+
+    @property
+    def winner(self) -> str | None:
+        _, low, high = self.difference.estimate
+        if low is None or high is None or low <= 0 <= high:
+            return None
+        return self.first if low > 0 else self.second
+
+
+@dataclass(frozen=True)
+class Rank:
+    place: int
+    """One more than the number of agents that are shown to be better."""
+    tied_with: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Scores:
+    agents: Sequence[str]
+    values: Floats
+    """By agent, seed and repeat. NaN where an episode has no score."""
+
+    @cached_property
+    def units(self) -> Floats:
+        """Each agent's independent observations: its mean on each seed, or its repeats of the only seed."""
+        return self.values[:, 0, :] if self.values.shape[1] == 1 else known_mean(self.values, axis=2)
+
+    def of(self, agents: Sequence[str]) -> "Scores":
+        return Scores(agents, self.values[[self.agents.index(agent) for agent in agents]])
+
+    def mean(self, agent: str) -> Estimate:
+        return statistics.mean_interval(self.units[self.agents.index(agent)])
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """Every pair of agents, with intervals that all hold together 95% of the time."""
+        pairs = list(itertools.combinations(range(len(self.agents)), 2))
+        if not pairs:
+            return []
+        apart = np.stack([self.units[i] - self.units[j] for i, j in pairs], axis=1)
+        if len(apart) > MAX_RESAMPLED_UNITS:
+            found = [statistics.difference(column, comparisons=len(pairs)) for column in apart.T]
+        else:
+            known = np.isfinite(apart).astype(np.float64)
+            found = statistics.simultaneous_differences(np.nan_to_num(apart), known)
+        return [Gap(self.agents[i], self.agents[j], gap) for (i, j), gap in zip(pairs, found, strict=True)]
+
+    def rank(self, agent: str) -> Rank:
+        rivals = {
+            gap.second if gap.first == agent else gap.first: gap.winner
+            for gap in self.gaps
+            if agent in (gap.first, gap.second)
+        }
+        better = sum(winner == rival for rival, winner in rivals.items())
+        return Rank(1 + better, tuple(rival for rival, winner in rivals.items() if winner is None))
+
+    def share_of_profit(self, agent: str, reference: Floats, capital: float) -> Estimate:
+        """The agent's profit over that of `reference` (a net worth per seed), on the seeds of both."""
+        own = self.units[self.agents.index(agent)] - capital
+        other = np.broadcast_to(reference - capital, own.shape)
+        shared = np.isfinite(own) & np.isfinite(other)
+        own, other = own[shared], other[shared]
+        if other.sum() <= 0:
+            return statistics.UNKNOWN
+        share = float(own.sum() / other.sum())
+        # The delta method: a ratio's error is that of the mean residual, in units of the denominator.
+        _, low, high = statistics.mean_interval((own - share * other) / other.mean())
+        return Estimate(share, None if low is None else share + low, None if high is None else share + high)
