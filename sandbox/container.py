@@ -1,0 +1,185 @@
+"""The Docker back end. The SDK makes the requests, and the event loop carries the streams."""
+
+import asyncio
+import logging
+import socket
+import struct
+import uuid
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from docker.errors import APIError, NotFound
+
+from markethall.results.errors import InfrastructureError, InputError
+from markethall.sandbox.engine import connect, container_labels, engine_faults, remove_container
+from markethall.sandbox.images import ensure_image
+from markethall.sandbox.protocol import SandboxGone
+from markethall.sandbox.runtime import Channel, OwnThread
+from markethall.sandbox.settings import SandboxSettings
+
+_FRAME_HEADER = struct.Struct(">BxxxL")
+_STDOUT = 1
+_CONFLICT = 409
+
+
+class DockerRuntime:
+    scratch = "/var/tmp/.markethall"
+
+    def __init__(
+        self, settings: SandboxSettings, image: str, labels: Mapping[str, str], workdir: str
+    ) -> None:
+        self.workdir = workdir
+        self._settings, self._image, self._labels = settings, image, labels
+        self._name = f"markethall-{uuid.uuid4().hex[:16]}"
+        self._thread = OwnThread()
+        self._api: Any = None
+        self._abandoned = False
+
+    async def start(self, keeper: Sequence[str]) -> Channel:
+        line = await self._thread(lambda: self._start(keeper))
+        return _Frames(*await asyncio.open_connection(sock=line), self._no_exit_code)
+
+    def _start(self, keeper: Sequence[str]) -> socket.socket:
+        ensure_image(self._image, lambda _: self._stop_if_abandoned(), pull=self._settings.pull)
+        self._stop_if_abandoned()
+        with engine_faults(f"start a container of {self._image}"):
+            self._api = connect()
+            self._api.create_container_from_config(self._config(keeper), self._name)
+            streams = {"stdin": 1, "stdout": 1, "stream": 1}
+            line = _plain_socket(self._api.attach_socket(self._name, streams))
+            self._api.start(self._name)
+            return line
+
+    def _stop_if_abandoned(self) -> None:
+        if self._abandoned:
+            raise SandboxGone("the sandbox is no longer wanted")
+
+    def _config(self, keeper: Sequence[str]) -> dict[str, Any]:
+        """Spelled out, since the SDK's own builder copies the user's proxy settings into the container."""
+        settings = self._settings
+        memory = settings.memory_mb * 2**20
+        cpus = min(settings.cpus, self._api.info()["NCPU"])
+        return {
+            "Image": self._image,
+            "Entrypoint": list(keeper),
+            "Cmd": [],
+            "User": "0",
+            "WorkingDir": "/",
+            "Labels": container_labels(self._labels),
+            "Healthcheck": {"Test": ["NONE"]},
+            # The keeper's stdin closes when our one connection to it does, and the container then goes.
+            "OpenStdin": True,
+            "StdinOnce": True,
+            "AttachStdin": True,
+            "AttachStdout": True,
+            "HostConfig": {
+                "AutoRemove": True,
+                "Init": False,
+                "NetworkMode": "bridge" if settings.network else "none",
+                "CapDrop": ["ALL"],
+                "SecurityOpt": ["no-new-privileges"],
+                "Memory": memory,
+                "MemorySwap": memory,
+                "NanoCpus": int(cpus * 1e9),
+                "PidsLimit": settings.pids,
+                "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
+                "LogConfig": {"Type": "none"},
+            },
+        }
+
+    async def execute(self, command: Sequence[str]) -> Channel:
+        exec_id, line = await self._thread(lambda: self._execute(command))
+        streams = await asyncio.open_connection(sock=line)
+        return _Frames(*streams, lambda: self._thread(lambda: self._exit_code(exec_id)))
+
+    def _execute(self, command: Sequence[str]) -> tuple[str, socket.socket]:
+        with engine_faults("run a command"):
+            try:
+                exec_id = self._api.exec_create(self._name, list(command), stdin=True)["Id"]
+                return exec_id, _plain_socket(self._api.exec_start(exec_id, socket=True))
+            except APIError as error:
+                if error.status_code == _CONFLICT or not self._running():
+                    raise SandboxGone("the container was stopped or removed while it was in use") from None
+                raise
+
+    def _exit_code(self, exec_id: str) -> int | None:
+        with engine_faults("ask how a command ended"):
+            state = self._api.exec_inspect(exec_id)
+        return None if state["Running"] or state["ExitCode"] is None else int(state["ExitCode"])
+
+    async def _no_exit_code(self) -> None:
+        return None
+
+    async def alive(self) -> bool:
+        return await self._thread(self._running)
+
+    def _running(self) -> bool:
+        with engine_faults("inspect a container"):
+            try:
+                return bool(self._api.inspect_container(self._name)["State"]["Status"] == "running")
+            except NotFound:
+                return False
+
+    async def remove(self) -> None:
+        self._abandoned = True
+        await self._thread.last(self._remove)
+
+    def _remove(self) -> None:
+        if self._api is None:
+            return
+        try:
+            remove_container(self._api, self._name)
+        except InfrastructureError as error:
+            # Its keeper has lost us, so it ends by itself. Finished work must not be lost over this.
+            logging.getLogger(__name__).warning("%s", error)
+        finally:
+            self._api.close()
+
+
+def _plain_socket(hijacked: Any) -> socket.socket:
+    """Take a connection over from the SDK."""
+    inner = getattr(hijacked, "_sock", None)
+    if type(inner) is not socket.socket:
+        hijacked.close()
+        raise InputError(
+            "sandboxes cannot use a Docker engine over TLS or SSH. Run a worker on the engine's machine, "
+            "or forward its socket and point DOCKER_HOST at that."
+        )
+    line = inner.dup()
+    hijacked._response.close()
+    inner.close()
+    return line
+
+
+class _Frames(Channel):
+    """The engine sends stdout and stderr down one connection, in labelled frames."""
+
+    def __init__(
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        ask_exit_code: Callable[[], Awaitable[int | None]],
+    ) -> None:
+        super().__init__(reader, writer)
+        self._ask_exit_code = ask_exit_code
+        self._frame: tuple[int, int] | None = None
+
+    async def receive(self) -> bytes:
+        try:
+            while True:
+                # The header is kept, so that a read which times out can be taken up again.
+                self._frame = self._frame or _FRAME_HEADER.unpack(
+                    await self._reader.readexactly(_FRAME_HEADER.size)
+                )
+                stream, size = self._frame
+                data = await self._reader.readexactly(size)
+                self._frame = None
+                if stream != _STDOUT:
+                    self.stderr.add(data)
+                elif data:
+                    return data
+        except (asyncio.IncompleteReadError, ConnectionError):
+            return b""
+
+    async def exit_code(self) -> int | None:
+        return await self._ask_exit_code()

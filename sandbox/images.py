@@ -1,0 +1,233 @@
+"""Find, pull and evict images. Every function here blocks.
+
+One small file for each image that we pulled is kept in the user's cache folder. Its time of change is
+the image's last use. Only an image with such a file is ever evicted.
+"""
+
+import fcntl
+import json
+import os
+import pwd
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from docker.errors import APIError, NotFound
+
+from markethall.results.errors import InfrastructureError, InputError
+from markethall.results.records import digest
+from markethall.sandbox.engine import connect, engine_faults, explanation, free_disk
+
+UNPACKED_PER_DOWNLOADED = 3.0
+"""A guess at how much larger an image is on disk than on the wire."""
+SPARE_DISK_BYTES = 2 * 10**9
+"""A pull that would leave less than this is stopped."""
+_REFUSED = (400, 401, 403, 404)
+_CONFLICT = 409
+
+
+@dataclass(frozen=True, slots=True)
+class PullProgress:
+    image: str
+    downloaded_bytes: int
+    total_bytes: int
+    """Of the layers announced so far, so it grows at first."""
+    disk_bytes: int
+    """An estimate of the room that those layers will take."""
+
+    def __str__(self) -> str:
+        return (
+            f"pulling {self.image}: {self.downloaded_bytes / 1e6:,.0f} of {self.total_bytes / 1e6:,.0f} MB, "
+            f"about {self.disk_bytes / 1e9:.1f} GB on disk"
+        )
+
+
+def image_digest(name: str) -> str | None:
+    """A reference to exactly this local image, or None when it is missing.
+
+    It is `repository@sha256:...` for an image from a registry, which any machine can pull, else its id.
+    """
+    with engine_faults(f"inspect {name}"), closing(connect()) as api:
+        image = _inspect(api, name)
+    return None if image is None else _digest_of(image)
+
+
+def own_image_digest(name: str) -> str | None:
+    """The digest of an image that the user put here. None for one that is missing, or that we pulled.
+
+    So the answer changes when the user changes the image, and not when we pull or evict it.
+    """
+    with engine_faults(f"inspect {name}"), closing(connect()) as api:
+        image = _inspect(api, name)
+    return None if image is None or _record(image["Id"]).exists() else _digest_of(image)
+
+
+def pull_obstacle(name: str) -> str | None:
+    """Why the image could not be pulled, or None. It asks the registry, and downloads nothing."""
+    with engine_faults(f"look up {name}"), closing(connect()) as api:
+        try:
+            api.inspect_distribution(name)
+        except APIError as error:
+            return explanation(error)
+    return None
+
+
+def ensure_image(
+    name: str, progress: Callable[[PullProgress], None] | None = None, *, pull: bool = True
+) -> str:
+    """Pull the image if it is missing, and return its digest.
+
+    Raises InputError when there is no such image to be had, and InfrastructureError when a pull breaks
+    off or would fill the disk.
+    """
+    with engine_faults(f"pull {name}"), closing(connect()) as api:
+        image = _inspect(api, name)
+        if image is None:
+            if not pull:
+                raise InputError(f"the image {name} is missing, and pulling is off. Build or load it first.")
+            with _only_puller(name):
+                image = _inspect(api, name) or _pull(api, name, progress)
+    with suppress(OSError):
+        os.utime(_record(image["Id"]))
+    return _digest_of(image)
+
+
+def evict_images(limit_bytes: int, keep: frozenset[str] = frozenset()) -> list[str]:
+    """Remove images that we pulled, least lately used first, until the rest fit the limit.
+
+    One that a container uses, or that is named in `keep`, stays. Returns the names of those that went.
+    Shared layers count once for each image, so the disk in use is at most the limit.
+    """
+    with engine_faults("evict images"), closing(connect()) as api:
+        ours = list(_pulled(api))
+        busy = {container["ImageID"] for container in api.containers(all=True)}
+        total = sum(image["Size"] for _, image in ours)
+        evicted = []
+        for name, image in ours:
+            if total <= limit_bytes:
+                break
+            if image["Id"] not in busy and name not in keep and _remove(api, name, image):
+                total -= image["Size"]
+                evicted.append(name)
+    return evicted
+
+
+def _inspect(api: Any, name: str) -> Mapping[str, Any] | None:
+    try:
+        image: Mapping[str, Any] = api.inspect_image(name)
+    except NotFound:
+        return None
+    except APIError as error:
+        if error.status_code in _REFUSED:
+            raise InputError(f"{name!r} is not the name of an image: {explanation(error)}") from None
+        raise
+    return image
+
+
+def _digest_of(image: Mapping[str, Any]) -> str:
+    return str(min(image.get("RepoDigests") or [image["Id"]]))
+
+
+def _folder() -> Path:
+    # Not HOME, which differs between a user's own processes: Ray's are given a private one.
+    cache = os.environ.get("XDG_CACHE_HOME")
+    if not cache:
+        try:
+            cache = f"{pwd.getpwuid(os.getuid()).pw_dir}/.cache"
+        except KeyError:
+            cache = os.path.expanduser("~/.cache")
+    return Path(cache, "markethall", "pulled")
+
+
+def _record(image_id: str) -> Path:
+    return _folder() / f"{digest(image_id)}.json"
+
+
+@contextmanager
+def _only_puller(name: str) -> Iterator[None]:
+    _folder().mkdir(parents=True, exist_ok=True)
+    with (_folder() / f"{digest(name)}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _pull(api: Any, name: str, progress: Callable[[PullProgress], None] | None) -> Mapping[str, Any]:
+    free = free_disk(api.info())
+    before = {image["Id"] for image in api.images()}
+    _require_room(name, 0, free)
+    for state in _download(api, name):
+        _require_room(name, state.disk_bytes, free)
+        if progress:
+            progress(state)
+    image = _inspect(api, name)
+    if image is None:
+        raise InfrastructureError(f"the pull of {name} ended before the image was whole")
+    if image["Id"] not in before:
+        draft = _record(image["Id"]).with_suffix(f".{digest(name)}")
+        draft.write_text(json.dumps({"name": name, "id": image["Id"]}))
+        draft.replace(_record(image["Id"]))
+    return image
+
+
+def _download(api: Any, name: str) -> Iterator[PullProgress]:
+    try:
+        events = api.pull(name, stream=True, decode=True)
+    except APIError as error:
+        if error.status_code in _REFUSED:
+            raise InputError(
+                f"the image {name} is missing and cannot be pulled: {explanation(error)}\n"
+                "Check its name, log in with `docker login`, or build or load it."
+            ) from None
+        raise
+    sizes: dict[str, int] = {}
+    done: dict[str, int] = {}
+    for event in events:
+        if "error" in event:
+            raise InfrastructureError(f"the pull of {name} broke off: {event['error']}")
+        layer, detail = event.get("id", ""), event.get("progressDetail") or {}
+        if event.get("status") == "Downloading":
+            done[layer] = detail.get("current", 0)
+            sizes[layer] = max(detail.get("total", 0), done[layer])
+        elif event.get("status") == "Download complete" and layer in sizes:
+            done[layer] = sizes[layer]
+        total = sum(sizes.values())
+        yield PullProgress(name, sum(done.values()), total, int(total * UNPACKED_PER_DOWNLOADED))
+
+
+def _require_room(name: str, needed: int, free: int | None) -> None:
+    if free is not None and needed + SPARE_DISK_BYTES > free:
+        raise InfrastructureError(
+            f"pulling {name} needs at least {(needed + SPARE_DISK_BYTES) / 1e9:.1f} GB of disk, and "
+            f"{free / 1e9:.1f} GB are free. Free some, then run the same command again."
+        )
+
+
+def _pulled(api: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """The images that we pulled and that are still here, least lately used first."""
+    records = []
+    for path in _folder().glob("*.json"):
+        with suppress(OSError, ValueError):
+            records.append((path.stat().st_mtime, path, json.loads(path.read_text())))
+    for _, path, record in sorted(records):
+        if image := _inspect(api, record["id"]):
+            yield record["name"], image
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _remove(api: Any, name: str, image: Mapping[str, Any]) -> bool:
+    """Never forced. An image that the user has tagged under another name has become theirs."""
+    if not all(name.endswith((tag, tag.removesuffix(":latest"))) for tag in image.get("RepoTags") or ()):
+        return False
+    try:
+        api.remove_image(image["Id"])
+    except NotFound:
+        pass
+    except APIError as error:
+        if error.status_code == _CONFLICT:
+            return False
+        raise
+    _record(image["Id"]).unlink(missing_ok=True)
+    return True

@@ -1,0 +1,55 @@
+"""Our end of the line to a sandbox's first process, `data/keeper.sh`: the dead man's switch."""
+
+import asyncio
+import itertools
+import secrets
+from contextlib import suppress
+from importlib.resources import files
+
+from markethall.sandbox.runtime import Channel, Runtime
+from markethall.sandbox.settings import KILL_SECONDS
+
+_BEATS_PER_LIFETIME = 5
+
+
+class Keeper:
+    def __init__(self, runtime: Runtime, lifetime_seconds: int) -> None:
+        self._runtime, self._lifetime = runtime, lifetime_seconds
+        self._family = str(10**10 + secrets.randbelow(9 * 10**10))
+        self._numbers = itertools.count()
+        self._one_request = asyncio.Lock()
+        self._unanswered = 0
+        self._channel: Channel | None = None
+        self._beating: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        script = files("markethall.sandbox").joinpath("data/keeper.sh").read_text()
+        command = ["bash", "-c", script, "keeper", str(self._lifetime), self._family]
+        self._channel = await self._runtime.start(command)
+        self._beating = asyncio.create_task(self._beat(self._channel))
+
+    async def _beat(self, channel: Channel) -> None:
+        while True:
+            await channel.send(b"\n")
+            await asyncio.sleep(self._lifetime / _BEATS_PER_LIFETIME)
+
+    def new_tag(self) -> str:
+        return f"{self._family}{next(self._numbers):07}"
+
+    async def kill(self, tag: str | None = None) -> None:
+        """Kill the processes of one command, or of all."""
+        if self._channel is None:
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(KILL_SECONDS), self._one_request:
+                self._unanswered += 1
+                await self._channel.send(f"{tag or self._family}\n".encode())
+                while self._unanswered > 0 and (answer := await self._channel.receive()):
+                    self._unanswered = max(0, self._unanswered - answer.count(b"\n"))
+
+    def hang_up(self) -> None:
+        if self._beating:
+            self._beating.cancel()
+        if self._channel:
+            self._channel.close()
+            self._channel = None

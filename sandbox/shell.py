@@ -1,0 +1,235 @@
+"""The sandbox protocol, built once from bash and a runtime's pipes."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from shlex import quote
+
+from markethall.results.errors import InfrastructureError
+from markethall.sandbox.keeper import Keeper
+from markethall.sandbox.protocol import CommandError, Process, Result, SandboxGone, TooLarge
+from markethall.sandbox.runtime import POLL_SECONDS, Channel, Ends, Runtime, to_the_end
+from markethall.sandbox.settings import COMMAND_SECONDS, OUTPUT_BYTES, PATIENCE_SECONDS, TRANSFER_BYTES
+
+# The command arrives on stdin, so it may be of any length, and `pkill -f` does not find its own shell.
+# The raised score makes the kernel kill a command, and not the keeper, when memory runs out.
+_PRELUDE = (
+    'IFS= read -r -d "" MARKETHALL_COMMAND; '
+    "{{ ulimit -S -x {tag}; echo 1000 >/proc/self/oom_score_adj; "
+    "[[ -d {scratch} && -d {workdir} ]] || mkdir -p {scratch} {workdir}; cd {workdir}; }} 2>/dev/null; "
+    "printf '\\1'; "
+)
+_STARTED = b"\1"
+_EVAL = 'eval "$MARKETHALL_COMMAND"'
+_STATUS_DIGITS = 3
+_KILLED = 137
+_ERROR_BYTES = 1000
+
+
+class Shell:
+    def __init__(self, runtime: Runtime, keeper: Keeper) -> None:
+        self._runtime, self._keeper = runtime, keeper
+
+    @property
+    def workdir(self) -> str:
+        return self._runtime.workdir
+
+    @property
+    def scratch(self) -> str:
+        return self._runtime.scratch
+
+    async def run(
+        self,
+        command: str,
+        *,
+        timeout: float = COMMAND_SECONDS,
+        max_output: int = OUTPUT_BYTES,
+        stdin: bytes = b"",
+        stop_when_cut: bool = False,
+    ) -> Result:
+        # A mark ends the output, since a process left in the background may hold the pipe open.
+        mark = secrets.token_hex(12)
+        fed = f"head -c {len(stdin)} | ({_EVAL})" if stdin else f"({_EVAL}) </dev/null"
+        body = f"exec 2>/dev/null; {fed} 2>&1; printf '{mark}%0{_STATUS_DIGITS}d' $?"
+        stream = await self._start(command, body)
+        feeding = asyncio.create_task(stream.send(stdin))
+        output, began = Ends(max_output), time.monotonic()
+        exit_code, timed_out = None, False
+        try:
+            async with asyncio.timeout(timeout):
+                exit_code = await stream.read_until(mark.encode(), output, stop_when_cut)
+        except TimeoutError:
+            timed_out = True
+        finally:
+            feeding.cancel()
+            await stream.close(kill=exit_code is None)
+        if exit_code in (None, _KILLED):
+            await _require_alive(self._runtime)
+        seconds = time.monotonic() - began
+        return Result(exit_code, bytes(output.head), bytes(output.tail), output.cut_bytes, timed_out, seconds)
+
+    async def capture(
+        self,
+        command: str,
+        *,
+        timeout: float = PATIENCE_SECONDS,
+        max_bytes: int = TRANSFER_BYTES,
+        stdin: bytes = b"",
+    ) -> bytes:
+        errors_only_on_failure = (
+            f"exec 3>&1; errors=$(exec 2>&1 >&3 3>&-; eval {quote(command)}) && exit; "
+            'status=$?; printf "\\0%s" "$errors"; exit $status'
+        )
+        result = await self.run(
+            errors_only_on_failure, timeout=timeout, max_output=max_bytes, stdin=stdin, stop_when_cut=True
+        )
+        if result.cut_bytes:
+            raise TooLarge(f"more than {max_bytes:,} bytes came out of the sandbox")
+        if result.timed_out:
+            raise CommandError(f"a command in the sandbox did not end in {timeout:g} s")
+        if result.exit_code:
+            errors = result.output.rpartition(b"\0")[2][-_ERROR_BYTES:].decode(errors="replace")
+            raise CommandError(f"a command in the sandbox failed with status {result.exit_code}: {errors}")
+        return result.output
+
+    async def read(self, path: str, *, max_bytes: int = TRANSFER_BYTES) -> bytes:
+        command = f"if [[ -f {quote(path)} ]]; then printf +; cat <{quote(path)}; fi"
+        if found := await self.capture(command, max_bytes=max_bytes + 1):
+            return found[1:]
+        raise FileNotFoundError(path)
+
+    async def write(self, path: str, content: bytes) -> None:
+        folder = path.rpartition("/")[0] or "."
+        await self.capture(f"mkdir -p -- {quote(folder)} && cat >{quote(path)}", stdin=content)
+
+    async def snapshot(self, folder: str = ".", *, max_bytes: int = TRANSFER_BYTES) -> bytes:
+        # Status 1 says only that a file changed while it was read.
+        command = f"cd -- {quote(folder)} && {{ tar -cf - . || [[ $? == 1 ]]; }}"
+        return await self.capture(command, max_bytes=max_bytes)
+
+    async def restore(self, snapshot: bytes, folder: str = ".") -> None:
+        await self.capture(
+            f"mkdir -p -- {quote(folder)} && cd -- {quote(folder)} && shopt -s dotglob && "
+            "rm -rf -- * && tar --no-same-owner -xpf -",
+            stdin=snapshot,
+        )
+
+    @asynccontextmanager
+    async def spawn(self, command: str) -> AsyncIterator[Process]:
+        stream = await self._start(command, _EVAL)
+        try:
+            yield stream
+        finally:
+            await stream.close(kill=True)
+
+    async def stop_processes(self) -> None:
+        await self._keeper.kill()
+
+    async def _start(self, command: str, body: str) -> "_Stream":
+        text = command.replace("\0", "").encode(errors="replace") + b"\0"
+        places = {"scratch": quote(self.scratch), "workdir": quote(self.workdir)}
+        for _ in range(2):
+            tag = self._keeper.new_tag()
+            channel = await self._runtime.execute(["bash", "-c", _PRELUDE.format(tag=tag, **places) + body])
+            stream = _Stream(self._runtime, self._keeper, channel, tag)
+            if await stream.begin(text):
+                return stream
+            await _require_alive(self._runtime)
+            # The command never began. Earlier ones may have used up the pids or the memory.
+            await self.stop_processes()
+        raise CommandError("bash no longer starts in the sandbox")
+
+
+async def _require_alive(runtime: Runtime) -> None:
+    if not await runtime.alive():
+        raise SandboxGone("the sandbox was stopped or removed while it was in use")
+
+
+class _Stream:
+    """A running command."""
+
+    def __init__(self, runtime: Runtime, keeper: Keeper, channel: Channel, tag: str) -> None:
+        self._runtime, self._keeper, self._channel, self._tag = runtime, keeper, channel, tag
+        self._unread = bytearray()
+
+    @property
+    def stderr(self) -> bytes:
+        ends = self._channel.stderr
+        return Result(None, bytes(ends.head), bytes(ends.tail), ends.cut_bytes).output
+
+    async def begin(self, command: bytes) -> bool:
+        """Hand over the command, and say whether its shell answered."""
+        first = b""
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await self.send(command)
+                first = await self._channel.receive()
+        except TimeoutError:
+            raise InfrastructureError("the sandbox does not answer") from None
+        finally:
+            if not first.startswith(_STARTED):
+                await self.close(kill=True)
+        self._unread += first[1:]
+        return first.startswith(_STARTED)
+
+    async def send(self, data: bytes) -> None:
+        await self._channel.send(data)
+
+    async def _read_more(self) -> bool:
+        data = await self._channel.receive()
+        self._unread += data
+        if not data:
+            await _require_alive(self._runtime)
+        return bool(data)
+
+    def _take(self, count: int) -> bytes:
+        data = bytes(self._unread[:count])
+        del self._unread[:count]
+        return data
+
+    async def read_until(self, mark: bytes, output: Ends, stop_when_cut: bool) -> int | None:
+        """Move what comes before the mark to `output`, and return the status that follows it."""
+        ending = len(mark) + _STATUS_DIGITS
+        try:
+            while not 0 <= (at := self._unread.find(mark)) <= len(self._unread) - ending:
+                output.add(self._take(max(0, len(self._unread) - ending)))
+                if stop_when_cut and output.cut_bytes:
+                    return None
+                if not await self._read_more():
+                    return await self._exit_code()
+            output.add(self._take(at))
+            status = self._take(ending)[len(mark) :]
+            self._unread.clear()
+            return int(status) if status.isdigit() else _KILLED
+        finally:
+            output.add(self._take(len(self._unread)))
+
+    async def readline(self, max_bytes: int = TRANSFER_BYTES) -> bytes:
+        searched = 0
+        while (at := self._unread.find(b"\n", searched, max_bytes)) < 0:
+            searched = len(self._unread)
+            if searched > max_bytes:
+                raise TooLarge(f"a line of more than {max_bytes:,} bytes came out of the sandbox")
+            if not await self._read_more():
+                return self._take(searched)
+        return self._take(at + 1)
+
+    async def wait(self) -> int:
+        while await self._read_more():
+            self._unread.clear()
+        return await self._exit_code()
+
+    async def _exit_code(self) -> int:
+        while (code := await self._channel.exit_code()) is None:
+            await asyncio.sleep(POLL_SECONDS)
+        return code
+
+    async def close(self, *, kill: bool) -> None:
+        try:
+            if kill:
+                self._channel.kill()
+                await to_the_end(self._keeper.kill(self._tag))
+        finally:
+            self._channel.close()
