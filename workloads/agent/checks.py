@@ -1,0 +1,83 @@
+"""What is settled about an agent before a cent is spent. Light to import."""
+
+import os
+import re
+
+from markethall.results.errors import InputError
+from markethall.results.records import digest
+from markethall.workloads.agent import limits
+from markethall.workloads.agent.prices import Tariff, worst_cost
+from markethall.workloads.agent.spec import Agent, Caps, Price
+
+PREFLIGHT_RUNNER = "markethall.workloads.agent.preflight:preflight"
+
+
+def key_variables(agent: Agent) -> tuple[str, ...]:
+    """Where its key may be. A provider's usual key is never sent to another URL."""
+    if agent.scripted:
+        return ()
+    if agent.api_key_env:
+        return (agent.api_key_env,)
+    return () if agent.base_url else agent.provider.key_variables
+
+
+def api_key(agent: Agent) -> str | None:
+    """The key from the environment, or None for an agent that needs none."""
+    variables = key_variables(agent)
+    for variable in variables:
+        if key := os.environ.get(variable, "").strip():
+            if not re.fullmatch(r"[!-~]+", key):
+                raise InputError(
+                    f"agents.{agent.name}: {variable} holds characters that no key has. Set it again."
+                )
+            return key
+    if variables:
+        raise InputError(
+            f"agents.{agent.name} needs a key, and {variables[0]} is not set. "
+            f"Run `export {variables[0]}=...`, or name another variable in api_key_env."
+        )
+    return None
+
+
+def price_of(agent: Agent) -> Price | None:
+    """Today's rates for a short prompt. Each call is priced at the tier that its own prompt reaches."""
+    return Tariff(agent).at(0)
+
+
+def identity_under(agent: Agent, caps: Caps) -> str:
+    """Prices can change a result only where dollars end the trial."""
+    if caps.usd is None:
+        return agent.identity()
+    return digest([agent.identity(), Tariff(agent).terms(), agent.prompt_cache])
+
+
+def check_caps(agent: Agent, caps: Caps) -> None:
+    """Refuse caps that cannot be enforced, or under which the model could never be called."""
+    if agent.scripted:
+        return
+    least_prompt = limits.REQUEST_OVERHEAD_TOKENS + limits.TOOLS_OVERHEAD_TOKENS
+    if caps.tokens is not None and caps.tokens < limits.REQUEST_OVERHEAD_TOKENS + limits.LEAST_REPLY_TOKENS:
+        raise InputError(
+            f"a cap of {caps.tokens} tokens leaves no room for one call of {agent.name}: raise it"
+        )
+    if caps.usd is None:
+        return
+    price = price_of(agent)
+    if price is None:
+        raise InputError(
+            f"agents.{agent.name}: no price is known for {agent.model}, so a dollar cap cannot hold. "
+            "Add `price = { input = 1.0, output = 4.0 }` in dollars per million tokens, or drop the cap."
+        )
+    one_call = worst_cost(price, least_prompt, min(agent.max_tokens, caps.tokens or agent.max_tokens))
+    if one_call > caps.usd:
+        raise InputError(
+            f"agents.{agent.name}: one call may cost ${one_call:.4g} or more, which passes the cap of "
+            f"${caps.usd:g}. Raise the cap, or lower max_tokens from {agent.max_tokens}."
+        )
+
+
+def endpoint_of(agent: Agent) -> str:
+    """Agents with the same value share a provider's rate limit."""
+    if agent.scripted:
+        return f"scripted {agent.name}"
+    return " ".join([agent.base_url or agent.provider.url, agent.model_name, *key_variables(agent)[:1]])

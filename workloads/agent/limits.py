@@ -1,0 +1,61 @@
+"""The tunable numbers of the model client and the loop. docs/models.md states those that users meet."""
+
+DEFAULT_MAX_TOKENS = 8000
+DEFAULT_TIMEOUT_SECONDS = 600.0
+
+# Sizes
+REPLY_BYTES = 8 * 2**20
+TOOL_OUTPUT_CHARACTERS = 200_000
+CALLS_PER_REPLY = 128
+JSON_DEPTH = 48
+ERROR_CHARACTERS = 600
+SEARCHED_CHARACTERS = 8000
+"""How much of an error's body is searched for its cause."""
+NAME_CHARACTERS = 200
+LARGEST_COUNT = 10**9
+"""A reported count of tokens above this is garbage."""
+MALFORMED_REPLIES_IN_A_ROW = 5
+
+# Retries of one call
+TRIES = 7
+"""For faults of the network or the provider. The waits between them come to between 32 and 63 seconds."""
+FIRST_BACKOFF_SECONDS = 1.0
+CUT_OFF_TRIES = 3
+"""Fewer, since each may have been billed."""
+REFUSALS = 1000
+"""A backstop. The cluster waits after a throttled call, and pauses an agent whose key or quota fails."""
+RETRY_AFTER_SECONDS = 24 * 3600.0
+
+# Connections, shared by all the trials of a process
+CONNECTIONS = 4096
+CONNECT_SECONDS = 20.0
+IDLE_CONNECTION_SECONDS = 4.0
+"""Common servers hang up after five idle seconds, and a request that meets that counts as cut off."""
+KEEPALIVE_PROBE_SECONDS = 60
+
+# The upper bound on a prompt. No token is shorter than a byte, but servers add text of their own.
+REQUEST_OVERHEAD_TOKENS = 128
+TOOLS_OVERHEAD_TOKENS = 640
+ITEM_OVERHEAD_TOKENS = 32
+LEAST_REPLY_TOKENS = 16
+"""No call is made with less room for its reply."""
+
+# Fitting the window
+BYTES_PER_TOKEN = 3.5
+REPLY_SHARE_OF_WINDOW = 0.25
+"""The most of a context window that is held back for the reply."""
+KEPT_SHARE = 0.25
+"""Of the room for turns, how much is still filled after a trim. The less, the rarer the cache misses."""
+LEAST_ROOM_FOR_TURNS = 4000
+SHARE_AFTER_OVERFLOW = 0.75
+"""When an endpoint says that a prompt is too long, its window is taken to be this share of the prompt."""
+
+# A server that reports fewer tokens than this allows has dropped input.
+MOST_BYTES_PER_TOKEN = 12
+NOTICEABLE_BYTES = 2000
+
+REASONING_SHARE = {"minimal": 0.1, "low": 0.2, "medium": 0.5, "high": 0.75, "xhigh": 0.85, "max": 0.9}
+"""An effort as a share of `max_tokens`, for models that take only a budget."""
+
+PREFLIGHT_MAX_TOKENS = 2048
+PREFLIGHT_TRIES = 3

@@ -1,0 +1,70 @@
+"""A cheap exchange that shows, before a sweep, whether an endpoint takes our requests."""
+
+from collections.abc import Sequence
+
+from markethall.results.records import Outcome, Trial
+from markethall.workloads.agent import limits
+from markethall.workloads.agent.client import connect
+from markethall.workloads.agent.loop import converse
+from markethall.workloads.agent.notices import notice
+from markethall.workloads.agent.spec import Caps
+from markethall.workloads.agent.toolbox import Observation, Step, ToolCall, ToolSpec
+from markethall.workloads.host import Host
+
+
+async def preflight(trial: Trial, host: Host, /) -> Outcome:
+    """Two turns with a tool between them, or one plain turn when `trial.spec["tools"]` is false.
+
+    An endpoint that fails raises. What the model itself does is only flagged, in `details["flags"]`, and
+    `details["warnings"]` says in words what a user should know.
+    """
+    agent, with_tools = host.agent, bool(trial.spec.get("tools", True))
+    budget = agent.reasoning if isinstance(agent.reasoning, int) else 0
+    brief = agent.model_copy(
+        update={"max_tokens": min(agent.max_tokens, budget + limits.PREFLIGHT_MAX_TOKENS)}
+    )
+    toolbox = _Ping(with_tools)
+    async with connect(brief, host.api_key) as model:
+        ending = await converse(
+            host,
+            toolbox,
+            system=notice("preflight_system"),
+            prompt=notice("preflight_with_tools" if with_tools else "preflight_plain"),
+            caps=Caps(calls=2 if with_tools else 1),
+            model=model,
+            tries=limits.PREFLIGHT_TRIES,
+        )
+    flags = [*ending.flags, *(["no_tool_call"] if with_tools and not toolbox.called else [])]
+    warnings = [f"{agent.name}: {_WARNINGS[flag]}" for flag in flags if flag in _WARNINGS]
+    return Outcome("passed", 1.0, {"flags": flags, "warnings": warnings})
+
+
+_WARNINGS = {
+    "no_tool_call": "the model did not call a tool when asked to; check that its server has tool calling on",
+    "usage_missing": "the endpoint reports no usage, so each call is charged its worst case",
+    "input_truncated": "the endpoint's count of input tokens does not grow with the input",
+    "over_reservation": "the endpoint reported more tokens than a call should use, so caps may be passed",
+}
+
+
+class _Ping:
+    def __init__(self, with_tools: bool) -> None:
+        parameters = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
+        self.tools = [ToolSpec("ping", notice("preflight_tool"), parameters)] if with_tools else []
+        self.called = False
+
+    async def execute(self, call: ToolCall) -> Observation:
+        self.called = True
+        return Observation(notice("preflight_result"))
+
+    async def on_text(self, text: str) -> Observation:
+        return Observation("", "answered")
+
+    async def after_turn(self) -> None:
+        return None
+
+    def recap(self) -> None:
+        return None
+
+    async def restore(self, steps: Sequence[Step]) -> None:
+        self.called = any(isinstance(step.given, ToolCall) for step in steps)

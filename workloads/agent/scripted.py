@@ -1,0 +1,66 @@
+"""A model that follows a script, through the same loop and the same ledger as a real one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from markethall.results.records import Receipt, Usage
+from markethall.workloads.agent import limits
+from markethall.workloads.agent.conversation import fixed_bytes, message_bytes
+from markethall.workloads.agent.messages import Answer, Call, Reply, Request
+from markethall.workloads.agent.spec import Price
+from markethall.workloads.agent.toolbox import ToolCall
+
+SCRIPTED = "scripted"
+
+
+@dataclass(frozen=True)
+class Say:
+    """A script's reply."""
+
+    text: str = ""
+    calls: Sequence[ToolCall] = ()
+    usage: Usage | None = None
+    """Made up. When it is left out, a token is four bytes. Output is cut to the request's `max_tokens`."""
+
+
+Script = Callable[[Request], Say]
+"""It should depend on the conversation alone, so that a resume changes nothing."""
+
+
+class ScriptedModel:
+    context_window = None
+
+    def __init__(self, script: Script, price: Price, *, max_tokens: int = limits.DEFAULT_MAX_TOKENS) -> None:
+        self.max_tokens = max_tokens
+        self._script = script
+        self._price = price
+        self._latest: tuple[object, Reply, Usage] | None = None
+
+    def prompt_tokens(self, request: Request) -> int:
+        return self._play(request)[1].prompt_tokens
+
+    def price(self, prompt_tokens: int) -> Price:
+        return self._price
+
+    async def send(self, request: Request) -> Answer:
+        reply, usage = self._play(request)
+        usage = replace(usage, output_tokens=min(usage.output_tokens, request.max_tokens))
+        cost = self._price.cost(usage)
+        return Answer(Receipt("answered", usage, cost, SCRIPTED, served_model=SCRIPTED), reply)
+
+    def _play(self, request: Request) -> tuple[Reply, Usage]:
+        """The script runs once a turn, before the reservation, which must cover what it makes up."""
+        if self._latest is None or self._latest[0] is not request.messages:
+            said = self._script(request)
+            calls = tuple(
+                Call(f"call_{len(request.messages)}_{index}", call.name, call.arguments)
+                for index, call in enumerate(said.calls)
+            )
+            reply = Reply(said.text, calls)
+            self._latest = request.messages, reply, said.usage or _by_size(request, reply)
+        return self._latest[1:]
+
+
+def _by_size(request: Request, reply: Reply) -> Usage:
+    sent = fixed_bytes(request.system, request.tools) + sum(map(message_bytes, request.messages))
+    return Usage(input_tokens=sent // 4 + 1, output_tokens=message_bytes(reply) // 4 + 1)

@@ -1,0 +1,47 @@
+"""Keep a conversation inside its window.
+
+Old turns go in large, rare steps. Between steps each prompt extends the last, so a provider's prefix cache
+serves nearly all of it; the system prompt, the tools and the opening never change.
+"""
+
+import math
+
+from markethall.workloads.agent import limits
+from markethall.workloads.agent.cleaning import clipped
+from markethall.workloads.agent.conversation import Conversation
+from markethall.workloads.agent.journal import Trimmed
+from markethall.workloads.agent.messages import Model
+from markethall.workloads.agent.notices import notice
+from markethall.workloads.agent.toolbox import Toolbox
+
+
+def prompt_limit(conversation: Conversation, model: Model, window: int | None) -> float:
+    """The size of prompt at which old turns are dropped."""
+    limit = math.inf
+    if window is not None:
+        limit = max(window, conversation.tokens_of(conversation.opening_bytes) + limits.LEAST_ROOM_FOR_TURNS)
+    if model.context_window is not None:
+        for_reply = min(model.max_tokens, model.context_window * limits.REPLY_SHARE_OF_WINDOW)
+        limit = min(limit, model.context_window - for_reply)
+    return limit
+
+
+def reply_room(conversation: Conversation, model: Model) -> int:
+    if model.context_window is None:
+        return model.max_tokens
+    return min(model.max_tokens, model.context_window - math.ceil(conversation.gauge.estimate))
+
+
+def trim(conversation: Conversation, toolbox: Toolbox, limit: float) -> Trimmed | None:
+    """None when nothing may be dropped. The latest turn stays unless it alone passes the limit."""
+    turns = [conversation.tokens_of(size) for size in conversation.turn_bytes()]
+    room = limit - conversation.tokens_of(conversation.opening_bytes)
+    kept = filled = 0
+    for tokens in reversed(turns):
+        filled += tokens
+        if filled > room * (limits.KEPT_SHARE if kept else 1):
+            break
+        kept += 1
+    if kept == len(turns) or (recap := toolbox.recap()) is None:
+        return None
+    return Trimmed(kept, notice("trimmed", recap=clipped(recap)))
