@@ -32,6 +32,8 @@ class Difference(NamedTuple):
     detectable: float | None
     """The smallest true difference that this many clusters would show four times in five."""
     clusters: int
+    alone: Estimate
+    """The interval that it would have as the only comparison."""
 
 
 def finite(value: Any) -> float | None:
@@ -115,18 +117,33 @@ def difference(
     differences: ArrayLike, clusters: Iterable[Hashable] | None = None, *, comparisons: int = 1
 ) -> Difference:
     """Test paired differences against zero. With several `comparisons`, by Bonferroni's rule."""
+    mean, error, count = _mean_and_error(differences, clusters)
+    return _tested(mean, error, count, comparisons)
+
+
+def _tested(mean: float, error: float, count: int, family: int, largest: Floats | None = None) -> Difference:
+    """By max-T where its `largest` ratios are given, and else by Bonferroni's rule.
+
+    Few clusters have few sign patterns, so max-T is kept between Student's result and Bonferroni's.
+    """
     from scipy.special import stdtr
 
-    mean, error, count = _mean_and_error(differences, clusters)
     if count < 2:
-        return Difference(Estimate(finite(mean), None, None), None, None, count)
-    reach = error * _t_quantile(count - 1, 1 - (1 - CONFIDENCE) / 2 / comparisons)
-    estimate = Estimate(mean, mean - reach, mean + reach)
-    if error < _NEGLIGIBLE:
-        return Difference(estimate, 1.0 if abs(mean) < _NEGLIGIBLE else None, None, count)
-    p_value = min(1.0, 2 * comparisons * float(stdtr(count - 1, -abs(mean) / error)))
-    detectable = minimum_detectable_effect(error * math.sqrt(count), count, comparisons=comparisons)
-    return Difference(estimate, p_value, detectable, count)
+        lone = Estimate(finite(mean) if count else None, None, None)
+        return Difference(lone, None, None, count, lone)
+    if error <= _NEGLIGIBLE:
+        exact = Estimate(mean, mean, mean)
+        return Difference(exact, 1.0 if abs(mean) < _NEGLIGIBLE else None, None, count, exact)
+    tail, p_alone = (1 - CONFIDENCE) / 2, 2 * float(stdtr(count - 1, -abs(mean) / error))
+    single, critical = _t_quantile(count - 1, 1 - tail), _t_quantile(count - 1, 1 - tail / family)
+    p_value = min(1.0, p_alone * family)
+    if largest is not None:
+        critical = min(critical, max(single, float(largest[int(CONFIDENCE * len(largest))])))
+        p_value = min(p_value, max(p_alone, float((largest >= abs(mean) / error).mean())))
+    together, alone = (
+        Estimate(mean, mean - reach * error, mean + reach * error) for reach in (critical, single)
+    )
+    return Difference(together, p_value, (critical + _t_quantile(count - 1, POWER)) * error, count, alone)
 
 
 def simultaneous_differences(
@@ -138,7 +155,7 @@ def simultaneous_differences(
     differences in that cluster, and how many there are (0 where the cluster takes no part).
     The reference distribution flips the sign of whole clusters.
     """
-    counts, rows = (sizes > 0).sum(axis=0), np.maximum(sizes.sum(axis=0), _NEGLIGIBLE)
+    counts, rows = ((sizes > 0) | (totals != 0)).sum(axis=0), np.maximum(sizes.sum(axis=0), _NEGLIGIBLE)
     means = totals.sum(axis=0) / rows
     residuals = totals - sizes * means
     squares = (residuals**2).sum(axis=0)
@@ -150,36 +167,9 @@ def simultaneous_differences(
     spread = squares[varies] - flipped**2 / counts[varies]
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = np.abs(flipped) / np.sqrt(np.maximum(factor[varies] * spread, 0))
-    largest = ratios.max(axis=1, initial=0)
-    family = float(np.quantile(largest, CONFIDENCE, method="higher"))
-    results = []
-    for mean, error, count, tested in zip(
-        means.tolist(), errors.tolist(), counts.tolist(), varies, strict=True
-    ):
-        if tested:
-            results.append(_within_family(mean, error, count, largest, family, int(varies.sum())))
-        elif count > 1:
-            p_value = 1.0 if abs(mean) < _NEGLIGIBLE else None
-            results.append(Difference(Estimate(mean, mean, mean), p_value, None, count))
-        else:
-            results.append(Difference(Estimate(mean if count else None, None, None), None, None, count))
-    return results
-
-
-def _within_family(
-    mean: float, error: float, count: int, largest: Floats, family: float, size: int
-) -> Difference:
-    """Few clusters have few sign patterns, so the result is kept between Student's and Bonferroni's."""
-    from scipy.special import stdtr
-
-    tail = (1 - CONFIDENCE) / 2
-    critical = min(max(family, _t_quantile(count - 1, 1 - tail)), _t_quantile(count - 1, 1 - tail / size))
-    alone = 2 * float(stdtr(count - 1, -abs(mean) / error))
-    p_value = min(max(float((largest >= abs(mean) / error).mean()), alone), alone * size, 1.0)
-    detectable = (critical + _t_quantile(count - 1, POWER)) * error
-    return Difference(
-        Estimate(mean, mean - critical * error, mean + critical * error), p_value, detectable, count
-    )
+    largest, family = np.sort(ratios.max(axis=1, initial=0)), int(varies.sum())
+    columns = zip(means.tolist(), errors.tolist(), counts.tolist(), strict=True)
+    return [_tested(mean, error, count, family, largest) for mean, error, count in columns]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

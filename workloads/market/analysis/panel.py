@@ -88,11 +88,15 @@ class Panel(Sequence[PanelRow]):
         return self.rows[index]
 
 
+def notes_of(rows: Sequence[PanelRow]) -> tuple[str, ...]:
+    return rows.notes if isinstance(rows, Panel) else ()
+
+
 def _amount(name: str, *aliases: str, money: bool = False) -> Field:
     return Field(name, "money" if money else "number", aliases=aliases, required=False, minimum=0)
 
 
-# `input_tokens` and `output_tokens` are left out on purpose: in the authors' file they count the forecast call.
+# `input_tokens` and `output_tokens` are not read: in the authors' file they count the forecast call.
 PANEL_FIELDS = (
     Field("task", aliases=("task_id", "instance_id"), key=True),
     Field("agent", aliases=("model", "model_ref", "model_name", "model_name_or_path"), key=True),

@@ -1,0 +1,42 @@
+"""A panel from wherever the user points: a panel file or a run folder."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from markethall.results.errors import InputError
+from markethall.workloads.market.analysis.panel import Panel, PanelRow, load_panel, notes_of
+from markethall.workloads.market.analysis.prices import read_prices
+
+
+def load_source(source: str | PathLike[str], prices: str | PathLike[str] | None = None) -> Panel:
+    """For a run, `prices` changes blended prices only: stated and actual dollars stay as recorded."""
+    path = Path(source).expanduser()
+    if not path.is_dir():
+        return load_panel(path, prices)
+    from markethall.results.run import Run
+    from markethall.workloads.market.run_panel import panel_of
+
+    rows: Sequence[PanelRow] = panel_of(Run(path))
+    if not rows:
+        raise InputError(f"{path}: this run has no scored market attempts; see `markethall status {path}`")
+    given = {} if prices is None else read_prices(prices)
+    priced = (replace(row, blended_price=given[row.agent]) if row.agent in given else row for row in rows)
+    return Panel(tuple(priced), notes_of(rows))
+
+
+def load_sources(sources: Sequence[str | PathLike[str]], prices: str | PathLike[str] | None = None) -> Panel:
+    """Several sources as one panel. Where their rows would collide, each card is led by its source's name."""
+    panels = [load_source(source, prices) for source in sources]
+    rows = [row for panel in panels for row in panel]
+    notes = [note for panel in panels for note in panel.notes]
+    if len({(row.arm, row.agent, row.task, row.token_budget, row.repeat) for row in rows}) < len(rows):
+        named = enumerate(zip(sources, panels, strict=True), 1)
+        rows = [
+            replace(row, card=f"{i}:{Path(source).stem}:{row.card}")
+            for i, (source, panel) in named
+            for row in panel
+        ]
+        notes.append("The sources have arms of the same name, so each arm is named by source too.")
+    return Panel(tuple(rows), tuple(dict.fromkeys(notes)))
