@@ -28,7 +28,7 @@ class DockerRuntime:
     def __init__(
         self, settings: SandboxSettings, image: str, labels: Mapping[str, str], workdir: str
     ) -> None:
-        self.workdir = workdir
+        self.workdir, self.digest = workdir, ""
         self._settings, self._image, self._labels = settings, image, labels
         self._name = f"markethall-{uuid.uuid4().hex[:16]}"
         self._thread = OwnThread()
@@ -40,7 +40,7 @@ class DockerRuntime:
         return _Frames(*await asyncio.open_connection(sock=line), self._no_exit_code)
 
     def _start(self, keeper: Sequence[str]) -> socket.socket:
-        ensure_image(self._image, lambda _: self._stop_if_abandoned(), pull=self._settings.pull)
+        self.digest = ensure_image(self._image, lambda _: self._stop_if_abandoned(), pull=self._settings.pull)
         self._stop_if_abandoned()
         with engine_faults(f"start a container of {self._image}"):
             self._api = connect()
@@ -60,7 +60,7 @@ class DockerRuntime:
         memory = settings.memory_mb * 2**20
         cpus = min(settings.cpus, self._api.info()["NCPU"])
         return {
-            "Image": self._image,
+            "Image": self.digest,
             "Entrypoint": list(keeper),
             "Cmd": [],
             "User": "0",

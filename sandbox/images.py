@@ -85,6 +85,11 @@ def ensure_image(
     with engine_faults(f"pull {name}"), closing(connect()) as api:
         image = _inspect(api, name)
         if image is None:
+            if name.startswith("sha256:"):
+                raise InfrastructureError(
+                    f"this machine lacks the image {name[:19]}, which was built locally. Copy it to every "
+                    "node with `docker save` and `docker load`, or put it in a registry."
+                )
             if not pull:
                 raise InputError(f"the image {name} is missing, and pulling is off. Build or load it first.")
             with _only_puller(name):

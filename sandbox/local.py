@@ -21,6 +21,8 @@ _Child = subprocess.Popen[bytes]
 
 
 class LocalRuntime:
+    digest = "local"
+
     def __init__(self) -> None:
         self.workdir = self.scratch = ""
         self._root: Path | None = None

@@ -70,6 +70,10 @@ class Sandbox(Protocol):
         """Where each command starts."""
 
     @property
+    def digest(self) -> str:
+        """A reference to exactly the image that it runs, or "local"."""
+
+    @property
     def scratch(self) -> str:
         """A folder outside `workdir` for the harness's own files. Commands can reach it."""
 

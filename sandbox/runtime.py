@@ -65,6 +65,7 @@ class Channel:
 class Runtime(Protocol):
     workdir: str
     scratch: str
+    digest: str
 
     async def start(self, keeper: Sequence[str]) -> Channel:
         """Make the sandbox, with this command as its first process."""

@@ -37,6 +37,10 @@ class Shell:
         return self._runtime.workdir
 
     @property
+    def digest(self) -> str:
+        return self._runtime.digest
+
+    @property
     def scratch(self) -> str:
         return self._runtime.scratch
 

@@ -1,0 +1,120 @@
+"""An agent's attempt at a task: the conversation, its patch, and then the grade."""
+
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+from markethall.results.records import Entry, Outcome, Trial, Usage
+from markethall.results.records import digest as digest_of
+from markethall.workloads.agent.loop import converse
+from markethall.workloads.agent.spec import Agent, Caps
+from markethall.workloads.host import Host
+from markethall.workloads.market.swe.grading import grade_patch
+from markethall.workloads.market.swe.prompts import words, words_digest
+from markethall.workloads.market.swe.require import require_allowed
+from markethall.workloads.market.swe.settings import MOST_LISTED, SCAFFOLD_VERSION, SweSettings, grader
+from markethall.workloads.market.swe.task import SweTask
+from markethall.workloads.market.swe.toolbox import ShellToolbox
+from markethall.workloads.market.swe.workspace import Site
+
+PATCH = "patch"
+_PATCH_STORED = "attempt.patch"
+_TYPICAL_CALLS = {True: 8, False: 40}
+"""A guess for estimating bills, by whether the task is a small one that carries its own files."""
+_TYPICAL_TURN = Usage(input_tokens=700, output_tokens=250)
+
+
+def attempt_trial(
+    task: SweTask,
+    agent: Agent,
+    settings: SweSettings,
+    caps: Caps,
+    digest: str,
+    repeat: int = 0,
+    scripted: str | None = None,
+) -> Trial:
+    """`digest` is from the details of the task's check.
+
+    `scripted` is the `module:function` that, given (task, agent, repeat), makes a scripted agent's model.
+    """
+    shell = {"command_seconds": settings.command_seconds, "output_bytes": settings.output_bytes}
+    spec = {
+        "question": task.question_digest,
+        "digest": digest,
+        "scaffold": [SCAFFOLD_VERSION, words_digest()],
+        "sandbox": settings.limits() | shell,
+        "caps": caps.model_dump(mode="json", exclude_none=True),
+        "price": _price_under_cap(agent, caps),
+        "scripted": scripted,
+    }
+    calls = min(_TYPICAL_CALLS[bool(task.files)], caps.calls or 10**9)
+    return Trial(
+        kind="attempt",
+        agent=agent.name,
+        task=task.instance_id,
+        runner=f"{__name__}:run_attempt",
+        spec=spec,
+        agent_identity=agent.identity(),
+        repeat=repeat,
+        inputs={"task": task, "settings": settings, "caps": caps},
+        needs=settings.needs(task),
+        scoring=digest_of([grader(), task.answer_digest, settings.grading()]),
+        expected_calls=calls,
+        expected_usage=_typical_usage(calls),
+    )
+
+
+def _price_under_cap(agent: Agent, caps: Caps) -> Any:
+    return agent.price.model_dump(mode="json") if agent.price and caps.usd else None
+
+
+def _typical_usage(calls: int) -> Usage:
+    """Each call reads all earlier turns from the cache."""
+    turn = _TYPICAL_TURN
+    return Usage(
+        input_tokens=turn.total * calls,
+        cache_read_tokens=turn.total * calls * (calls - 1) // 2,
+        output_tokens=turn.output_tokens * calls,
+    )
+
+
+async def run_attempt(trial: Trial, host: Host) -> Outcome:
+    settings: SweSettings = trial.inputs["settings"]
+    site = Site(trial.inputs["task"], settings, host.labels, trial.spec["digest"])
+    ending = next((entry.data for entry in host.history if entry.kind == _PATCH_STORED), None)
+    patch = await host.attachment(PATCH) if ending else None
+    if ending is None or patch is None:
+        ending, patch = await _work(trial, host, site)
+    grade = await grade_patch(site, patch, exact=True)
+    host.attach("test_log", grade.log)
+    details = {name: value for name, value in ending.items() if name != "stop_reason"}
+    details |= grade.details() | {"network": settings.network}
+    return Outcome(ending["stop_reason"], float(grade.resolved), details)
+
+
+async def _work(trial: Trial, host: Host, site: Site) -> tuple[Mapping[str, Any], bytes]:
+    """The patch is durable when this returns, so no fault in grading can cost a model call."""
+    task, scripted = site.task, trial.spec["scripted"]
+    if not scripted:
+        require_allowed(site.settings, [trial.agent])
+    async with ShellToolbox.open(site, host) as toolbox:
+        ended = await converse(
+            host,
+            toolbox,
+            system=words("system", seconds=f"{site.settings.command_seconds:g}"),
+            prompt=words("prompt", repo=task.repo, issue=task.problem_statement),
+            caps=trial.inputs["caps"],
+            model=pkgutil.resolve_name(scripted)(task, host.agent, trial.repeat) if scripted else None,
+        )
+        changes = await toolbox.final_changes()
+        ending = {
+            "stop_reason": ended.stop_reason,
+            "seconds": round(ended.seconds, 2),
+            "flags": list(ended.flags),
+            "patch_bytes": len(changes.patch),
+            "left_out": list(changes.left_out[:MOST_LISTED]),
+        }
+        host.attach(PATCH, changes.patch)
+        host.note(Entry(_PATCH_STORED, ending))
+        await host.flush()
+    return ending, changes.patch

@@ -1,0 +1,84 @@
+"""Prove a task on this cluster: its gold patch must resolve it, and no patch must not."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from markethall.results.errors import InfrastructureError
+from markethall.results.records import Outcome, Trial, digest
+from markethall.workloads.host import Host
+from markethall.workloads.market.swe.grading import Grade, HiddenTestsNotInstalled, run_tests
+from markethall.workloads.market.swe.settings import SweSettings, grader
+from markethall.workloads.market.swe.task import SweTask, as_bytes
+from markethall.workloads.market.swe.workspace import Site
+
+PROVEN = "proven"
+_WHY_GOLD_FAILED = {
+    "tests_failed": "fails required tests",
+    "patch_not_applied": "does not apply",
+    "timed_out": "does not finish its tests in time; raise test_seconds",
+    "out_of_memory": "is killed while testing; raise memory_mb",
+    "log_too_large": "prints too much",
+    "no_results": "leaves a log in which no result can be read",
+    "log_disagrees": "leaves a log with no failure in it, though the runner failed",
+}
+
+
+def check_trial(task: SweTask, settings: SweSettings) -> Trial:
+    """Its score is 1 for a proven task and 0 for one that is set aside.
+
+    Its details hold the image's `digest` and, for a task that is set aside, `why`.
+    """
+    return Trial(
+        kind="check",
+        agent="gold",
+        task=task.instance_id,
+        runner=f"{__name__}:run_check",
+        spec=grading_spec(task, settings),
+        inputs={"task": task, "settings": settings},
+        needs=settings.needs(task),
+        scoring=digest(grader()),
+        auxiliary=True,
+    )
+
+
+def grading_spec(task: SweTask, settings: SweSettings) -> dict[str, Any]:
+    """An image that we pull goes by its name, so evicting it changes nothing. The user's own goes by digest."""
+    image, own = settings.image_for(task), None
+    if image:
+        from markethall.sandbox.images import own_image_digest
+
+        with suppress(InfrastructureError):  # A coordinator whose workers are elsewhere needs no engine.
+            own = own_image_digest(image)
+    return {"answer": task.answer_digest, "image": image, "own_image": own, "sandbox": settings.grading()}
+
+
+async def run_check(trial: Trial, host: Host) -> Outcome:
+    site = Site(trial.inputs["task"], trial.inputs["settings"], host.labels)
+    try:
+        gold = await run_tests(site, as_bytes(site.task.patch))
+        host.attach("test_log", gold.log)
+        details = {"digest": gold.digest, "network": site.settings.network, "gold": gold.details()}
+        if not gold.resolved:
+            return Outcome("gold_failed", 0.0, details | {"why": _why(gold, site.settings)})
+        empty = await run_tests(replace(site, digest=gold.digest), b"")
+    except HiddenTestsNotInstalled as error:
+        return Outcome("tests_not_installed", 0.0, {"digest": None, "why": str(error).strip()})
+    host.attach("empty_test_log", empty.log)
+    details |= {"empty": empty.reason, "seconds": round(gold.seconds + empty.seconds, 2)}
+    if empty.resolved:
+        return Outcome("empty_passed", 0.0, details | {"why": "its tests pass with no patch"})
+    return Outcome(PROVEN, 1.0, details)
+
+
+def _why(gold: Grade, settings: SweSettings) -> str:
+    why = f"its gold patch {_WHY_GOLD_FAILED[gold.reason]}"
+    if failed := [*gold.reading.not_fixed, *gold.reading.broken]:
+        why += f" ({failed[0]}{f' and {len(failed) - 1} more' if len(failed) > 1 else ''})"
+    if (
+        gold.reason in ("tests_failed", "no_results")
+        and not settings.network
+        and settings.backend == "docker"
+    ):
+        why += "; if they need the network, allow it for grading"
+    return why

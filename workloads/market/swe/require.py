@@ -1,0 +1,55 @@
+"""What must hold before a task is attempted or graded."""
+
+import json
+import shutil
+from collections.abc import Iterable, Sequence
+
+from markethall.results.errors import InputError
+from markethall.sandbox.require import require_engine
+from markethall.workloads.agent.spec import Agent
+from markethall.workloads.market.swe.settings import SweSettings
+from markethall.workloads.market.swe.task import SweTask
+from markethall.workloads.protocol import Setup
+
+
+def require_sandbox(
+    settings: SweSettings, tasks: Sequence[SweTask], agents: Iterable[Agent], setup: Setup
+) -> list[str]:
+    """Raise InputError if these agents cannot attempt these tasks. Returns notes for the plan.
+
+    In a dry run, what this machine lacks is a note, so that a sweep can be planned anywhere.
+    """
+    require_allowed(settings, [agent.name for agent in agents if not agent.scripted])
+    notes = ["Tests are graded with the network on."] if settings.network else []
+    if settings.backend == "local" and (task := next((task for task in tasks if not task.files), None)):
+        raise InputError(
+            f"{task.instance_id} is inside the image {task.image}, which the local back end cannot run. "
+            'Use the "docker" back end.'
+        )
+    if setup.remote:
+        return notes
+    try:
+        return notes + _require_machine(settings, tasks)
+    except InputError as error:
+        if not setup.dry_run:
+            raise
+        return [*notes, f"This machine could not run it yet: {error}"]
+
+
+def require_allowed(settings: SweSettings, models: Iterable[str]) -> None:
+    """Code that a model wrote runs on the host only when the user has named that model."""
+    refused = sorted(set(models) - set(settings.allow_on_host))
+    if settings.backend == "local" and refused:
+        raise InputError(
+            f"the local back end would run code written by {', '.join(refused)} on this machine, with your "
+            f'rights and no isolation. Use the "docker" back end, or accept that by name: '
+            f"allow_on_host = {json.dumps(refused)} among the sandbox settings."
+        )
+
+
+def _require_machine(settings: SweSettings, tasks: Sequence[SweTask]) -> list[str]:
+    if settings.backend == "docker":
+        return require_engine(settings, {task.image or settings.image for task in tasks})
+    if absent := [name for name in ("bash", "git", "tar") if not shutil.which(name)]:
+        raise InputError(f"the local back end needs {' and '.join(absent)}; install it")
+    return []

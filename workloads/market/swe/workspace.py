@@ -1,0 +1,108 @@
+"""A task's tree in a sandbox: setting it up, and reading what an agent has made of it."""
+
+import io
+import re
+import tarfile
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from shlex import quote
+
+from markethall.results.errors import InfrastructureError
+from markethall.sandbox import Result, Sandbox, TooLarge, open_sandbox
+from markethall.workloads.market.swe.patches import apply_whole
+from markethall.workloads.market.swe.scripts import script
+from markethall.workloads.market.swe.settings import NEW_FILE_BYTES, PATCH_BYTES, WORKDIR, SweSettings
+from markethall.workloads.market.swe.task import SweTask, as_bytes
+
+_CACHE = re.compile(r"(^|/)(__pycache__|\.pytest_cache)/|\.pyc$")
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a task runs."""
+
+    task: SweTask
+    settings: SweSettings
+    labels: Mapping[str, str]
+    digest: str | None = None
+    """The exact image. None takes whichever bears the task's image name."""
+
+    @asynccontextmanager
+    async def open(self, *, network: bool = False) -> AsyncIterator[Sandbox]:
+        """A new sandbox that holds the starting tree."""
+        settings = self.settings.model_copy(update={"network": network})
+        image = self.digest or self.task.image
+        async with open_sandbox(settings, image=image, labels=self.labels, workdir=WORKDIR) as sandbox:
+            if self.task.files:
+                await sandbox.restore(_archive(self.task.files))
+                await sandbox.capture(script("start", sandbox))
+            yield sandbox
+
+
+def _archive(files: Mapping[str, str]) -> bytes:
+    # Dated in the past, or Python would take the bytecode of a file edited in the same second for current.
+    written = int(time.time()) - 60
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for path, text in files.items():
+            content, member = as_bytes(text), tarfile.TarInfo(path)
+            member.size, member.mtime = len(content), written
+            member.mode = 0o755 if text.startswith("#!") else 0o644
+            tar.addfile(member, io.BytesIO(content))
+    return archive.getvalue()
+
+
+@dataclass(frozen=True)
+class Changes:
+    patch: bytes = b""
+    left_out: tuple[str, ...] = ()
+    """New files that are too large, that git ignores, or that are in a repository of their own."""
+
+
+class Workspace:
+    """The agent's copy of the repository. Its patch against the starting tree is also its snapshot."""
+
+    def __init__(self, sandbox: Sandbox, settings: SweSettings) -> None:
+        self._sandbox, self._settings = sandbox, settings
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, site: Site, snapshot: bytes = b"") -> AsyncIterator["Workspace"]:
+        async with site.open() as sandbox:
+            if not site.task.files:
+                await sandbox.capture(script("start", sandbox))
+            activate = "" if site.task.files else "yes"
+            commits = int(await sandbox.capture(script("watch", sandbox, activate=activate)))
+            if commits != 1:
+                raise InfrastructureError(
+                    f"the agent's repository holds {commits} commits, and must hold one"
+                )
+            if snapshot and (complaint := await apply_whole(sandbox, snapshot)) is not None:
+                raise InfrastructureError(f"the agent's files could not be restored: {complaint}")
+            yield cls(sandbox, site.settings)
+
+    async def run(self, command: str) -> Result:
+        variables = quote(f"{self._sandbox.scratch}/variables")
+        return await self._sandbox.run(
+            f"source {variables}; {command}",
+            timeout=self._settings.command_seconds,
+            max_output=self._settings.output_bytes,
+        )
+
+    async def changes(self, *, final: bool = False) -> Changes:
+        """Raises CommandError when the agent has left the tree unreadable, or changed too much."""
+        if final:
+            await self._sandbox.stop_processes()
+        for largest in NEW_FILE_BYTES:
+            command = script("changes", self._sandbox, largest=largest, list_ignored="yes" * final)
+            try:
+                listed, _, patch = (await self._sandbox.capture(command, max_bytes=PATCH_BYTES)).partition(
+                    b"\0"
+                )
+            except TooLarge:
+                continue
+            names = (name.removeprefix("./") for name in listed.decode(errors="replace").splitlines())
+            return Changes(patch, tuple(name for name in names if not _CACHE.search(name)))
+        raise TooLarge(f"the changes come to more than {PATCH_BYTES // 2**20} MB")
