@@ -34,7 +34,7 @@ CREATE TABLE calls (
     input_tokens INTEGER, cache_read_tokens INTEGER, cache_write_tokens INTEGER, output_tokens INTEGER,
     cost_usd REAL, cost_source TEXT NOT NULL DEFAULT 'reservation', reported_cost_usd REAL, reserved_usd REAL,
     accepted INTEGER NOT NULL DEFAULT 0, served_model TEXT, raw_usage TEXT, started_at REAL NOT NULL,
-    seconds REAL, error TEXT
+    seconds REAL, error TEXT, refusal TEXT
 );
 CREATE INDEX calls_of_trial ON calls (trial_id);
 CREATE TABLE journal (step INTEGER PRIMARY KEY, trial_id TEXT NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL);

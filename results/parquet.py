@@ -60,11 +60,11 @@ CALLS = pa.schema(
 def arrow_tables(run: Run, summaries: Iterable[Summary] = ()) -> dict[str, pa.Table]:
     """Every call belongs to a row of `trials`, `auxiliary` or `superseded`."""
     scripted = {name: not agent.get("model") for name, agent in run.agents.items()}
-    planned = run.trials()
+    planned, earlier = run.trials(), run.superseded()
     tables = {
         "trials": _trials([record for record in planned if not record.auxiliary], scripted),
-        "auxiliary": _trials([record for record in planned if record.auxiliary], scripted),
-        "superseded": _trials(run.superseded(), scripted),
+        "auxiliary": _trials([record for record in planned + earlier if record.auxiliary], scripted),
+        "superseded": _trials([record for record in earlier if not record.auxiliary], scripted),
         "calls": _calls(run.calls()),
     }
     for summary in summaries:

@@ -53,6 +53,8 @@ class Needs:
     image: str | None = None
     """Its sandbox is a container of this image, so the node needs Docker."""
     memory_mb: int = 0
+    tools: bool = True
+    """Its agent is offered tools, so the endpoint must accept them."""
     cpu_bound: bool = False
     """It computes without waiting, so it runs in batches on an actor that hosts no model calls."""
 

@@ -120,7 +120,7 @@ class Store(Database):
         rows = self.query(
             "UPDATE calls SET state = ?, input_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,"
             " output_tokens = ?, cost_usd = coalesce(?, reserved_usd), cost_source = ?, reported_cost_usd = ?,"
-            " accepted = ?, served_model = ?, raw_usage = ?, seconds = ?, error = ?"
+            " accepted = ?, served_model = ?, raw_usage = ?, seconds = ?, error = ?, refusal = ?"
             " WHERE call_id = ? RETURNING cost_usd",
             [
                 receipt.state,
@@ -133,6 +133,7 @@ class Store(Database):
                 None if receipt.raw_usage is None else to_json(receipt.raw_usage),
                 receipt.seconds,
                 printable(receipt.error) or None,
+                receipt.refusal,
                 call_id,
             ],
         )

@@ -49,6 +49,10 @@ class Workload:
         """Validate everything here, and raise InputError before a cent is spent."""
         self.setup = setup
 
+    def players(self) -> Iterable[str]:
+        """The names of the sweep's agents that it plays. A sweep with an idle agent is refused."""
+        return self.setup.agents
+
     def start(self) -> None:
         """Called once the run folder is open and locked; never in a dry run."""
 

@@ -1,0 +1,173 @@
+"""Run a sweep: check everything, open the run folder, start Ray, and publish what came of it."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from markethall.cluster.estimate import estimate
+from markethall.cluster.events import Events
+from markethall.cluster.interrupts import Interrupts
+from markethall.cluster.messages import Keys
+from markethall.cluster.plan import Plan, Proposals
+from markethall.cluster.publish import publish, summarise
+from markethall.cluster.runtime import ray_session, route_to
+from markethall.cluster.sweep import Sweep
+from markethall.results.errors import InfrastructureError, InputError
+from markethall.results.records import TrialRecord, digest
+from markethall.results.run import Run
+from markethall.results.status import Status
+from markethall.results.store import Store
+from markethall.results.summary import Summary
+from markethall.workloads.agent.checks import api_key, price_of
+from markethall.workloads.protocol import Upcoming
+
+if TYPE_CHECKING:
+    from markethall.cluster.health import Health
+
+_RECORDED_PACKAGES = ("markethall", "ray", "swebench", "genai-prices", "numpy", "optuna", "pydantic")
+
+
+class Watcher:
+    """Is told how a run goes, on the coordinator's thread: it must be quick."""
+
+    def health(self, health: "Health") -> None:
+        pass
+
+    def warning(self, message: str) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class RunResult:
+    folder: Path
+    status: Status
+    summaries: Mapping[str, Summary]
+    """By section of the sweep."""
+
+    @property
+    def complete(self) -> bool:
+        return self.status.state == "finished" and not self.status.errors
+
+
+def plan_sweep(sweep: Sweep, out: Path, *, remote: bool = False, regrade: bool = False) -> Summary:
+    """The work that is left and its likely bill. Nothing is written, started or spent."""
+    _check_prices(sweep)
+    workloads = sweep.workloads(out, remote=remote, dry_run=True)
+    plan = Plan(workloads, _stored(out), regrade=regrade)
+    proposals = plan.begin()
+    spent = sum(record.cost_usd or 0.0 for record in plan.stored.values())
+    left = [*(Upcoming(trial, 1) for trial in proposals.to_run), *plan.upcoming()]
+    bill = estimate(
+        proposals.already_scored, left, sweep.agents, sweep.limits.usd and sweep.limits.usd - spent
+    )
+    notes = [*bill.notes, *(note for workload in workloads.values() for note in workload.plan_notes())]
+    try:
+        _keys(sweep, {batch.like.agent for batch in left})
+    except InputError as error:
+        notes.append(f"Before the run can start: {error}")
+    return Summary(bill.tables, {**bill.data, "notes": notes}, notes)
+
+
+def run_sweep(
+    sweep: Sweep,
+    out: Path,
+    *,
+    address: str | None = None,
+    limit: int | None = None,
+    regrade: bool = False,
+    watcher: Watcher | None = None,
+) -> RunResult:
+    """Run what is left of the sweep. Bad input raises InputError before the run folder is changed."""
+    _check_prices(sweep)
+    if not Run.exists(out):
+        _keys(sweep, sweep.agents)
+    if address:
+        route_to(address)
+    workloads = sweep.workloads(out, remote=address is not None)
+    try:
+        with Store(out) as store:
+            for workload in workloads.values():
+                workload.start()
+            plan = Plan(workloads, store.records(), regrade=regrade)
+            _execute(sweep, plan, store, address, limit, watcher or Watcher())
+            with Run(out) as run:
+                summaries = summarise(run, workloads)
+            publish(store, summaries)
+    except sqlite3.OperationalError as error:
+        raise InfrastructureError(
+            f"the store in {out} could not be written: {error}. What was committed is safe; "
+            "free some disk, then run the same command to resume"
+        ) from None
+    with Run(out) as run:
+        return RunResult(out, run.status(), summaries)
+
+
+def _execute(
+    sweep: Sweep, plan: Plan, store: Store, address: str | None, limit: int | None, watcher: Watcher
+) -> None:
+    proposals = plan.begin()
+    agents = {trial.agent for trial in proposals.to_run} | {batch.like.agent for batch in plan.upcoming()}
+    keys = _keys(sweep, agents)
+    if not proposals.to_run:
+        _record_plan(sweep, plan, proposals, store)
+        store.set_fact("ended", "stopped" if plan.upcoming() else "finished")
+        store.commit()
+        return
+    interrupts = Interrupts()
+    with closing(Events(store.folder, watcher.warning)) as events, ray_session(address), interrupts.counted():
+        # Ray is first imported inside its session.
+        from markethall.cluster.coordinator import Coordinator
+        from markethall.cluster.fleet import Fleet
+        from markethall.cluster.supervisor import Supervisor
+        from markethall.cluster.worker import Charter
+
+        label = digest([store.fact("run_id"), str(store.folder.resolve())])  # a copied folder is another run
+        charter = Charter(label, sweep.folder, orphan_seconds=max(2 * sweep.cluster.lease_seconds, 30))
+        coordinator = Coordinator(sweep, plan, store, Fleet(sweep.cluster, charter, keys), events, limit)
+        _record_plan(sweep, plan, proposals, store)
+        coordinator.enqueue(proposals)
+        store.commit()
+        events.log("run_started", pid=os.getpid(), address=address, to_run=len(proposals.to_run))
+        wait = sweep.cluster.node_wait_seconds if address else 0.0
+        Supervisor(coordinator, interrupts, watcher.health, wait).run()
+
+
+def _record_plan(sweep: Sweep, plan: Plan, proposals: Proposals, store: Store) -> None:
+    store.clear_plan()
+    for workload, trials in proposals.by_workload.items():
+        store.plan(workload, trials)
+    store.set_fact("upcoming", plan.upcoming_by_agent())
+    store.set_fact("sweep", sweep.to_data())
+    store.set_fact("sweep_folder", os.path.relpath(sweep.folder, store.folder.resolve()))
+    store.set_fact("ended", None)
+    store.set_fact("summaries", None)
+    store.set_fact("health", {})
+    versions = {name: metadata.version(name) for name in _RECORDED_PACKAGES}
+    store.set_fact("starts", [*store.fact("starts", []), {"at": time.time(), "versions": versions}])
+
+
+def _stored(out: Path) -> list[TrialRecord]:
+    if not Run.exists(out):
+        return []
+    with Run(out) as run:
+        return list(run.records())
+
+
+def _keys(sweep: Sweep, names: Iterable[str]) -> Keys:
+    agents = [sweep.agents[name] for name in sorted(sweep.agents.keys() & names)]
+    return Keys({agent.name: key for agent in agents if not agent.scripted and (key := api_key(agent))})
+
+
+def _check_prices(sweep: Sweep) -> None:
+    for name, agent in sweep.agents.items():
+        if (sweep.limits.usd or agent.usd) and not agent.scripted and price_of(agent) is None:
+            raise InputError(
+                f"agents.{name}: no price is known for {agent.model}, so a dollar cap cannot hold; "
+                "add price = { input = ..., output = ... } in dollars per million tokens"
+            )

@@ -1,0 +1,53 @@
+"""Turn a run's stored records into its summaries and its Parquet files."""
+
+from collections.abc import Mapping
+
+from markethall.cluster.plan import Plan
+from markethall.cluster.sweep import Sweep
+from markethall.results.errors import InputError
+from markethall.results.run import Run
+from markethall.results.store import Store
+from markethall.results.summary import Summary, summary_to_json
+from markethall.results.text import strict_json
+from markethall.workloads.protocol import Workload
+
+
+def summarise(run: Run, workloads: Mapping[str, Workload]) -> dict[str, Summary]:
+    return {name: workload.summarise(run.trials(name)) for name, workload in workloads.items()}
+
+
+def current_summaries(run: Run) -> dict[str, Summary]:
+    """What the records say now, on a live or crashed run too.
+
+    An ended run answers from the summaries that it stored, and so needs none of its sweep's files.
+    """
+    if run.fact("ended") and run.fact("summaries") is not None:
+        return run.summaries()
+    try:
+        return rebuild_summaries(run)
+    except InputError as error:
+        return {"run": Summary(notes=[f"No results can be shown until the run is resumed: {error}"])}
+
+
+def rebuild_summaries(run: Run) -> dict[str, Summary]:
+    """With their datasets. Raises InputError when a file that the sweep names is gone."""
+    if not run.sweep:
+        return {}
+    sweep = Sweep.from_data(run.sweep, run.folder / run.fact("sweep_folder", "."))
+    workloads = sweep.workloads(run.folder, remote=True, dry_run=True)
+    Plan(workloads, run.records()).begin()
+    return summarise(run, workloads)
+
+
+def write_tables(run: Run, summaries: Mapping[str, Summary]) -> None:
+    from markethall.results.parquet import arrow_tables, write_parquet
+
+    for name, table in arrow_tables(run, summaries.values()).items():
+        write_parquet(table, run.folder / f"{name}.parquet")
+
+
+def publish(store: Store, summaries: Mapping[str, Summary]) -> None:
+    store.set_fact("summaries", strict_json({name: summary_to_json(one) for name, one in summaries.items()}))
+    store.commit()
+    with Run(store.folder) as run:
+        write_tables(run, summaries)

@@ -1,0 +1,113 @@
+"""Start a private Ray on loopback, or join an existing cluster. Neither contacts anything else."""
+
+import logging
+import os
+import secrets
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from unittest import mock
+
+from markethall.results.errors import InfrastructureError, InputError
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1",  # a head reports once even when told not to
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` ships the working folder, .env included
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_enable_metrics_collection": "0",
+}
+"""The environment that keeps a Ray process to itself."""
+
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+OBJECT_STORE_BYTES = 512 * 2**20
+_CONNECT_SECONDS = 10
+
+
+def ray_session(address: str | None) -> AbstractContextManager[None]:
+    """Ray reads its settings as it is imported, so nothing may import it before this is entered."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        raise InputError("this process is already connected to Ray; call ray.shutdown() first")
+    return _join(address) if address else _embedded()
+
+
+@contextmanager
+def _embedded() -> Iterator[None]:
+    folder = tempfile.mkdtemp(prefix="mh-", dir="/tmp")  # Ray's socket paths must stay short
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    try:
+        with _environment(QUIET | _LOOPBACK_ONLY | _ONE_THREAD | token), _connected():
+            import ray
+            from ray._private import node, ray_constants
+
+            # The API server probes cloud metadata addresses, and the monitor only serves autoscaling.
+            with (
+                mock.patch.object(node.Node, "start_api_server"),
+                mock.patch.object(node.Node, "start_monitor"),
+                mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+            ):
+                ray.init(
+                    "local",
+                    num_gpus=0,
+                    include_dashboard=False,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=folder,
+                )
+            yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _join(address: str) -> Iterator[None]:
+    own_address = route_to(address)
+    with _environment(QUIET | {"RAY_AUTH_MODE": "token"}), _connected():
+        import ray
+
+        try:
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, _node_ip_address=own_address)
+        except ray.exceptions.AuthenticationError:
+            raise InputError(f"the cluster at {address} needs its token; set RAY_AUTH_TOKEN to it") from None
+        except (ConnectionError, RuntimeError) as error:
+            raise InfrastructureError(
+                f"cannot join the cluster at {address}: {error}\n"
+                "Run this on one of its nodes, with the same Python and Ray, and RAY_AUTH_TOKEN set."
+            ) from None
+        yield
+
+
+def route_to(address: str) -> str:
+    """This machine's address as the head sees it. Ray itself would ask for the route to a public resolver."""
+    host, _, port = address.rpartition(":")
+    if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+        raise InputError(f"a Ray address is the head's HOST:PORT, such as 10.0.0.1:6379, not {address!r}")
+    try:
+        with socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS) as connection:
+            return str(connection.getsockname()[0])
+    except OSError as error:
+        raise InputError(
+            f"no Ray head answers at {address}: {error}; start one with `markethall node --head`"
+        ) from None
+
+
+@contextmanager
+def _connected() -> Iterator[None]:
+    import ray
+    from ray._raylet import AuthenticationTokenLoader, Config
+
+    Config.initialize("")  # read the environment again, in case Ray was imported before
+    AuthenticationTokenLoader.instance().reset_cache()
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _environment(values: Mapping[str, str]) -> AbstractContextManager[object]:
+    return mock.patch.dict(os.environ, values)
