@@ -1,0 +1,72 @@
+"""`markethall arena fork`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from markethall.cli import arena_options as options
+from markethall.cli.output import JsonFlag, say
+from markethall.results.errors import InputError
+
+
+def fork(
+    source: Annotated[Path, typer.Argument(help="The run folder that holds the episode.")],
+    day: Annotated[int, typer.Option(help="The first day that the new agent plays. Setup is day 0.")],
+    trial: options.Trial = None,
+    agent: options.OfAgent = None,
+    seed: options.OfSeed = None,
+    successors: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with", help="An agent of the sweep, or a strategy; may be repeated. The same agent by default."
+        ),
+    ] = None,
+    sweep: Annotated[
+        Path | None, typer.Option(help="Take agents from this file, not the run's sweep.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(help="Forks for each agent.")] = 1,
+    usd: Annotated[
+        float | None, typer.Option(help="The most to spend. The sweep's limit by default.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The run folder. By default under SOURCE/forks.")] = None,
+    address: options.Address = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Carry on a recorded episode from any day with another agent. The days before cost nothing.
+
+    \b
+    markethall arena fork runs/first --agent sonnet --seed 1 --day 12 --with expert
+    """
+    from markethall.cluster.sweep import Sweep
+    from markethall.results.records import digest
+    from markethall.results.run import Run
+    from markethall.workloads.arena.recording import find_episode
+
+    with Run(source) as run:
+        record = find_episode(run, trial, agent, seed)
+        parent = Sweep.load(sweep).to_data() if sweep else run.sweep
+    folder = sweep.parent if sweep else Path.cwd()
+    names = successors or [record.agent]
+    data = {
+        "agents": {name: _agent(name, parent.get("agents", {}), folder) for name in names},
+        "limits": parent.get("limits", {}) | options.given(usd=usd),
+        "cluster": parent.get("cluster", {}),
+        "fork": {"run": str(source.resolve()), "trial": record.trial_id, "day": day, "repeats": repeats},
+    }
+    out = out or source / "forks" / f"{record.trial_id[:8]}-day-{day}-{digest(names)[:6]}"
+    options.run_section("fork", data, out, address, as_json, folder)
+    say(f"To see why: markethall arena explain {out}")
+
+
+def _agent(name: str, agents: Mapping[str, Any], folder: Path) -> Any:
+    from markethall.results.settings import suggest
+    from markethall.workloads.arena.strategies import registry
+
+    if name in agents:
+        return agents[name]
+    if registry.knows(name, folder):
+        return {"strategy": name}
+    hint = suggest(name, [*agents, *registry.names()])
+    raise InputError(f"--with: {name!r} is neither an agent of the sweep nor a strategy; {hint}")

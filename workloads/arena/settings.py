@@ -1,0 +1,95 @@
+"""The `[arena]` section of a sweep file."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+
+from markethall.results.settings import Settings
+from markethall.sandbox.settings import SandboxSettings
+from markethall.workloads.agent.spec import Caps
+from markethall.workloads.arena.episode import Scenario, load_scenario
+
+MAX_SEED = 2**53 - 1
+"""The largest whole number that every JSON reader keeps exactly."""
+
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+
+
+class WorldSettings(Settings):
+    """All but the seed that decides which world is built."""
+
+    scenario: str = "standard"
+    days: int | None = Field(default=None, ge=1, le=365)
+    learning_rivals: bool | None = None
+    catalogue: str | None = None
+
+    def load(self, folder: Path = Path()) -> Scenario:
+        return load_scenario(
+            self.scenario,
+            days=self.days,
+            learning_rivals=self.learning_rivals,
+            catalogue=self.catalogue,
+            folder=folder,
+        )
+
+
+class OneWorld(WorldSettings):
+    seed: Seed
+
+
+class Limits(Caps):
+    """On one episode of a model. The caps that it inherits stop the episode; these two never do."""
+
+    calls_per_day: PositiveInt = 80
+    context_tokens: PositiveInt = 48_000
+    """The size of prompt at which old turns give way to a recap. It leaves a 64k window room to reply."""
+
+
+class WorkspaceSettings(Settings):
+    """Always Docker, and never a network: a script must not reach the world's hidden state."""
+
+    image: str = Field(default=SandboxSettings.model_fields["image"].default, min_length=1)
+    """Any image with bash, tar and python3."""
+    pull: bool = True
+    memory_mb: int = Field(default=1024, ge=64)
+    command_seconds: PositiveFloat = 60
+    script_calls_per_day: PositiveInt = 2000
+
+    @property
+    def sandbox(self) -> SandboxSettings:
+        return SandboxSettings(image=self.image, pull=self.pull, memory_mb=self.memory_mb)
+
+
+class ArenaSettings(WorldSettings):
+    seeds: tuple[Seed, ...] = Field(default=(1,), min_length=1)
+    repeats: int = Field(default=1, ge=1, le=100_000)
+    limits: Limits = Limits()
+    workspace: WorkspaceSettings | bool = False
+    reference: bool = True
+    """If no agent is the expert, play it once on each seed all the same, as a yardstick."""
+
+    @property
+    def workspace_settings(self) -> WorkspaceSettings | None:
+        """`workspace = true` stands for the defaults."""
+        return WorkspaceSettings() if self.workspace is True else self.workspace or None
+
+    @field_validator("workspace", mode="plain")
+    @classmethod
+    def _flag_or_table(cls, given: Any) -> WorkspaceSettings | bool:
+        return given if isinstance(given, bool) else WorkspaceSettings.model_validate(given)
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _a_list(cls, seeds: Any) -> Any:
+        if not isinstance(seeds, list | tuple | range) or any(isinstance(seed, bool) for seed in seeds):
+            raise ValueError("give a list of whole numbers, such as [1, 2, 3]")
+        return seeds
+
+    @field_validator("seeds")
+    @classmethod
+    def _each_once(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if twice := [seed for seed, count in Counter(seeds).items() if count > 1]:
+            raise ValueError(f"seed {twice[0]} is listed twice; to play a seed again, raise `repeats`")
+        return seeds

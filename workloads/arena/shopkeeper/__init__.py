@@ -1,0 +1,1 @@
+"""A language model as the keeper of a shop."""

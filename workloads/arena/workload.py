@@ -1,0 +1,113 @@
+"""The `[arena]` section: every agent on every seed, so many times each."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from markethall.results.errors import InputError
+from markethall.results.records import Trial, TrialRecord
+from markethall.results.run import Run
+from markethall.results.settings import parse_settings
+from markethall.results.summary import Summary
+from markethall.workloads.agent.checks import price_of
+from markethall.workloads.agent.spec import Agent
+from markethall.workloads.arena.diagnostics import leaderboard
+from markethall.workloads.arena.recording import world_digest
+from markethall.workloads.arena.scripted import EVIDENCE_ONLY
+from markethall.workloads.arena.settings import ArenaSettings, Limits, WorkspaceSettings
+from markethall.workloads.arena.strategies import registry
+from markethall.workloads.arena.trials import Game, Player, choice_of, decisions_of, score_trial
+from markethall.workloads.protocol import Setup, Workload
+
+
+class ArenaWorkload(Workload):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._settings = settings = parse_settings(ArenaSettings, setup.settings, "arena")
+        self._scenario = settings.load(setup.folder)
+        game = Game(self._scenario, limits=settings.limits, workspace=settings.workspace_settings)
+        agents = [
+            agent
+            for agent in setup.agents.values()
+            if not agent.scripted or registry.knows(agent.strategy or "", setup.folder)
+        ]
+        self._players = seat(agents, game, setup)
+        self._proposed = False
+        if not setup.agents and not Run.exists(setup.out):
+            raise InputError('[arena] has nobody to play; add an agent, such as strategy = "baseline"')
+
+    def players(self) -> Iterable[str]:
+        return [player.agent.name for player in self._players]
+
+    def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
+        proposed, self._proposed = self._proposed, True
+        return () if proposed else self._trials()
+
+    def _trials(self) -> Iterator[Trial]:
+        """Seed by seed within a repeat, so that a run which is cut short still has pairs to compare."""
+        settings = self._settings
+        for repeat in range(settings.repeats):
+            for seed in settings.seeds:
+                for player in self._players:
+                    yield player.trial(seed, repeat)
+        has_expert = any(leaderboard.is_expert(player.agent) for player in self._players)
+        if settings.reference and self._players and not has_expert and registry.knows(leaderboard.EXPERT):
+            game = Game(self._scenario, registry.choose(leaderboard.EXPERT))
+            for seed in settings.seeds:
+                yield score_trial("expert (reference)", game, seed, auxiliary=True)
+
+    def plan_notes(self) -> Iterable[str]:
+        if len(self._settings.seeds) == 1 and len(self._players) > 1:
+            yield "The arena has one seed, so its ranking says nothing of other worlds."
+        for player in self._players:
+            if idle := [name for name in player.game.decides if name in EVIDENCE_ONLY]:
+                if not {"sourcing", "pricing"} & set(player.game.decides):
+                    yield (
+                        f"{player.agent.name} decides {', '.join(idle)}, whose tools only gather evidence; "
+                        "add sourcing or pricing for it to act on what it learns."
+                    )
+
+    def summarise(self, records: Sequence[TrialRecord]) -> Summary:
+        """Episodes that `arena serve` recorded in the run's folder are among the records."""
+        world = world_digest(self._scenario)
+        alike = [record for record in records if record.spec["world"] == world]
+        summary = leaderboard.summarise(alike, self.setup.agents)
+        if others := len(records) - len(alike):
+            note = f"{others} episodes of another scenario or other rules are left out."
+            return replace(summary, notes=[*summary.notes, note])
+        return summary
+
+
+def seat(agents: Sequence[Agent], game: Game, setup: Setup, **extra_spec: Any) -> list[Player]:
+    """Check all that can be checked before a cent is spent."""
+    models = [agent for agent in agents if not agent.scripted]
+    for agent in models:
+        _require_price(agent, game.limits)
+    image = _image_identity(game.workspace, setup) if game.workspace and models else {}
+    return [
+        Player(
+            agent,
+            replace(game, choice=choice_of(agent, setup.folder), decides=decisions_of(agent)),
+            extra_spec | ({} if agent.scripted else image),
+        )
+        for agent in agents
+    ]
+
+
+def _require_price(agent: Agent, limits: Limits) -> None:
+    if limits.usd is not None and price_of(agent) is None:
+        raise InputError(
+            f"the arena's limits.usd cannot be kept for agents.{agent.name}, whose price is unknown; "
+            "give it price = { input = ..., output = ... }, in dollars per million tokens"
+        )
+
+
+def _image_identity(workspace: WorkspaceSettings, setup: Setup) -> dict[str, str]:
+    if setup.remote:
+        return {}
+    from markethall.sandbox.images import own_image_digest
+    from markethall.sandbox.require import require_engine
+
+    require_engine(workspace.sandbox, [workspace.image])
+    found = own_image_digest(workspace.image)
+    return {"image_digest": found} if found else {}
