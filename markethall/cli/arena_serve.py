@@ -30,7 +30,7 @@ def serve(
             metavar="PORT",
             min=0,
             max=65535,
-            help=f"Serve HTTP on loopback, not stdio; 0 picks a port. The token is ${TOKEN_VARIABLE}, or new.",
+            help=f"Serve HTTP on loopback, not stdio; 0 picks a port. Token: ${TOKEN_VARIABLE}, or new.",
         ),
     ] = None,
     finish: Annotated[

@@ -88,7 +88,7 @@ class ArenaEnv:
         return DayResult(report, (self._rewarded_cents - before) / 100, self.done, results)
 
     def diagnostics(self) -> dict[str, Any]:
-        """Skills, style and attribution, as a run stores them. They show hidden facts, so play must be over."""
+        """Skills, style and attribution, as a run stores them. Only at the end: they show hidden facts."""
         if not self.done:
             raise InputError("diagnostics are for a finished episode; step until `done`")
         return describe(self._episode)

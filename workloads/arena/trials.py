@@ -9,7 +9,7 @@ from typing import Any, get_args
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, Needs, Trial, Usage, digest
 from markethall.results.settings import suggest
-from markethall.workloads.agent.prices import Tariff
+from markethall.workloads.agent.checks import identity_under
 from markethall.workloads.agent.spec import Agent
 from markethall.workloads.arena.episode import RULES_VERSION, Scenario
 from markethall.workloads.arena.recording import Recording, world_digest
@@ -116,8 +116,6 @@ class Player:
             tools = tool_specs(game.role, workspace=game.workspace is not None)
             spec["prompt"] = digest([game.briefing, [asdict(tool) for tool in tools]])
             spec["limits"] = game.limits.model_dump(exclude_none=True)
-            if game.limits.usd is not None:
-                spec["prices"] = digest(Tariff(self.agent).terms())
             if game.workspace:
                 spec["workspace"] = game.workspace.model_dump(exclude={"pull"})
         return spec
@@ -125,7 +123,8 @@ class Player:
     @cached_property
     def _common_fields(self) -> dict[str, Any]:
         game, agent = self.game, self.agent
-        fields = {"kind": "episode", "agent": agent.name, "agent_identity": agent.identity()}
+        identity = agent.identity() if agent.scripted else identity_under(agent, game.limits)
+        fields = {"kind": "episode", "agent": agent.name, "agent_identity": identity}
         if agent.scripted:
             return fields | {
                 "runner": f"{_RUNNERS}:play_strategy",

@@ -9,7 +9,7 @@ from markethall.results.records import Trial, TrialRecord
 from markethall.results.run import Run
 from markethall.results.settings import parse_settings
 from markethall.results.summary import Summary
-from markethall.workloads.agent.checks import price_of
+from markethall.workloads.agent.checks import check_caps
 from markethall.workloads.agent.spec import Agent
 from markethall.workloads.arena.diagnostics import leaderboard
 from markethall.workloads.arena.recording import world_digest
@@ -60,12 +60,13 @@ class ArenaWorkload(Workload):
         if len(self._settings.seeds) == 1 and len(self._players) > 1:
             yield "The arena has one seed, so its ranking says nothing of other worlds."
         for player in self._players:
-            if idle := [name for name in player.game.decides if name in EVIDENCE_ONLY]:
-                if not {"sourcing", "pricing"} & set(player.game.decides):
-                    yield (
-                        f"{player.agent.name} decides {', '.join(idle)}, whose tools only gather evidence; "
-                        "add sourcing or pricing for it to act on what it learns."
-                    )
+            decides = player.game.decides
+            unused = [name for name in decides if name in EVIDENCE_ONLY]
+            if unused and not {"sourcing", "pricing"} & set(decides):
+                yield (
+                    f"{player.agent.name} decides {', '.join(unused)}, whose tools only gather evidence; "
+                    "add sourcing or pricing for it to act on what it learns."
+                )
 
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
         """Episodes that `arena serve` recorded in the run's folder are among the records."""
@@ -82,7 +83,7 @@ def seat(agents: Sequence[Agent], game: Game, setup: Setup, **extra_spec: Any) -
     """Check all that can be checked before a cent is spent."""
     models = [agent for agent in agents if not agent.scripted]
     for agent in models:
-        _require_price(agent, game.limits)
+        check_caps(agent, game.limits)
     image = _image_identity(game.workspace, setup) if game.workspace and models else {}
     return [
         Player(
@@ -92,14 +93,6 @@ def seat(agents: Sequence[Agent], game: Game, setup: Setup, **extra_spec: Any) -
         )
         for agent in agents
     ]
-
-
-def _require_price(agent: Agent, limits: Limits) -> None:
-    if limits.usd is not None and price_of(agent) is None:
-        raise InputError(
-            f"the arena's limits.usd cannot be kept for agents.{agent.name}, whose price is unknown; "
-            "give it price = { input = ..., output = ... }, in dollars per million tokens"
-        )
 
 
 def _image_identity(workspace: WorkspaceSettings, setup: Setup) -> dict[str, str]:

@@ -36,14 +36,17 @@ def shares(episode: Episode) -> Iterator[Share]:
             buyers.setdefault(lot, entry.cause)
         if order is not None and entry.kind == "sale":
             sellers.setdefault(order, entry.cause)
-        if lot is None or order is None or order not in sellers:
+        shared = order in sellers
+        if lot is None or not (shared or entry.kind == "purchase_cancelled"):
             yield Share(entry.cause, entry, worth)
             continue
-        own = -100 * sum(cents for account, cents in entry.postings if account in _NEVER_SHARED)
         # The purchase bore the score's discount on stock, so it gets that back as the stock leaves.
         back = -_STOCK_DISCOUNT * sum(c for account, c in entry.postings if account is Account.INVENTORY)
-        joint = worth - own - back
-        parts = ((entry.cause, own), (sellers[order], joint // 2), (buyers[lot], joint - joint // 2 + back))
+        parts = [(entry.cause, worth - back), (buyers[lot], back)]
+        if shared and order is not None:
+            own = -100 * sum(cents for account, cents in entry.postings if account in _NEVER_SHARED)
+            half = (worth - own - back) // 2
+            parts = [(entry.cause, own), (sellers[order], half), (buyers[lot], worth - own - half)]
         yield from (Share(cause, entry, part) for cause, part in parts if part)
 
 
