@@ -57,8 +57,8 @@ def count_to(target, calls=1, **says):
     )
 
 
-def host_at(endpoint, format="chat", key="test-key", **settings):
-    return MemoryHost(Agent(name="a", **endpoint.agent("m", format, **settings)), api_key=key)
+def host_at(endpoint, format="chat", key="test-key", model="m", **settings):
+    return MemoryHost(Agent(name="a", **endpoint.agent(model, format, **settings)), api_key=key)
 
 
 def talk(host, toolbox=None, caps=None, **options):

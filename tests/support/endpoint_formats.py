@@ -183,7 +183,7 @@ class Anthropic:
         )
         for i, message in enumerate(messages):
             require(
-                message.signature in (None, f"sig{asked.prefixes[i][0]}"),
+                message.signature in (None, f"sig_{asked.prefixes[i][0]}"),
                 "thinking is bound to another history",
             )
         return asked.check().check_signatures(

@@ -72,7 +72,7 @@ class Asked:
         crc, size, prefixes = 0, 0, []
         for part in map(str.encode, parts):
             crc, size = zlib.crc32(part, crc), size + tokens(len(part))
-            prefixes.append((f"{crc:08x}{size:x}", size))
+            prefixes.append((f"{crc:08x}{size:08x}", size))
         return prefixes
 
     @property
@@ -85,7 +85,7 @@ class Asked:
 
     @property
     def signature(self):
-        return f"sig{self.prefixes[-1][0]}"
+        return f"sig_{self.prefixes[-1][0]}"
 
     def check(self):
         require(self.messages and self.messages[-1].role != "assistant", "the history must end with the user")
@@ -109,7 +109,7 @@ class Asked:
     def check_signatures(self, since=0):
         for message in self.messages[since:]:
             if message.calls and message.ids[0].startswith("signed"):
-                require(message.signature == f"sig{message.ids[0].split('_')[1]}", "a signature was lost")
+                require(message.signature == f"sig_{message.ids[0].split('_')[1]}", "a signature was lost")
         return self
 
 

@@ -1,9 +1,9 @@
 """A model behind an HTTP endpoint.
 
-We speak the four formats ourselves, over aiohttp, rather than through a model library. A library converts and
-encodes the whole history for every call, which costs many times the rest of a turn (docs/figures.md), and it
-raises on an unusable body before the usage that was billed for it can be read. Here each message is encoded
-once. The tests hold our requests against the types of the providers' own SDKs.
+We speak the four formats ourselves, over aiohttp, and the tests hold them against the providers' own SDKs.
+A model library converts the whole history for every call, which costs more than all the rest of a turn, and
+raises on an unusable body before its billed usage can be read. An SDK's raw request adds no format, reads a
+body of any size, and takes keys and headers from the environment whatever the URL.
 """
 
 import itertools

@@ -102,7 +102,7 @@ class Gauge:
             return
         hidden = usage.output_tokens if reply.native else 0
         if "input_truncated" in event.flags:
-            self.bound += hidden
+            self.bound = max(self.bound, usage.prompt_tokens) + hidden
         else:
             self.bound = usage.prompt_tokens + hidden
             self.estimate = usage.prompt_tokens + max(
@@ -137,6 +137,7 @@ class Conversation:
         self.ended = False
         self.resume_notice: str | None = None
         """What the model was told of a resume since its latest reply."""
+        self.just_trimmed = False
         self._recap: User | None = None
         self._append(User(opened.prompt if opened.prompt.strip() else notice("go_on")))
         self.opening_bytes = self.gauge.bytes
@@ -185,7 +186,7 @@ class Conversation:
         self.awaited.extend(event.reply.calls)
         self.awaited.extend(["turn"] if event.reply.calls else ["text", "turn"])
         self.malformed_in_a_row = self.malformed_in_a_row + 1 if is_malformed(event.reply) else 0
-        self.resume_notice = None
+        self.resume_notice, self.just_trimmed = None, False
 
     def _observed(self, event: Observed) -> None:
         awaited = self.awaited.popleft()
@@ -211,4 +212,5 @@ class Conversation:
         self.messages[1:] = kept
         self._recap = User(event.text)
         self._append(self._recap)
+        self.just_trimmed = True
         self.flags.add("trimmed")

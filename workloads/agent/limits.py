@@ -57,5 +57,4 @@ NOTICEABLE_BYTES = 2000
 REASONING_SHARE = {"minimal": 0.1, "low": 0.2, "medium": 0.5, "high": 0.75, "xhigh": 0.85, "max": 0.9}
 """An effort as a share of `max_tokens`, for models that take only a budget."""
 
-PREFLIGHT_MAX_TOKENS = 2048
 PREFLIGHT_TRIES = 3

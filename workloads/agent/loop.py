@@ -134,7 +134,7 @@ class _Loop:
         """Try once for the next reply. Return the stop reason when there is no room for it."""
         conversation, caps, spend = self.conversation, self.caps, self.conversation.spend
         limit = prompt_limit(conversation, self.model, self.window)
-        if conversation.gauge.estimate > limit:
+        if conversation.gauge.estimate > limit and not conversation.just_trimmed:
             self._trim(limit)
         room = reply_room(conversation, self.model)
         least = min(limits.LEAST_REPLY_TOKENS, self.model.max_tokens)

@@ -17,7 +17,9 @@ from markethall.workloads.host import Host
 
 def worst_case(model: Model, prompt_tokens: int, max_tokens: int) -> Reservation:
     price = model.price(prompt_tokens)
-    return Reservation(prompt_tokens + max_tokens, price and worst_cost(price, prompt_tokens, max_tokens))
+    return Reservation(
+        prompt_tokens + max_tokens, worst_cost(price, prompt_tokens, max_tokens) if price else None
+    )
 
 
 async def pay_for_call(

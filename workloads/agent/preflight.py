@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from markethall.results.errors import InputError
 from markethall.results.records import Outcome, Trial
 from markethall.workloads.agent import limits
-from markethall.workloads.agent.client import connect
 from markethall.workloads.agent.loop import converse
 from markethall.workloads.agent.notices import notice
 from markethall.workloads.agent.spec import Caps
@@ -19,20 +19,19 @@ async def preflight(trial: Trial, host: Host, /) -> Outcome:
     `details["warnings"]` says in words what a user should know.
     """
     agent, with_tools = host.agent, bool(trial.spec.get("tools", True))
-    budget = agent.reasoning if isinstance(agent.reasoning, int) else 0
-    brief = agent.model_copy(
-        update={"max_tokens": min(agent.max_tokens, budget + limits.PREFLIGHT_MAX_TOKENS)}
-    )
     toolbox = _Ping(with_tools)
-    async with connect(brief, host.api_key) as model:
-        ending = await converse(
-            host,
-            toolbox,
-            system=notice("preflight_system"),
-            prompt=notice("preflight_with_tools" if with_tools else "preflight_plain"),
-            caps=Caps(calls=2 if with_tools else 1),
-            model=model,
-            tries=limits.PREFLIGHT_TRIES,
+    ending = await converse(
+        host,
+        toolbox,
+        system=notice("preflight_system"),
+        prompt=notice("preflight_with_tools" if with_tools else "preflight_plain"),
+        caps=Caps(calls=2 if with_tools else 1),
+        tries=limits.PREFLIGHT_TRIES,
+    )
+    if ending.stop_reason == "context_overflow":
+        raise InputError(
+            f"agents.{agent.name}: even a short prompt does not fit beside max_tokens = {agent.max_tokens}. "
+            "Lower max_tokens, or set context_window to what the server allows."
         )
     flags = [*ending.flags, *(["no_tool_call"] if with_tools and not toolbox.called else [])]
     warnings = [f"{agent.name}: {_WARNINGS[flag]}" for flag in flags if flag in _WARNINGS]

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
@@ -48,13 +48,14 @@ def classify(status: int, body: str) -> Refusal:
 
 def retry_after(headers: Mapping[str, str], body: str) -> float | None:
     """The seconds that the endpoint asks us to wait."""
-    for read in (
+    readers: tuple[Callable[[], float], ...] = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
         lambda: max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()),
         lambda: float(_RETRY_DELAY.findall(body)[0]),
-    ):
+    )
+    for read in readers:
         with suppress(LookupError, ValueError, OverflowError):
-            if (seconds := float(read())) >= 0:
+            if (seconds := read()) >= 0:
                 return min(seconds, limits.RETRY_AFTER_SECONDS)
     return None

@@ -103,7 +103,8 @@ class Agent(Settings):
             return None
         try:
             parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            host = (parts.hostname or "").encode("idna")
+            usable = parts.scheme in ("http", "https") and bool(host) and parts.port != 0
         except ValueError:
             usable = False
         if not usable or not re.fullmatch(r"[!-~]+", url):

@@ -27,9 +27,12 @@ def prompt_limit(conversation: Conversation, model: Model, window: int | None) -
 
 
 def reply_room(conversation: Conversation, model: Model) -> int:
+    """Many servers refuse a request whose prompt and `max_tokens` together pass their window."""
     if model.context_window is None:
         return model.max_tokens
-    return min(model.max_tokens, model.context_window - math.ceil(conversation.gauge.estimate))
+    certain = model.context_window - conversation.gauge.bound
+    likely = int(model.context_window - conversation.gauge.estimate) // 2
+    return min(model.max_tokens, max(certain, likely))
 
 
 def trim(conversation: Conversation, toolbox: Toolbox, limit: float) -> Trimmed | None:
@@ -42,6 +45,6 @@ def trim(conversation: Conversation, toolbox: Toolbox, limit: float) -> Trimmed 
         if filled > room * (limits.KEPT_SHARE if kept else 1):
             break
         kept += 1
-    if kept == len(turns) or (recap := toolbox.recap()) is None:
+    if room <= 0 or kept == len(turns) or (recap := toolbox.recap()) is None:
         return None
     return Trimmed(kept, notice("trimmed", recap=clipped(recap)))
