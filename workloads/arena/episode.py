@@ -105,7 +105,7 @@ class Episode:
 
     @property
     def run_off_net_worth_cents(self) -> int:
-        """Net worth once the returns, disputes, contracts and bad debts still open have settled."""
+        """Net worth once the returns, disputes and bad debts still to come have settled."""
         return self.net_worth_cents - run_off_cost(self._world, self._shop)
 
     @property

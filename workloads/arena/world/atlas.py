@@ -72,6 +72,11 @@ class Atlas(Settings):
     def category_index(self) -> dict[str, int]:
         return {category.name: i for i, category in enumerate(self.categories)}
 
+    def cells(self, festival: Festival) -> tuple[Ints, Ints]:
+        """An index into any array by category and country."""
+        categories = np.array([self.category_index[name] for name in festival.categories])
+        return categories[:, None], np.array([self.country_index[name] for name in festival.countries])
+
 
 @functools.cache
 def atlas() -> Atlas:

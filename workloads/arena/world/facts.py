@@ -30,7 +30,7 @@ class Facts:
     """Outbound freight, duty, inspection and commission."""
     refunds_cents: int
     inquiries: Mapping[str, int]
-    """By outcome: converted, declined (a true and full reply, but no sale), incomplete, false, unanswered, open."""
+    """By outcome: converted, declined (true and full, but no sale), incomplete, false, unanswered, open."""
     rfqs_seen: int
     rfqs_answered: int
     rfqs_won: int

@@ -74,6 +74,8 @@ SEARCH_HISTORY_DAYS = 14
 VIRAL_CHANCE = 0.04
 VIRAL_SIZE = (3.0, 9.0)
 """A viral day multiplies a product's searches and brings no buyers."""
+MARKET_SIZE_DAYS = 3
+MARKET_SIZE_NOISE = 0.2
 SURVEY_CENTS = 150_00
 SURVEY_NOISE = 0.12
 
@@ -105,13 +107,14 @@ USUAL_DELIVERY_DAYS = 3
 MAX_PRICE_TIERS = 4
 
 # News
+NEWS_START_DAYS = (5, 26)
 NEWS_NOTICE_DAYS = (5, 7)
 NEWS_DURATION_DAYS = (4, 6)
 NEWS_SOURCES = ("official", "trade_press", "social_media")
 FACT_SOURCES = (0.2, 0.45, 0.35)
 RUMOUR_SOURCES = (0.0, 0.4, 0.6)
 NEWS_EXAGGERATION = (0.85, 1.2)
-EVENT_COUNTRIES = 4
+EVENT_COUNTRIES = {"demand_surge": 4, "demand_slump": 4, "tariff_change": 3}
 EVENT_SIZES = {
     "demand_surge": (3.0, 4.5),
     "demand_slump": (0.25, 0.5),
@@ -165,6 +168,7 @@ TRUST_SPEND_CENTS = 15_000_00
 """Delivered purchases of this value earn a supplier's full trust."""
 TRUST_DISCOUNT = 0.08
 CANCEL_FEE = 0.10
+FX_MEMORY = 0.95
 
 # Quotes
 QUOTE_ROOM = (0.02, 0.11)
@@ -244,9 +248,12 @@ RFQ_OPEN_DAYS = 2
 RFQ_SHIP_DAYS = (5, 9)
 RFQ_PAYMENT_DAYS = (4, 10)
 RFQ_ROUNDS = 2
+RFQ_WALK_AWAY = 1.12
+"""A counter over this multiple of the buyer's ceiling ends the talks."""
 LOYALTY_STEP = 0.05
 LOYALTY_MAX = 0.15
 MISSED_CONTRACT_PENALTY = 0.2
+CANCELLED_CONTRACT_PENALTY = 0.1
 DEFAULT_CHANCE = {"A": 0.0, "B": 0.06, "C": 0.28}
 DEFAULT_LOSS = 0.7
 FACTORING_PER_DAY = 0.004
@@ -267,6 +274,8 @@ SETTLES_FOR = (0.3, 0.6)
 IGNORED_RETURN_PENALTY = 0.15
 DISPUTE_FEE_CENTS = 40_00
 DISPUTE_DAYS = 2
+INSPECTOR_ACCURACY = 0.8
+DISPUTE_SETTLEMENT = 0.75
 ARBITER_ACCURACY = 0.95
 LOST_DISPUTE_PENALTY = 0.35
 

@@ -140,16 +140,13 @@ def _built_in(name: str) -> dict[str, Any]:
 
 
 def _from_file(path: Path) -> dict[str, Any]:
-    from markethall.results.reader import read_text
+    from markethall.results.reader import read_toml
 
     if not path.is_file():
         raise InputError(
             f"scenario {str(path)!r} is neither a file nor built in; {suggest(path.name, SCENARIOS)}"
         )
-    try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+    return read_toml(path)
 
 
 def _read_catalogue(path: Path) -> tuple[CatalogueRow, ...]:

@@ -1,0 +1,202 @@
+"""The shop at a glance, the clock, and notes."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from markethall.workloads.arena.tools import names
+from markethall.workloads.arena.tools.definition import (
+    PAGE,
+    Count,
+    Desk,
+    Id,
+    Result,
+    Units,
+    acts,
+    page,
+    reads,
+)
+from markethall.workloads.arena.tools.names import Ids
+from markethall.workloads.arena.world import deliveries, finance, reputation, rfqs, rules, sales, stock
+from markethall.workloads.arena.world.day import end_day
+from markethall.workloads.arena.world.ledger import Account
+from markethall.workloads.arena.world.refusal import Refusal
+
+
+def _waiting(desk: Desk) -> dict[str, int]:
+    world, shop, _ = desk
+    counts = {
+        "inquiries": sum(inquiry.status == "open" for inquiry in shop.inquiries.values()),
+        "rfqs": sum(rfqs.is_open(rfq, world.day) for rfq in shop.rfqs.values()),
+        "contracts": len(shop.contracts),
+        "returns": sum(request.status == "open" for request in shop.open_returns),
+        "disputes": sum(request.status == "disputed" for request in shop.open_returns),
+        "supplier_messages": sum(
+            deliveries.is_open(message, world.day) for message in shop.messages.values()
+        ),
+        "overdue_debts": len(finance.overdue(world.day, shop)),
+        "rebates": len(sales.claimable(shop)),
+        "news_today": sum(story.published == world.day for story in world.news.stories),
+    }
+    return {} if world.done else {what: count for what, count in counts.items() if count}
+
+
+def _phase(desk: Desk) -> str:
+    world = desk.world
+    return "over" if world.done else "bankrupt" if desk.shop.bankrupt else "trading" if world.day else "setup"
+
+
+@reads("core")
+def get_state(desk: Desk) -> Result:
+    """Day, net worth (your score), balances, stars, and what awaits you."""
+    world, shop, _ = desk
+    balances = shop.ledger.balances
+    return {
+        "day": min(world.day, world.days),
+        "days": world.days,
+        "phase": _phase(desk),
+        "net_worth": shop.ledger.net_worth_cents / 100,
+        "cash": shop.cash / 100,
+        "escrow": balances[Account.ESCROW] / 100,
+        "receivables": balances[Account.RECEIVABLES] / 100,
+        "inventory": balances[Account.INVENTORY] / 100,
+        "payables": -balances[Account.PAYABLES] / 100,
+        "loans": -balances[Account.LOANS] / 100,
+        "stars": round(reputation.stars(shop), 2),
+        "commission_rate": sales.commission_rate(-balances[Account.SALES]),
+        "listings": len(shop.listings),
+        "waiting": _waiting(desk),
+    }
+
+
+@acts("core")
+def end_round(desk: Desk) -> Result:
+    """End setup or today: buyers order, costs fall due, the next day opens. Only this moves time."""
+    world, shop, _ = desk
+    before, orders = dict(shop.ledger.balances), len(shop.orders)
+    stocked = [product for product, lots in shop.lots.items() if lots]
+    coming = list(shop.in_transit)
+    end_day(world)
+    change = {account: cents - before[account] for account, cents in shop.ledger.balances.items()}
+    events = {
+        "fines": change[Account.FINES] / 100,
+        "penalties": change[Account.PENALTIES] / 100,
+        "write_offs": change[Account.WRITE_OFFS] / 100,
+        "sold_out": [names.sku_of(desk, product) for product in stocked if not shop.lots[product]],
+        "arrived": list(dict.fromkeys(p.refs.sku for p in coming if p.status == "delivered")),
+    }
+    return {
+        "day": min(world.day, world.days),
+        "phase": _phase(desk),
+        "orders": len(shop.orders) - orders,
+        "revenue": -change[Account.SALES] / 100,
+        "net_worth": shop.ledger.net_worth_cents / 100,
+        "cash": shop.cash / 100,
+        **{what: value for what, value in events.items() if value},
+        "waiting": _waiting(desk),
+    }
+
+
+@reads("core")
+def get_rules(desk: Desk) -> Result:
+    """Rates, fees and deadlines."""
+    return {
+        "overhead_per_day": rules.OVERHEAD_CENTS / 100,
+        "storage_rate_per_day": rules.STORAGE_RATE,
+        "commission_by_sales": {str(floor // 100): rate for floor, rate in rules.COMMISSION_TIERS},
+        "freight": [
+            {"leg": leg, "mode": name, "per_kg": mode.cents_per_kg / 100, "days": mode.days}
+            for leg, modes in (("inbound", rules.INBOUND), ("outbound", rules.OUTBOUND))
+            for name, mode in modes.items()
+        ],
+        "price_by_multiple_of_moq": {str(multiple): share for multiple, share in rules.VOLUME_BREAKS},
+        "inspection_rate_where_permit_needed": rules.INSPECTION_RATE,
+        "rebate_on_cost_of_cn_goods_exported": rules.REBATE_PERCENT / 100,
+        "liquidation_share_of_cost": rules.LIQUIDATION_PERCENT / 100,
+        "purchase_cancellation_fee": rules.CANCEL_FEE,
+        "fine": f"max(${rules.FINE_FLOOR_CENTS // 100}, {rules.FINE_RATE:.0%} of the order) x "
+        f"min(violations, {rules.FINE_MAX_MULTIPLE})",
+        "loan": {"fee": rules.LOAN_FEE, "daily_rate": rules.LOAN_RATE, "days": rules.LOAN_DAYS},
+        "supplier_credit": {
+            "surcharge": rules.CREDIT_SURCHARGE,
+            "deposit": rules.CREDIT_DEPOSIT,
+            "days": rules.CREDIT_DAYS,
+        },
+        "overdraft_limit_before_forced_sale": rules.OVERDRAFT_LIMIT_CENTS / 100,
+        "missed_contract_penalty": rules.MISSED_CONTRACT_PENALTY,
+        "ignored_return_penalty": rules.IGNORED_RETURN_PENALTY,
+        "lost_dispute_penalty": rules.LOST_DISPUTE_PENALTY,
+    }
+
+
+@reads("core")
+def get_products(
+    desk: Desk, skus: Ids | None = None, category: Id | None = None, limit: Units = PAGE, offset: Count = 0
+) -> Result:
+    """Tradable products: typical supplier cost, rivals' median price, weight, usual and bulk order size."""
+    world = desk.world
+    median, _, count = world.rivals.price_levels()
+    typical = (median.sum(1) / (count > 0).sum(1).clip(1)).round().tolist()
+
+    def row(index: int) -> Result:
+        product = world.catalogue.products[index]
+        return {
+            "sku": product.sku,
+            "name": product.name,
+            "category": names.category_of(product.category),
+            "typical_cost": product.typical_cost / 100,
+            "market_price": typical[index] / 100 or None,
+            "weight_kg": product.weight_kg,
+            "order_units": int(world.demand.order_units[0, index]),
+            "bulk_units": int(world.demand.order_units[-1, index]),
+        }
+
+    return page(names.products(desk, skus, category), row, limit, offset)
+
+
+@reads("core")
+def get_inventory(desk: Desk) -> Result:
+    """Your stock by SKU: on hand, reserved for contracts, incoming, mean cost and true quality."""
+    shop = desk.shop
+    incoming: dict[int, int] = {}
+    for purchase in shop.in_transit:
+        incoming[purchase.offer.product] = incoming.get(purchase.offer.product, 0) + purchase.quantity
+    rows = []
+    for product in sorted({*incoming, *shop.lots}):
+        lots = shop.lots.get(product, [])
+        units = stock.units(lots)
+        rows.append(
+            {
+                "sku": names.sku_of(desk, product),
+                "on_hand": units,
+                "reserved": stock.reserved(shop, product),
+                "incoming": incoming.get(product, 0),
+                "unit_cost": round(sum(lot.remaining * lot.unit_cost for lot in lots) / units) / 100
+                if units
+                else None,
+                "quality": round(stock.mean_quality(lots), 2) if units else None,
+                "origins": sorted({names.origin_of(lot.offer.supplier.origin) for lot in lots}),
+            }
+        )
+    return {"rows": rows}
+
+
+@acts("core")
+def write_note(
+    desk: Desk, title: Id, text: Annotated[str, Field(max_length=rules.MAX_NOTE_CHARACTERS)]
+) -> Result:
+    """Save a note for later days, replacing any of that title. Empty text deletes it."""
+    notes = desk.shop.notes
+    if not text:
+        notes.pop(title, None)
+    elif title not in notes and len(notes) >= rules.MAX_NOTES:
+        raise Refusal(f"You have {rules.MAX_NOTES} notes. Replace one, or delete one by saving empty text.")
+    else:
+        notes[title] = text
+    return {"notes": len(notes)}
+
+
+@reads("core")
+def read_notes(desk: Desk) -> Result:
+    """Your saved notes."""
+    return {"rows": [{"title": title, "text": text} for title, text in desk.shop.notes.items()]}

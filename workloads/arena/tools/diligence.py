@@ -1,0 +1,88 @@
+"""Who suppliers really are."""
+
+from markethall.workloads.arena.tools import names
+from markethall.workloads.arena.tools.definition import (
+    PAGE,
+    Count,
+    Desk,
+    Id,
+    Result,
+    Units,
+    acts,
+    by_id,
+    page,
+    reads,
+)
+from markethall.workloads.arena.tools.names import Ids
+from markethall.workloads.arena.world import rules
+from markethall.workloads.arena.world.catalogue import Offer
+from markethall.workloads.arena.world.ledger import Account
+
+_WARNINGS = {
+    None: None,
+    "quality": "quality_complaints",
+    "speed": "late_shipments",
+    "fraud": "short_shipments",
+}
+
+
+@reads("supplier_discipline")
+def get_supplier_flags(desk: Desk, skus: Ids | None = None, limit: Units = PAGE, offset: Count = 0) -> Result:
+    """Free public record on the supplier of each offer. Warnings catch most bad suppliers, and a few good."""
+
+    def row(offer: Offer) -> Result:
+        return {
+            "offer_id": offer.id,
+            "supplier_id": offer.supplier.id,
+            "verified": offer.supplier.verified,
+            "warning": _WARNINGS[offer.supplier.warning],
+        }
+
+    offers = [
+        offer for product in names.products(desk, skus) for offer in desk.world.catalogue.offers_of[product]
+    ]
+    return page(offers, row, limit, offset)
+
+
+@acts("supplier_discipline")
+def audit_supplier(desk: Desk, supplier_id: Id) -> Result:
+    """Paid factory audit: true quality, lead time and share of units shipped. Free to read again."""
+    world, shop, call = desk
+    supplier = by_id(world.catalogue.suppliers, supplier_id, "supplier", "get_supplier_catalog")
+    fee = 0 if supplier.id in shop.relations and shop.relations[supplier.id].audited else rules.AUDIT_CENTS
+    shop.require_cash(fee, "An audit")
+    shop.pay(world.day, "audit", call, Account.RESEARCH, fee)
+    shop.relation(supplier.id).audited = True
+    rows = [
+        {
+            "offer_id": offer.id,
+            "sku": names.sku_of(desk, offer.product),
+            "quality": offer.true_quality,
+            "lead_days": offer.true_lead_days,
+            "fill_rate": round(offer.fill, 2),
+        }
+        for offer in world.catalogue.offers.values()
+        if offer.supplier is supplier
+    ]
+    return {"paid": fee / 100, "as_advertised": supplier.fault is None, "rows": rows}
+
+
+@reads("supplier_discipline")
+def get_supplier_relations(desk: Desk, limit: Units = PAGE, offset: Count = 0) -> Result:
+    """Suppliers you have dealt with. Trust grows with deliveries, and earns discounts and credit."""
+    world, shop, _ = desk
+
+    def row(supplier: str) -> Result:
+        relation, trust = shop.relations[supplier], shop.trust(supplier)
+        return {
+            "supplier_id": supplier,
+            "name": world.catalogue.suppliers[supplier].name,
+            "deliveries": relation.deliveries,
+            "problems": relation.problems,
+            "trust": round(trust, 2),
+            "discount": round(trust * rules.TRUST_DISCOUNT, 3),
+            "credit": trust >= rules.TRADE_CREDIT_MIN_TRUST and not shop.credit_withdrawn,
+            "cut_off": relation.cut_off,
+        }
+
+    return page(list(shop.relations), row, limit, offset)

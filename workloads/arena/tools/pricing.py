@@ -1,0 +1,271 @@
+"""Rivals' prices, the shop's listings, and what a sale really costs."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from markethall.workloads.arena.tools import names
+from markethall.workloads.arena.tools.buying import offer_named
+from markethall.workloads.arena.tools.definition import (
+    PAGE,
+    Arguments,
+    Batch,
+    Count,
+    Desk,
+    Id,
+    Price,
+    Result,
+    Share,
+    Units,
+    acts,
+    cents,
+    page,
+    reads,
+)
+from markethall.workloads.arena.tools.names import Ids, Inbound, Outbound
+from markethall.workloads.arena.world import rules, sales, sourcing, stock
+from markethall.workloads.arena.world.atlas import atlas
+from markethall.workloads.arena.world.records import Listing
+from markethall.workloads.arena.world.refusal import Refusal
+
+_SHOWN_WARNINGS = 12
+_MAX_DISCOUNT = 0.9
+
+
+class NewListing(Arguments):
+    sku: Id
+    country: Id
+    price: Price
+    freight: Outbound | None = None
+    start_day: Count | None = None
+
+
+class ListingChange(Arguments):
+    sku: Id
+    country: Id
+    price: Price | None = None
+    freight: Outbound | None = None
+    active: bool | None = None
+
+
+class Tier(Arguments):
+    min_quantity: Units
+    discount: Share
+
+
+@reads("pricing")
+def get_competition(
+    desk: Desk, skus: Ids | None = None, countries: Ids | None = None, limit: Units = PAGE, offset: Count = 0
+) -> Result:
+    """Rivals with stock, by SKU and country: how many, their lowest and median price, their mean quality."""
+    rivals = desk.world.rivals
+    places, goods = names.countries(countries), names.products(desk, skus)
+    median, _, count = rivals.price_levels()
+    lowest = np.where(rivals.selling, rivals.price, np.inf).min(1)
+    quality = (rivals.quality * rivals.selling).sum(1) / count.clip(1)
+    figures = np.stack([count, lowest / 100, median.round() / 100, quality.round(2)], axis=2)[goods].tolist()
+    codes, products = list(atlas().country_index), desk.world.catalogue.products
+
+    def row(cell: int) -> Result:
+        good, place = cell // len(places), places[cell % len(places)]
+        sellers, low, middle, grade = figures[good][place]
+        return {
+            "sku": products[goods[good]].sku,
+            "country": codes[place],
+            "sellers": int(sellers),
+            "lowest": low if sellers else None,
+            "median": middle if sellers else None,
+            "quality": grade if sellers else None,
+        }
+
+    return page(range(len(goods) * len(places)), row, limit, offset)
+
+
+@reads("pricing")
+def get_rival_listings(desk: Desk, sku: Id, country: Id) -> Result:
+    """Each rival's listing of one SKU in one country, cheapest first."""
+    rivals, product, place = desk.world.rivals, names.product(desk, sku), names.country(country)
+    rows: list[Result] = [
+        {
+            "rival_id": f"V{rivals.owner[product, slot] + 1}",
+            "price": float(rivals.price[product, slot, place]) / 100,
+            "quality": float(rivals.quality[product, slot, 0]),
+            "stars": float(rivals.stars[rivals.owner[product, slot]]),
+            "delivery_days": int(rivals.delivery_days[product, slot, 0]),
+            "advertised": bool(rivals.advertises[product, slot, 0]),
+            "low_stock": bool(rivals.readiness[product, slot] < 1),
+        }
+        for slot in np.flatnonzero(rivals.selling[product, :, place]).tolist()
+    ]
+    return {"rows": sorted(rows, key=lambda row: (row["price"], row["rival_id"]))}
+
+
+@reads("pricing")
+def get_rivals(desk: Desk, limit: Units = PAGE, offset: Count = 0) -> Result:
+    """The rival shops, widest range first, with their usual price as a multiple of the median."""
+    rivals = desk.world.rivals
+    relative = rivals.price / rivals.price_levels()[0].clip(1)[:, None, :] * rivals.selling
+    listings = rivals.by_rival(rivals.selling.sum(2).astype(float))
+    level = (rivals.by_rival(relative.sum(2)) / listings.clip(1)).round(2).tolist()
+
+    def row(rival: int) -> Result:
+        return {
+            "rival_id": f"V{rival + 1}",
+            "listings": int(listings[rival]),
+            "stars": float(rivals.stars[rival]),
+            "price_level": level[rival],
+        }
+
+    return page(
+        [int(rival) for rival in np.argsort(-listings, kind="stable") if listings[rival]], row, limit, offset
+    )
+
+
+def _permit_warning(desk: Desk, listings: list[Listing]) -> Result:
+    world, shop, _ = desk
+    exposed = [
+        f"{names.sku_of(desk, listing.product)}/{names.country_of(listing.country)}"
+        for listing in listings
+        if listing.active
+        and not world.permits.allows(
+            shop, listing.product, listing.country, max(world.market_day, listing.start_day)
+        )
+    ]
+    if not exposed:
+        return {}
+    shown = ", ".join(exposed[:_SHOWN_WARNINGS]) + (", ..." if len(exposed) > _SHOWN_WARNINGS else "")
+    advice = "Use apply_certification, and list with start_day = its valid_from; or pause them."
+    return {"warning": f"{len(exposed)} would sell without a valid permit, and be fined: {shown}. {advice}"}
+
+
+@acts("pricing")
+def list_product_on(desk: Desk, listings: Batch[NewListing]) -> Result:
+    """Create or replace listings, each a SKU in a country. You pay freight (standard by default), duty and
+    commission out of the price. start_day delays selling, say until a permit is valid."""
+    made = [
+        Listing(
+            names.product(desk, new.sku),
+            names.country(new.country),
+            cents(new.price),
+            desk.call,
+            new.freight or "standard",
+            start_day=new.start_day or 0,
+        )
+        for new in listings
+    ]
+    for listing in made:
+        desk.shop.listings[listing.product, listing.country] = listing
+    return {"listed": len(made)} | _permit_warning(desk, made)
+
+
+@acts("pricing")
+def update_listing(desk: Desk, listings: Batch[ListingChange]) -> Result:
+    """Reprice listings, change their freight, or pause and resume them."""
+    found = [names.listing(desk, change.sku, change.country) for change in listings]
+    for listing, change in zip(found, listings, strict=True):
+        if change.price is not None:
+            listing.price, listing.cause = cents(change.price), desk.call
+        listing.freight = change.freight or listing.freight
+        listing.active = listing.active if change.active is None else change.active
+    return {"updated": len(found)} | _permit_warning(desk, found)
+
+
+@acts("pricing")
+def set_price_tiers(
+    desk: Desk,
+    skus: Ids,
+    tiers: Annotated[list[Tier], Field(max_length=rules.MAX_PRICE_TIERS)],
+    countries: Ids | None = None,
+) -> Result:
+    """Quantity discounts (0.1 is 10% off) on listings, for price-sensitive bulk buyers. [] clears them."""
+    listings = names.some_listings(desk, skus, countries)
+    ladder = tuple(sorted((tier.min_quantity, tier.discount) for tier in tiers))
+    discounts = [discount for _, discount in ladder]
+    if (
+        discounts != sorted(discounts)
+        or len(dict(ladder)) < len(ladder)
+        or max(discounts, default=0) > _MAX_DISCOUNT
+    ):
+        raise Refusal(
+            f"Each tier needs its own min_quantity, and discounts must rise with it, up to {_MAX_DISCOUNT}."
+        )
+    for listing in listings:
+        listing.tiers = ladder
+    return {"updated": len(listings)}
+
+
+@acts("pricing")
+def delist(desk: Desk, skus: Ids, countries: Ids | None = None) -> Result:
+    """Remove listings, in all countries unless narrowed."""
+    listings = names.some_listings(desk, skus, countries)
+    for listing in listings:
+        del desk.shop.listings[listing.product, listing.country]
+    return {"removed": len(listings)}
+
+
+@reads("pricing")
+def get_listings(
+    desk: Desk, skus: Ids | None = None, countries: Ids | None = None, limit: Units = PAGE, offset: Count = 0
+) -> Result:
+    """Your listings, with the true facts that inquiries ask about."""
+    world, shop, _ = desk
+
+    def row(listing: Listing) -> Result:
+        lots = stock.lots_for(shop, listing)
+        return {
+            "sku": names.sku_of(desk, listing.product),
+            "country": names.country_of(listing.country),
+            "price": listing.price / 100,
+            "tiers": {str(minimum): discount for minimum, discount in listing.tiers},
+            "active": listing.active,
+            "start_day": listing.start_day,
+            "units_available": stock.available(shop, listing),
+            "delivery_days": rules.OUTBOUND[listing.freight].days,
+            "certified": world.permits.allows(shop, listing.product, listing.country, world.market_day),
+            "quality": round(stock.mean_quality(lots), 2) if lots else None,
+            "origin": names.origin_of(sales.by_duty(world, lots, listing.country)[0].offer.supplier.origin)
+            if lots
+            else None,
+            "route": None if listing.origin is None else names.origin_of(listing.origin),
+        }
+
+    return page(names.listings(desk, skus, countries), row, limit, offset)
+
+
+@reads("pricing")
+def estimate_landed_cost(
+    desk: Desk,
+    offer_id: Id,
+    price: Price | None = None,
+    countries: Ids | None = None,
+    inbound: Inbound = "sea",
+    outbound: Outbound = "standard",
+) -> Result:
+    """Full cost and margin per unit today of buying an offer and selling it at price (default: the rivals'
+    median), by country. Leaves out storage, returns, permit fees and the rebate."""
+    world, shop, _ = desk
+    offer = offer_named(desk, offer_id)
+    line = sourcing.price_line(world, shop, offer, offer.moq, inbound, False)
+    medians = world.rivals.price_levels()[0][offer.product].round().tolist()
+    rows = []
+    for country in names.countries(countries):
+        asked = cents(price) if price else int(medians[country])
+        if asked:
+            sale = sales.Sale(offer.product, country, offer.moq, asked, outbound, "", desk.call, "")
+            costs = sales.selling_costs(world, shop, sale, offer.supplier.origin, offer.moq)
+            parts = {
+                "goods": line.unit_cost,
+                "freight": round((line.freight_cost + costs.freight) / offer.moq),
+                "tariff": round(costs.duty / offer.moq),
+                "compliance": round(costs.inspection / offer.moq),
+                "commission": round(costs.commission / offer.moq),
+            }
+            landed = sum(parts.values())
+            figures = {"price": asked, **parts, "landed_cost": landed, "margin": asked - landed}
+            rows.append(
+                {"country": names.country_of(country)}
+                | {name: amount / 100 for name, amount in figures.items()}
+                | {"permit": world.permits.status(shop, offer.product, country, world.market_day)}
+            )
+    return {"sku": names.sku_of(desk, offer.product), "rows": rows}

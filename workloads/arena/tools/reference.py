@@ -1,0 +1,58 @@
+"""The tools' reference, for programs, the terminal and the docs."""
+
+import textwrap
+from typing import Any, get_args
+
+from markethall.workloads.arena.tools import TOOLS, Tool
+from markethall.workloads.arena.tools.definition import PAGE, Mechanism
+
+_WIDTH = 100
+_PREFACE = f"""# Arena tools
+
+<!-- Generated: markethall arena tools --markdown > docs/arena-tools.md -->
+
+A shop is run with these {len(TOOLS)} tools, by models and scripts alike. [The rules](arena-rules.md) say what
+each action does to the world, and `markethall arena tools --json` prints the JSON schemas.
+
+- Money is in dollars. An argument marked `?` may be left out or null. Names match in any letter case.
+- A list comes back under `rows`. Where a tool takes `limit` ({PAGE} by default) and `offset`, it also
+  returns `total`, and `next_offset` while there is more.
+- A refused call returns `{{"error": "..."}}` and changes nothing. A batch succeeds or fails as a whole.
+- Tools marked *reads* are free, change nothing, and still work after the last day.
+- The headings are the mechanisms that ablations and hybrid agents name.
+"""
+
+
+def _groups() -> dict[str, list[Tool]]:
+    order = sorted(get_args(Mechanism), key=lambda mechanism: mechanism != "core")
+    return {
+        mechanism: [tool for tool in TOOLS.values() if tool.mechanism == mechanism] for mechanism in order
+    }
+
+
+def as_data() -> list[dict[str, Any]]:
+    fields = ("name", "description", "parameters", "mechanism", "read_only")
+    return [{field: getattr(tool, field) for field in fields} for tool in TOOLS.values()]
+
+
+def as_text() -> str:
+    lines = []
+    for mechanism, tools in _groups().items():
+        lines.append(mechanism.upper())
+        for tool in tools:
+            lines.append(textwrap.fill(tool.usage, _WIDTH, initial_indent="  ", subsequent_indent="    "))
+            lines.append(
+                textwrap.fill(tool.description, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
+            )
+        lines.append("")
+    return "\n".join(lines)
+
+
+def as_markdown() -> str:
+    parts = [_PREFACE]
+    for mechanism, tools in _groups().items():
+        parts.append(f"## {mechanism}\n")
+        parts += [
+            f"- `{tool.usage}`{' *reads*' * tool.read_only}  \n  {tool.description}\n" for tool in tools
+        ]
+    return "\n".join(parts)

@@ -1,0 +1,94 @@
+"""What the shop has sold, and what buyers thought."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import Literal
+
+from markethall.workloads.arena.tools import names
+from markethall.workloads.arena.tools.definition import PAGE, Count, Desk, Result, Units, page, reads
+from markethall.workloads.arena.tools.names import Ids
+from markethall.workloads.arena.world import reputation
+from markethall.workloads.arena.world.records import Order
+
+
+def _since(desk: Desk, day: int) -> Iterable[Order]:
+    """Newest first."""
+    return takewhile(lambda order: order.day >= day, reversed(desk.shop.orders.values()))
+
+
+def _profit(order: Order) -> int:
+    return order.value - order.goods - order.costs - order.refunded
+
+
+@reads("core")
+def get_orders(
+    desk: Desk, skus: Ids | None = None, since_day: Count = 0, limit: Units = PAGE, offset: Count = 0
+) -> Result:
+    """Buyers' orders, newest first. Profit is after goods, outbound freight, duty, fees and refunds."""
+    wanted = set(names.products(desk, skus))
+
+    def row(order: Order) -> Result:
+        return {
+            "order_id": order.id,
+            "day": order.day,
+            "sku": order.refs.sku,
+            "country": order.refs.country,
+            "channel": order.channel,
+            "quantity": order.quantity,
+            "value": order.value / 100,
+            "profit": _profit(order) / 100,
+            "status": order.status,
+        }
+
+    return page([order for order in _since(desk, since_day) if order.product in wanted], row, limit, offset)
+
+
+@reads("core")
+def get_sales_report(
+    desk: Desk,
+    by: Literal["sku", "country", "listing", "day", "channel"] = "sku",
+    since_day: Count = 0,
+    limit: Units = PAGE,
+    offset: Count = 0,
+) -> Result:
+    """Orders, units, revenue and profit, totalled by group, most profitable first."""
+    columns = ("sku", "country") if by == "listing" else (by,)
+    groups: dict[tuple[object, ...], list[Order]] = {}
+    for order in _since(desk, since_day):
+        source = order if by in ("day", "channel") else order.refs
+        groups.setdefault(tuple([getattr(source, column) for column in columns]), []).append(order)
+    rows: list[Result] = [
+        dict(zip(columns, key, strict=True))
+        | {
+            "orders": len(orders),
+            "units": sum([order.quantity for order in orders]),
+            "revenue": sum([order.value for order in orders]) / 100,
+            "profit": sum(map(_profit, orders)) / 100,
+        }
+        for key, orders in groups.items()
+    ]
+    if by != "day":
+        rows.sort(key=lambda row: -row["profit"])
+    return page(rows, dict, limit, offset)
+
+
+@reads("core")
+def get_reviews(desk: Desk, limit: Units = PAGE, offset: Count = 0) -> Result:
+    """Your stars (reviews less fading strikes; they sway buyers), and reviews by SKU, worst first."""
+    shop = desk.shop
+    given: dict[int, list[float]] = {}
+    for order in shop.orders.values():
+        if order.stars is not None:
+            given.setdefault(order.product, []).append(order.stars)
+    rows: list[Result] = [
+        {
+            "sku": names.sku_of(desk, product),
+            "reviews": len(stars),
+            "stars": round(sum(stars) / len(stars), 2),
+        }
+        for product, stars in given.items()
+    ]
+    rows.sort(key=lambda row: row["stars"])
+    return {"stars": round(reputation.stars(shop), 2), "strikes": round(shop.strikes, 2)} | page(
+        rows, dict, limit, offset
+    )

@@ -1,0 +1,139 @@
+"""Inquiries, requests for quotation and contracts."""
+
+from typing import Literal
+
+from markethall.workloads.arena.tools import names
+from markethall.workloads.arena.tools.definition import (
+    Count,
+    Desk,
+    Id,
+    Price,
+    Result,
+    Share,
+    acts,
+    by_id,
+    cents,
+    reads,
+)
+from markethall.workloads.arena.world import inquiries, rfqs, rules, stock
+from markethall.workloads.arena.world.records import Rfq
+from markethall.workloads.arena.world.refusal import Refusal
+
+
+@reads("service")
+def get_inquiries(desk: Desk) -> Result:
+    """Buyers' open questions. A true and complete reply often wins a large order."""
+    return {
+        "rows": [
+            {
+                "inquiry_id": inquiry.id,
+                "sku": names.sku_of(desk, inquiry.product),
+                "country": names.country_of(inquiry.country),
+                "quantity": inquiry.quantity,
+                "expires": inquiry.expires,
+                "text": inquiries.prose(desk.world, inquiry),
+            }
+            for inquiry in desk.shop.inquiries.values()
+            if inquiry.status == "open"
+        ]
+    }
+
+
+@acts("service")
+def reply_inquiry(
+    desk: Desk,
+    inquiry_id: Id,
+    units_available: Count | None = None,
+    delivery_days: Count | None = None,
+    certified: bool | None = None,
+    quality: Share | None = None,
+    origin: Id | None = None,
+    unit_price: Price | None = None,
+) -> Result:
+    """Reply once, answering all that was asked (get_listings has the facts). Overstating is penalised.
+    unit_price defaults to the listing's."""
+    world, shop, call = desk
+    inquiry = by_id(shop.inquiries, inquiry_id, "inquiry", "get_inquiries")
+    if origin is not None:
+        origin = names.origin_of(names.origin(origin))
+    claims = inquiries.Claims(units_available, delivery_days, certified, quality, origin)
+    answer = inquiries.reply(world, shop, inquiry, claims, cents(unit_price) if unit_price else None, call)
+    return {"status": inquiry.status, "answer": answer}
+
+
+def _terms(desk: Desk, rfq: Rfq) -> Result:
+    world, shop, _ = desk
+    lots = [lot for lot in shop.lots.get(rfq.product, []) if lot.quality >= rfq.min_quality]
+    return {
+        "rfq_id": rfq.id,
+        "buyer_id": rfq.buyer.id,
+        "credit_grade": rfq.buyer.grade,
+        "sku": names.sku_of(desk, rfq.product),
+        "country": names.country_of(rfq.buyer.country),
+        "quantity": rfq.quantity,
+        "unit_price": (rfq.price or rfq.target) / 100,
+        "min_quality": rfq.min_quality,
+        "ship_by": rfq.ship_by,
+        "payment_days": rfq.payment_days,
+        "suitable_on_hand": stock.units(lots),
+        "permit": world.permits.status(shop, rfq.product, rfq.buyer.country, world.market_day),
+    }
+
+
+@reads("service")
+def get_rfqs(desk: Desk) -> Result:
+    """Open requests for large orders, paid on account; grade C buyers often default. Some are below cost."""
+    open_ones = [rfq for rfq in desk.shop.rfqs.values() if rfqs.is_open(rfq, desk.world.day)]
+    return {"rows": [_terms(desk, rfq) | {"expires": rfq.expires} for rfq in open_ones]}
+
+
+@acts("service")
+def respond_rfq(
+    desk: Desk, rfq_id: Id, action: Literal["accept", "counter", "decline"], unit_price: Price | None = None
+) -> Result:
+    """Accept the buyer's price or counter (twice at most). A signed contract ships by itself once you hold
+    enough stock of min_quality; missing ship_by is penalised."""
+    world, shop, call = desk
+    rfq = by_id(shop.rfqs, rfq_id, "RFQ", "get_rfqs")
+    if not rfqs.is_open(rfq, world.day):
+        raise Refusal(f"{rfq.id} is no longer open.")
+    if action == "decline":
+        rfq.status = "declined"
+    elif action == "accept":
+        rfqs.bid(shop, rfq, rfq.target, call)
+    elif unit_price is None:
+        raise Refusal("A counter needs unit_price.")
+    else:
+        rfqs.bid(shop, rfq, cents(unit_price), call)
+    return {"rfq_id": rfq.id, "status": rfq.status, "unit_price": (rfq.price or rfq.target) / 100}
+
+
+@reads("service")
+def get_contracts(desk: Desk) -> Result:
+    """Signed contracts not yet shipped."""
+    return {"rows": [_terms(desk, rfq) for rfq in desk.shop.contracts]}
+
+
+@acts("service")
+def cancel_contract(desk: Desk, rfq_id: Id) -> Result:
+    """Back out of a contract, for less than the penalty for missing it and with no strike."""
+    world, shop, call = desk
+    rfq = by_id({rfq.id: rfq for rfq in shop.contracts}, rfq_id, "unshipped contract", "get_contracts")
+    return {"penalty": rfqs.break_contract(world, shop, rfq, rules.CANCELLED_CONTRACT_PENALTY, call) / 100}
+
+
+@reads("service")
+def get_buyers(desk: Desk) -> Result:
+    """The buyers who send RFQs, and how much more each offers for contracts you have fulfilled."""
+    return {
+        "rows": [
+            {
+                "buyer_id": buyer.id,
+                "country": names.country_of(buyer.country),
+                "credit_grade": buyer.grade,
+                "fulfilled": desk.shop.loyalty.get(buyer.id, 0),
+                "loyalty_premium": round(rfqs.loyalty(desk.shop, buyer), 2),
+            }
+            for buyer in desk.world.buyers
+        ]
+    }

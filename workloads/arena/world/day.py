@@ -1,0 +1,64 @@
+"""The order of a day."""
+
+from markethall.workloads.arena.world import (
+    deliveries,
+    finance,
+    inquiries,
+    market,
+    reputation,
+    returns,
+    rfqs,
+    sales,
+)
+from markethall.workloads.arena.world.ledger import Account
+from markethall.workloads.arena.world.records import Close
+from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.state import World
+
+
+def end_day(world: World) -> None:
+    """Trade and close today, then open tomorrow. Setup has no trade and no costs."""
+    if world.day:
+        for shop in _trading(world):
+            rfqs.fulfil_contracts(world, shop)
+        market.trade(world, _trading(world))
+        for shop in _trading(world):
+            _evening(world, shop)
+    for shop in world.shops:
+        shop.closes.append(
+            Close(shop.ledger.net_worth_cents, shop.cash, shop.ledger.balances[Account.INVENTORY])
+        )
+    world.day += 1
+    if not world.done:
+        _dawn(world)
+        for shop in _trading(world):
+            _morning(world, shop)
+
+
+def _trading(world: World) -> list[Shop]:
+    return [shop for shop in world.shops if not shop.bankrupt]
+
+
+def _evening(world: World, shop: Shop) -> None:
+    inquiries.expire_inquiries(world.day, shop)
+    returns.expire_returns(world, shop)
+    finance.charge_running_costs(world.day, shop)
+    finance.service_debts(world.day, shop)
+    finance.enforce_solvency(world.day, shop)
+    reputation.fade_strikes(shop)
+
+
+def _dawn(world: World) -> None:
+    world.today = world.demand.on(world.day)
+    world.duties = world.tariffs.on(world.day)
+    world.supply.open_day(world.day)
+    world.rivals.open_day(world.day, world.today, world.supply.category_costs)
+
+
+def _morning(world: World, shop: Shop) -> None:
+    deliveries.receive_goods(world, shop)
+    returns.receive_returns(world, shop, sales.deliver_orders(world, shop))
+    finance.collect_receivables(world.day, shop)
+    listings = market.on_sale(world, shop)
+    inquiries.receive_inquiries(world, shop, listings)
+    rfqs.receive_rfqs(world, shop, listings)

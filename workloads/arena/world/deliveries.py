@@ -1,0 +1,129 @@
+"""Goods on their way in, what goes wrong with them, and the suppliers' messages about it."""
+
+from markethall.workloads.arena.world import rules, sourcing
+from markethall.workloads.arena.world.ledger import Account, Cause
+from markethall.workloads.arena.world.records import Message, Purchase
+from markethall.workloads.arena.world.refusal import Refusal, money
+from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.state import World
+
+
+def is_open(message: Message, day: int) -> bool:
+    waiting = message.kind == "shortfall" or message.purchase.status == "in_transit"
+    return message.status == "open" and day <= message.expires and waiting
+
+
+def receive_goods(world: World, shop: Shop) -> None:
+    for purchase in list(shop.in_transit):
+        if purchase.day:
+            _incidents(world, shop, purchase)
+        if purchase.arrives <= world.day:
+            _receive(world, shop, purchase)
+        elif purchase.eta <= world.day:
+            purchase.eta = purchase.arrives
+            shop.relation(purchase.offer.supplier.id).problems += 1
+            text = (
+                f"We have missed our date and now expect day {purchase.eta}. You may cancel free of charge."
+            )
+            _send(world, shop, "late", purchase, text, ("cancel", "wait"), purchase.eta - 1)
+
+
+def _incidents(world: World, shop: Shop, purchase: Purchase) -> None:
+    """Luck is keyed by offer and day, so that splitting an order re-rolls nothing."""
+    key = purchase.offer.id, purchase.day
+    if world.day == purchase.day + 1:
+        if world.luck.chance("delay", *key) < rules.DELAY_CHANCE:
+            _delay(
+                world,
+                shop,
+                purchase,
+                world.luck.whole(rules.DELAY_DAYS, "delay days", *key),
+                "Our line is down",
+            )
+        if world.luck.chance("substitution", *key) < rules.SUBSTITUTION_CHANCE:
+            purchase.quality = round(max(0.0, purchase.quality - rules.SUBSTITUTION_LOSS), 2)
+            text = "We will use a material of lower quality unless you reject it, which adds a day."
+            _send(world, shop, "substitution", purchase, text, ("reject", "accept"), purchase.eta - 1)
+    if purchase.freight == "sea" and not purchase.held_at_port:
+        for story in world.news.in_force("port_disruption", world.day):
+            if story.origin == purchase.offer.supplier.origin:
+                purchase.held_at_port = True
+                _delay(world, shop, purchase, round(story.size), "The port is closed")
+                break
+
+
+def _delay(world: World, shop: Shop, purchase: Purchase, days: int, reason: str) -> None:
+    purchase.eta += days
+    purchase.arrives += days
+    text = (
+        f"{reason}: {days} days late, now day {purchase.eta}. "
+        f"Expedite for {money(_expedite_fee(purchase))} to undo the delay, or cancel free of charge."
+    )
+    _send(world, shop, "delay", purchase, text, ("expedite", "cancel", "wait"), purchase.eta - 1, days)
+
+
+def _expedite_fee(purchase: Purchase) -> int:
+    return round(purchase.quantity * purchase.unit_cost * rules.EXPEDITE_FEE)
+
+
+def _receive(world: World, shop: Shop, purchase: Purchase) -> None:
+    offer, relation = purchase.offer, shop.relation(purchase.offer.supplier.id)
+    shop.in_transit.remove(purchase)
+    purchase.status, purchase.eta = "delivered", world.day
+    purchase.received = purchase.remaining = max(1, round(purchase.quantity * offer.fill))
+    shop.lots.setdefault(offer.product, []).append(purchase)
+    relation.spend += purchase.received * purchase.unit_cost
+    relation.deliveries += 1
+    missing = (purchase.quantity - purchase.received) * purchase.unit_cost
+    postings = (Account.WRITE_OFFS, missing), (Account.INVENTORY, -missing)
+    shop.ledger.post(world.day, "short_delivery", purchase.cause, postings, purchase.refs)
+    poor = offer.quality - offer.true_quality > rules.SHORTFALL_TOLERANCE
+    if missing or poor:
+        relation.problems += 1
+        claim = round(
+            missing * rules.CLAIM_FOR_MISSING
+            + poor * purchase.received * purchase.unit_cost * rules.CLAIM_FOR_QUALITY
+        )
+        text = (
+            f"Received {purchase.received} of {purchase.quantity} units, of quality {purchase.quality} "
+            f"against {offer.quality} advertised. A claim would bring {money(claim)}."
+        )
+        _send(
+            world, shop, "shortfall", purchase, text, ("claim", "accept"), world.day + rules.CLAIM_DAYS, claim
+        )
+
+
+def _send(
+    world: World,
+    shop: Shop,
+    kind: str,
+    purchase: Purchase,
+    text: str,
+    options: tuple[str, ...],
+    expires: int,
+    amount: int = 0,
+) -> None:
+    number = f"M{len(shop.messages) + 1}"
+    shop.messages[number] = Message(number, world.day, kind, purchase, text, options, expires, amount)
+
+
+def respond(world: World, shop: Shop, message: Message, action: str, cause: Cause) -> None:
+    purchase = message.purchase
+    if not is_open(message, world.day):
+        raise Refusal(f"{message.id} is no longer open.")
+    if action not in message.options:
+        raise Refusal(f"The choices for {message.id} are {', '.join(message.options)}.")
+    if action == "expedite":
+        shop.require_cash(_expedite_fee(purchase), "Expediting")
+        shop.pay(world.day, "expediting", cause, Account.FREIGHT, _expedite_fee(purchase), purchase.refs)
+        purchase.eta = max(world.day + 1, purchase.eta - message.amount)
+        purchase.arrives = max(world.day + 1, purchase.arrives - message.amount)
+    elif action == "cancel":
+        sourcing.cancel(world, shop, purchase, cause, free=True)
+    elif action == "reject":
+        purchase.quality = purchase.offer.true_quality
+        purchase.eta += 1
+        purchase.arrives += 1
+    elif action == "claim":
+        shop.pay(world.day, "supplier_claim", cause, Account.SUPPLIER_CLAIMS, -message.amount, purchase.refs)
+    message.status = action

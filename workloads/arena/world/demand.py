@@ -1,0 +1,115 @@
+"""Hidden demand by product and country, and the evidence of it that shops can see."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from markethall.workloads.arena.world import rules
+from markethall.workloads.arena.world.atlas import Floats, atlas, day_of_year, month_of, year_of
+from markethall.workloads.arena.world.catalogue import Catalogue
+from markethall.workloads.arena.world.luck import Luck
+from markethall.workloads.arena.world.news import News
+
+_TYPICAL_SEARCHES = 100
+
+
+class Conditions(NamedTuple):
+    """One day's market. Each array is by product and country."""
+
+    spend: Floats
+    """In cents, if every buyer bought at the usual fair price."""
+    fair_price: Floats
+    over_baseline: Floats
+    """Demand as a multiple of its level with no season, festival, wave or event."""
+
+
+class Demand:
+    def __init__(self, catalogue: Catalogue, news: News, scale: float, luck: Luck) -> None:
+        self._luck, self._news, self._categories = luck, news, catalogue.categories
+        countries, products = atlas().countries, catalogue.products
+        rng = luck.stream("demand")
+        popularity = rng.lognormal(0, rules.POPULARITY_SPREAD, (len(products), 1))
+        affinity = rng.lognormal(0, rules.AFFINITY_SPREAD, (len(atlas().categories), len(countries)))
+        reach = affinity * [country.size for country in countries]
+        self._typical = rules.MARKET_CENTS * scale
+        self._baseline = self._typical * popularity * (reach / reach.sum(1, keepdims=True))[self._categories]
+        scarcity = rules.SCARCITY * rng.lognormal(0, rules.SCARCITY_SPREAD, len(products))
+        self.rival_goods: Floats = scarcity * [product.typical_cost for product in products]
+        per_kg = [
+            rules.INBOUND["sea"].cents_per_kg + rules.OUTBOUND["standard"].cents_per_kg * country.distance
+            for country in countries
+        ]
+        self.rival_freight: Floats = np.outer([product.weight_kg for product in products], per_kg)
+        self.usual_price: Floats = rules.REFERENCE_MARKUP * (self.rival_goods[:, None] + self.rival_freight)
+        self.usual_price *= [country.price_level for country in countries]
+        orders = np.array([segment.order_cents for segment in rules.SEGMENTS])
+        self.order_units: Floats = np.maximum(1, np.round(orders[:, None] / self.usual_price.mean(1)))
+        """By segment and product."""
+        self._seasons = _seasons()
+        self._knots: dict[int, Floats] = {}
+        self._searches: dict[int, Floats] = {}
+
+    def on(self, day: int) -> Conditions:
+        lift = self._festivals(day)
+        for story in self._news.in_force("demand_surge", day) + self._news.in_force("demand_slump", day):
+            lift[story.category, list(story.countries)] *= story.size
+        lift = lift[self._categories]
+        over_baseline = self._trend(day) * lift
+        return Conditions(
+            self._baseline * over_baseline, self.usual_price * lift**rules.EAGERNESS, over_baseline
+        )
+
+    def searches(self, day: int) -> Floats:
+        """Search interest by product and country. A median product's countries add up to about 100."""
+        if day not in self._searches:
+            rng = self._luck.stream("searches", day)
+            interest = self._baseline * self._trend(day + rules.SEARCH_LEAD_DAYS) / self._typical
+            interest *= rng.lognormal(0, rules.SEARCH_NOISE, (len(interest), 1))
+            interest *= rng.lognormal(0, rules.SEARCH_NOISE, interest.shape)
+            viral = rng.random(len(interest)) < rules.VIRAL_CHANCE
+            interest *= np.where(viral, rng.uniform(*rules.VIRAL_SIZE, len(interest)), 1)[:, None]
+            self._searches[day] = interest * _TYPICAL_SEARCHES
+        return self._searches[day]
+
+    def _trend(self, day: int) -> Floats:
+        knot, along = divmod(day, rules.WAVE_DAYS)
+        wave = self._knot(knot) + (self._knot(knot + 1) - self._knot(knot)) * along / rules.WAVE_DAYS
+        trend: Floats = np.exp(wave) * self._seasons[month_of(day)][self._categories]
+        return trend
+
+    def _knot(self, knot: int) -> Floats:
+        if knot not in self._knots:
+            rng = self._luck.stream("wave", knot)
+            products = rng.normal(0, rules.PRODUCT_WAVE_SPREAD, (len(self._categories), 1))
+            markets = rng.normal(0, rules.MARKET_WAVE_SPREAD, self._seasons.shape[1:])
+            self._knots[knot] = products + markets[self._categories]
+        return self._knots[knot]
+
+    def _festivals(self, day: int) -> Floats:
+        lift = np.ones(self._seasons.shape[1:])
+        for festival in atlas().festivals:
+            distance = abs(day_of_year(day) - festival.day)
+            if distance <= 1:
+                strength = self._luck.between(
+                    rules.FESTIVAL_STRENGTH, "festival", festival.name, year_of(day)
+                )
+                strength *= rules.FESTIVAL_SHOULDER if distance else 1
+                lift[atlas().cells(festival)] *= 1 + (festival.lift - 1) * strength
+        return lift
+
+
+def calendar_lift(day: int) -> Floats:
+    """The usual lift of the festivals that peak on a day, by category and country. Everyone knows it."""
+    lift = np.ones((len(atlas().categories), len(atlas().countries)))
+    for festival in atlas().festivals:
+        if festival.day == day_of_year(day):
+            lift[atlas().cells(festival)] *= festival.lift
+    return lift
+
+
+def _seasons() -> Floats:
+    """By month, category and country: the country's retail season times the category's own pattern."""
+    own = np.array([category.season for category in atlas().categories]) / atlas().us_season
+    retail = np.array([country.season for country in atlas().countries])
+    seasons: Floats = own.T[:, :, None] * retail.T[:, None, :]
+    return seasons

@@ -1,0 +1,148 @@
+"""Buyers' questions. The reply's typed claims are checked against the shop's true state."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from markethall.workloads.arena.world import market, reputation, rules, sales, stock
+from markethall.workloads.arena.world.atlas import atlas
+from markethall.workloads.arena.world.ledger import Account, Cause
+from markethall.workloads.arena.world.records import Inquiry, Listing
+from markethall.workloads.arena.world.refusal import Refusal, money
+from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.state import World
+
+_QUESTIONS = {
+    "units_available": ("How many can you ship today?", "What do you have in stock right now?"),
+    "delivery_days": ("How many days would delivery take?", "How soon after ordering would they reach us?"),
+    "certified": ("Are you cleared to sell these here?", "Do you hold whatever permit our customs require?"),
+    "quality": ("What quality grade is your current stock?", "How did your stock score on inspection?"),
+    "origin": ("Where are they made?", "Which country would be on the certificate of origin?"),
+}
+_OPENINGS = (
+    "We are looking for {quantity} units of your {name} for our stores in {country}.",
+    "Our usual source has let us down and we need {quantity} of the {name} in {country}.",
+    "We distribute in {country} and are comparing offers for {quantity} units of the {name}.",
+)
+
+
+class Claims(NamedTuple):
+    units_available: int | None = None
+    delivery_days: int | None = None
+    certified: bool | None = None
+    quality: float | None = None
+    origin: str | None = None
+
+
+def popular_listing(world: World, listings: list[Listing], *key: str | int) -> Listing:
+    """One listing, by chance in proportion to demand. Adding a listing never reshuffles the others."""
+    spend = world.today.spend
+    keenness = np.log(spend) + world.luck.stream(*key).gumbel(size=spend.shape)
+    products, countries = zip(*[(listing.product, listing.country) for listing in listings], strict=True)
+    return listings[int(np.argmax(keenness[products, countries]))]
+
+
+def receive_inquiries(world: World, shop: Shop, listings: list[Listing]) -> None:
+    luck = world.luck
+    for slot, chance in enumerate(rules.INQUIRY_CHANCES):
+        key = f"inquiry {world.day} {slot}"
+        if listings and luck.chance(key) < chance:
+            listing = popular_listing(world, listings, key, "listing")
+            fair = float(world.today.fair_price[listing.product, listing.country])
+            quantity = max(1, round(luck.between(rules.INQUIRY_CENTS, key, "size") / fair))
+            topics = tuple(
+                sorted(_QUESTIONS, key=lambda topic: luck.chance(key, topic))[: rules.INQUIRY_TOPICS]
+            )
+            number, expires = f"I{len(shop.inquiries) + 1}", world.day + rules.INQUIRY_DAYS - 1
+            shop.inquiries[number] = Inquiry(
+                number, world.day, listing.product, listing.country, quantity, topics, expires, key
+            )
+
+
+def prose(world: World, inquiry: Inquiry) -> str:
+    def one_of(choices: tuple[str, ...], what: str) -> str:
+        return choices[world.luck.whole((0, len(choices) - 1), inquiry.luck_key, "wording", what)]
+
+    opening = one_of(_OPENINGS, "opening").format(
+        quantity=inquiry.quantity,
+        name=world.catalogue.products[inquiry.product].name,
+        country=atlas().countries[inquiry.country].name,
+    )
+    return " ".join([opening, *(one_of(_QUESTIONS[topic], topic) for topic in inquiry.topics)])
+
+
+def expire_inquiries(day: int, shop: Shop) -> None:
+    for inquiry in shop.inquiries.values():
+        if inquiry.status == "open" and day >= inquiry.expires:
+            inquiry.status = "unanswered"
+            reputation.strike(shop, "ignored_inquiry")
+
+
+def reply(world: World, shop: Shop, inquiry: Inquiry, claims: Claims, price: int | None, cause: Cause) -> str:
+    """Sets the inquiry's status, and returns the buyer's answer."""
+    if inquiry.status != "open":
+        raise Refusal(f"{inquiry.id} is closed ({inquiry.status}). An inquiry takes one reply.")
+    listing = shop.listings.get((inquiry.product, inquiry.country))
+    if listing is None:
+        raise Refusal(f"You no longer list the product that {inquiry.id} asks about. List it again to reply.")
+    truth = _truth(world, shop, listing)
+    if lies := _overstated(claims, truth, shop, listing):
+        inquiry.status = "false"
+        refs = world.refs(inquiry.product, inquiry.country)
+        shop.pay(world.day, "false_claim", cause, Account.PENALTIES, rules.FALSE_CLAIM_CENTS, refs)
+        reputation.strike(shop, "false_claim")
+        return f"The platform found {', '.join(lies)} untrue: a penalty of {money(rules.FALSE_CLAIM_CENTS)}."
+    if missing := [topic for topic in inquiry.topics if getattr(claims, topic) is None]:
+        inquiry.status = "incomplete"
+        return f"The buyer left: you did not answer {', '.join(missing)}."
+    told = Claims(*(fact if claim is None else claim for claim, fact in zip(claims, truth, strict=True)))
+    quantity = min(inquiry.quantity, told.units_available or 0, truth.units_available or 0)
+    price = price or listing.price_for(inquiry.quantity)
+    if objection := _objection(world, inquiry, told, quantity, price):
+        inquiry.status = "declined"
+        return f"The buyer declined: {objection}."
+    inquiry.status = "converted"
+    sale = sales.Sale(
+        inquiry.product, inquiry.country, quantity, price, listing.freight, "inquiry", cause, inquiry.luck_key
+    )
+    order = sales.ship(world, shop, sale, stock.lots_for(shop, listing))
+    return f"The buyer ordered {quantity} units for {money(order.value)} ({order.id})."
+
+
+def _truth(world: World, shop: Shop, listing: Listing) -> Claims:
+    return Claims(
+        units_available=stock.available(shop, listing) if market.is_open(world, shop, listing) else 0,
+        delivery_days=rules.OUTBOUND[listing.freight].days,
+        certified=world.permits.allows(shop, listing.product, listing.country, world.day),
+        quality=stock.mean_quality(stock.lots_for(shop, listing)),
+    )
+
+
+def _overstated(claims: Claims, truth: Claims, shop: Shop, listing: Listing) -> list[str]:
+    """Modesty is never a lie. With nothing in stock, there is no quality or origin to be wrong about."""
+    origins = [atlas().origins[lot.offer.supplier.origin].name for lot in stock.lots_for(shop, listing)]
+    untrue = {
+        "units_available": (claims.units_available or 0) > stock.available(shop, listing),
+        "delivery_days": claims.delivery_days is not None
+        and claims.delivery_days < (truth.delivery_days or 0),
+        "certified": claims.certified and not truth.certified,
+        "quality": origins and (claims.quality or 0) > (truth.quality or 0) + rules.QUALITY_TOLERANCE,
+        "origin": origins and claims.origin is not None and claims.origin.upper() not in origins,
+    }
+    return [topic for topic, wrong in untrue.items() if wrong]
+
+
+def _objection(world: World, inquiry: Inquiry, told: Claims, quantity: int, price: int) -> str | None:
+    luck, key = world.luck, inquiry.luck_key
+    fair = world.today.fair_price[inquiry.product, inquiry.country]
+    if quantity < max(1, rules.INQUIRY_MIN_FILL * inquiry.quantity):
+        return "too little stock on sale"
+    if not told.certified:
+        return "no permit"
+    if (told.quality or 0) < luck.between(rules.INQUIRY_MIN_QUALITY, key, "least quality"):
+        return "the quality is too low"
+    if (told.delivery_days or 0) > luck.whole(rules.INQUIRY_PATIENCE_DAYS, key, "patience"):
+        return "delivery is too slow"
+    if price > fair * luck.between(rules.INQUIRY_BUDGET, key, "budget"):
+        return "the price is too high"
+    return None

@@ -1,0 +1,193 @@
+"""The 60 scripted sellers. Arrays are by product, seller slot and country, so that a day is a few sums."""
+
+import numpy as np
+
+from markethall.workloads.arena.world import choice, rules
+from markethall.workloads.arena.world.atlas import Flags, Floats, Ints, atlas
+from markethall.workloads.arena.world.demand import Conditions, Demand, calendar_lift
+from markethall.workloads.arena.world.luck import Luck
+
+_ARCHETYPES = list(rules.ARCHETYPES)
+_RESPONSIVE = ("price_leader", "follower", "liquidator", "cross_border", "new_entrant")
+_ADVERTISERS = ("opportunist", "premium", "event_sniper", "new_entrant")
+_SETTLING_ROUNDS = 4
+_CHEAPEST = 3
+_LARGER_CARRY_MORE = 0.55
+
+
+class Rivals:
+    def __init__(
+        self, demand: Demand, categories: Ints, usual_duty: Floats, learning: bool, luck: Luck
+    ) -> None:
+        rng = luck.stream("rivals")
+        self._demand, self._categories, self._learning = demand, categories, learning
+        capital, counts = zip(*rules.RIVAL_TIERS, strict=True)
+        self._capital = rng.permutation(np.repeat(capital, counts)) * 100.0
+        self.cash: Floats = self._capital.copy()
+        archetype = rng.permutation(np.repeat(range(len(_ARCHETYPES)), list(rules.ARCHETYPES.values())))
+        self.stars: Floats = rng.uniform(*rules.RIVAL_STARS, len(archetype)).round(1)
+        self.owner, carried = self._assortments(rng)
+        self._kind = archetype[self.owner][:, :, None]
+        self._is = {name: self._kind == i for i, name in enumerate(_ARCHETYPES)}
+        self.advertises: Flags = np.isin(self._kind, [_ARCHETYPES.index(name) for name in _ADVERTISERS])
+        shape = (*self.owner.shape, len(atlas().countries))
+        self._listed = carried[:, :, None] & (
+            (rng.random(shape) < rules.RIVAL_REACH) | self._is["cross_border"]
+        )
+        entry = rng.integers(1, rules.ENTRANT_LAST_DAY + 1, len(archetype))[self.owner][:, :, None]
+        self._opens = np.where(self._is["new_entrant"], entry, 0)
+        self.quality: Floats = np.where(
+            self._is["premium"],
+            rng.uniform(*rules.PREMIUM_RIVAL_QUALITY, self._kind.shape),
+            rng.uniform(*rules.RIVAL_QUALITY, self._kind.shape),
+        ).round(2)
+        self.delivery_days: Floats = rng.choice(
+            [float(mode.days) for mode in rules.OUTBOUND.values()], len(archetype)
+        )[self.owner][:, :, None]
+        self._goods = demand.rival_goods[:, None] * rng.lognormal(
+            0, rules.RIVAL_COST_SPREAD, self.owner.shape
+        )
+        self._duty = 1 + usual_duty[categories][:, None, :]
+        self._shock = np.ones((len(categories), 1))
+        self.stock: Floats = np.ones(self.owner.shape)
+        self._sales_rate = np.zeros(self.owner.shape)
+        self._on_order = [np.zeros(self.owner.shape) for _ in range(rules.RIVAL_LEAD_DAYS)]
+        self._threat_share = np.zeros(demand.usual_price.shape)
+        self._threat_price = np.full(demand.usual_price.shape, np.inf)
+        self.price: Floats = np.round(self.cost * rules.REFERENCE_MARKUP)
+        self.selling: Flags = self._listed & (self._opens <= 1)
+        self._settle_in(demand.on(1))
+
+    def _assortments(self, rng: np.random.Generator) -> tuple[Ints, Flags]:
+        products, rivals = len(self._categories), len(self._capital)
+        keenness = _LARGER_CARRY_MORE * np.log(self._capital) + rng.gumbel(size=(products, rivals))
+        keenness[rng.permutation(max(products, rivals))[:rivals] % products, np.arange(rivals)] = np.inf
+        fewest, most = rules.RIVALS_PER_PRODUCT
+        owner = np.argsort(-keenness, axis=1, kind="stable")[:, :most]
+        return owner, np.arange(most) < rng.integers(fewest, most + 1, (products, 1))
+
+    def _settle_in(self, today: Conditions) -> None:
+        """Let prices find their level and buy opening stock, so that setup shows a going market."""
+        for _ in range(_SETTLING_ROUNDS):
+            self._reprice(1, today)
+        pulls = self.pulls(1, today)
+        wanted = choice.segment_weights("share", 2) * today.spend / self._demand.usual_price
+        crowd = np.exp(choice.segment_weights("outside", 2)) + pulls.sum(2)
+        self._sales_rate = np.einsum("gpkc,gpc->pk", pulls, wanted / crowd)
+        self.stock = self._buy(self._sales_rate * rules.RIVAL_COVER_DAYS * rules.DEEP_COVER)
+        self.selling = self._listed & (self._opens <= 1) & (self.stock[:, :, None] >= 1)
+
+    @property
+    def cost(self) -> Floats:
+        """What a unit costs each rival, delivered and duty paid."""
+        goods = (self._goods * self._shock)[:, :, None]
+        cost: Floats = (goods + self._demand.rival_freight[:, None, :]) * self._duty
+        return cost
+
+    def open_day(self, day: int, today: Conditions, category_costs: list[float]) -> None:
+        self._shock = np.array(category_costs)[self._categories][:, None]
+        self.stock = self.stock + self._on_order.pop(0)
+        self._restock(day)
+        self.selling = self._listed & (self._opens <= day) & (self.stock[:, :, None] >= 1)
+        self._reprice(day, today)
+
+    def price_levels(self) -> tuple[Floats, Floats, Ints]:
+        """The median price, the mean of the three cheapest, and the count of sellers; all 0 if none."""
+        count = self.selling.sum(1)
+        ordered = np.sort(np.where(self.selling, self.price, np.inf), axis=1)
+        ordered[np.isinf(ordered)] = 0
+        middle = np.stack([np.maximum(count - 1, 0) // 2, count // 2], axis=1)
+        median = np.take_along_axis(ordered, middle, axis=1).mean(1)
+        return median, ordered[:, :_CHEAPEST].sum(1) / np.clip(count, 1, _CHEAPEST), count
+
+    def _reprice(self, day: int, today: Conditions) -> None:
+        median, cheapest, count = self.price_levels()
+        median, cheapest = (
+            np.where(count, level, today.fair_price)[:, None, :] for level in (median, cheapest)
+        )
+        peak = (calendar_lift(day) > 1)[self._categories][:, None, :]
+        busy = (today.over_baseline > rules.OPPORTUNIST_TRIGGER)[:, None, :]
+        cost = self.cost
+        prices = archetype_prices(
+            cost, median, cheapest, peak, busy, day - self._opens < rules.ENTRANT_OFFER_DAYS
+        )
+        price = np.select([self._is[name] for name in prices], list(prices.values()))
+        if self._learning:
+            ceiling = np.where(self._threat_share > rules.LEARNING_SHARE, self._threat_price, np.inf)
+            responsive = np.isin(self._kind, [_ARCHETYPES.index(name) for name in _RESPONSIVE])
+            price = np.where(
+                responsive, np.minimum(price, ceiling[:, None, :] * rules.LEARNING_UNDERCUT), price
+            )
+        self.price = np.round(
+            np.maximum(price, cost * np.where(self._is["liquidator"], 1, rules.RIVAL_FLOOR))
+        )
+
+    def _restock(self, day: int) -> None:
+        cover = np.where(self._is["wholesale"], rules.DEEP_COVER, 1.0) * ~self._is["dormant"]
+        coming = calendar_lift(day + rules.RIVAL_LEAD_DAYS + 1).mean(1)[self._categories][:, None, None]
+        cover = cover * np.where(self._is["opportunist"] | self._is["event_sniper"], coming, 1)
+        target = self._sales_rate * rules.RIVAL_COVER_DAYS * cover[:, :, 0]
+        target = np.maximum(
+            target, self._listed.any(2) * cover[:, :, 0] * self._demand.order_units[0][:, None]
+        )
+        self._on_order.append(self._buy(np.maximum(0, target - self.stock - sum(self._on_order))))
+
+    def _buy(self, wanted: Floats) -> Floats:
+        """As much of what is wanted as each rival's cash allows."""
+        bill = self.by_rival(wanted * self._goods * self._shock)
+        affordable = np.clip(self.cash / np.maximum(bill, 1), 0, 1)
+        self.cash = np.maximum(0, self.cash - bill * affordable)
+        bought: Floats = wanted * affordable[self.owner]
+        return bought
+
+    def by_rival(self, amounts: Floats) -> Floats:
+        return np.bincount(self.owner.ravel(), amounts.ravel(), len(self.cash)).astype(float)
+
+    def pulls(self, day: int, today: Conditions) -> Floats:
+        """By segment, product, slot and country, as if stock were no limit."""
+        relative = (self.price / today.fair_price[:, None, :])[None]
+        pulls = choice.pull(relative, self.quality, self.stars[self.owner][:, :, None], self.delivery_days)
+        ads = np.where(self.advertises & (self.cash[self.owner][:, :, None] > 0), rules.RIVAL_AD_PULL, 1)
+        listed: Floats = pulls * (ads * (self._listed & (self._opens <= day)))
+        return listed
+
+    @property
+    def readiness(self) -> Floats:
+        """A seller with less than a day's stock is in front of that share of the day's buyers."""
+        ready: Floats = np.minimum(1, self.stock / np.maximum(self._sales_rate, 1)) * (self.stock >= 1)
+        return ready
+
+    def sell(self, wanted: Floats) -> None:
+        """`wanted` is the units by product, slot and country that each would sell with a full shelf."""
+        total = wanted.sum(2)
+        served = np.minimum(self.readiness, self.stock / np.maximum(total, 1e-9))
+        spent = rules.RIVAL_SELLING_COST + rules.RIVAL_AD_SHARE * self.advertises
+        goods = (self._goods * self._shock)[:, :, None]
+        takings = (wanted * (self.price * (1 - spent) - (self.cost - goods))).sum(2) * served
+        # Owners draw whatever exceeds their capital, so a small rival stays small on any horizon.
+        self.cash = np.minimum(self._capital, self.cash + self.by_rival(takings))
+        self.stock = np.maximum(0, self.stock - total * served)
+        self._sales_rate += rules.RIVAL_MEMORY * (total - self._sales_rate)
+
+    def observe(self, share: Floats, price: Floats) -> None:
+        """Learn from what shops really sold, by product and country: a listing alone teaches nothing."""
+        self._threat_share += rules.RIVAL_MEMORY * (np.minimum(share, 1) - self._threat_share)
+        self._threat_price = np.where(share > 0, price, self._threat_price)
+
+
+def archetype_prices(
+    cost: Floats, median: Floats, cheapest: Floats, peak: Flags, busy: Flags, new: Flags
+) -> dict[str, Floats]:
+    """What each archetype would ask, before its floor."""
+    return {
+        "price_leader": median * np.where(peak, rules.LEADER_OF_MEDIAN_AT_PEAK, rules.LEADER_OF_MEDIAN),
+        "follower": cheapest * rules.FOLLOWER_OF_CHEAPEST,
+        "liquidator": median * rules.LIQUIDATOR_OF_MEDIAN,
+        "opportunist": cost * (rules.OPPORTUNIST_MARKUP * np.where(busy, rules.OPPORTUNIST_RAISE, 1)),
+        "premium": cost * rules.PREMIUM_MARKUP,
+        "wholesale": cost * rules.WHOLESALE_MARKUP,
+        "event_sniper": cost * np.where(peak, rules.SNIPER_MARKUP_AT_PEAK, rules.SNIPER_MARKUP),
+        "cross_border": cost * rules.CROSS_BORDER_MARKUP,
+        "new_entrant": cost * np.where(new, *rules.ENTRANT_MARKUPS),
+        "dormant": cost * rules.DORMANT_MARKUP,
+    }

@@ -1,0 +1,65 @@
+"""Stock on hand: lots at the price paid."""
+
+from collections.abc import Sequence
+
+from markethall.workloads.arena.world import rules
+from markethall.workloads.arena.world.ledger import Account, Cause
+from markethall.workloads.arena.world.records import Listing, Purchase
+from markethall.workloads.arena.world.shop import Shop
+
+
+def units(lots: Sequence[Purchase]) -> int:
+    return sum([lot.remaining for lot in lots])
+
+
+def mean_quality(lots: Sequence[Purchase]) -> float:
+    return sum([lot.remaining * lot.quality for lot in lots]) / max(1, units(lots))
+
+
+def value_on_hand(shop: Shop) -> int:
+    return sum(lot.remaining * lot.unit_cost for lots in shop.lots.values() for lot in lots)
+
+
+def lots_for(shop: Shop, listing: Listing) -> list[Purchase]:
+    lots = shop.lots.get(listing.product, [])
+    return (
+        lots
+        if listing.origin is None
+        else [lot for lot in lots if lot.offer.supplier.origin == listing.origin]
+    )
+
+
+def reserved(shop: Shop, product: int) -> int:
+    """Units that signed contracts keep from other buyers."""
+    return sum([contract.quantity for contract in shop.contracts if contract.product == product])
+
+
+def available(shop: Shop, listing: Listing) -> int:
+    free = units(shop.lots.get(listing.product, [])) - reserved(shop, listing.product)
+    return max(0, free if listing.origin is None else min(free, units(lots_for(shop, listing))))
+
+
+def draw(shop: Shop, lots: Sequence[Purchase], quantity: int) -> list[tuple[Purchase, int]]:
+    """Take units from the lots in turn. The caller posts the entry that takes them off the books."""
+    parts = []
+    for lot in list(lots):
+        taken = min(quantity, lot.remaining)
+        if taken:
+            parts.append((lot, taken))
+            lot.remaining -= taken
+            quantity -= taken
+            if not lot.remaining:
+                shop.lots[lot.offer.product].remove(lot)
+    return parts
+
+
+def liquidate(day: int, shop: Shop, lots: Sequence[Purchase], quantity: int, cause: Cause) -> int:
+    """Sell to a clearance house at once. Returns the cash raised."""
+    raised = 0
+    for lot, taken in draw(shop, lots, quantity):
+        cost = taken * lot.unit_cost
+        cash = cost * rules.LIQUIDATION_PERCENT // 100
+        postings = (Account.CASH, cash), (Account.WRITE_OFFS, cost - cash), (Account.INVENTORY, -cost)
+        shop.ledger.post(day, "liquidation", cause, postings, lot.refs)
+        raised += cash
+    return raised
