@@ -13,6 +13,7 @@ BUILT_IN = {
     "fork": "markethall.workloads.arena.fork:ForkWorkload",
     "tune": "markethall.cluster.search.workload:TuneWorkload",
     "market": "markethall.workloads.market.workload:MarketWorkload",
+    "live": "markethall.workloads.market.live:LiveWorkload",
 }
 
 ENTRY_POINTS = "markethall.workloads"

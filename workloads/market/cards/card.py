@@ -1,0 +1,125 @@
+"""Find a card by name, file, import path or entry point, and write it for a task."""
+
+import datetime
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from importlib import resources
+from pathlib import Path
+
+import jinja2
+import jinja2.meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from markethall.results.errors import InputError
+from markethall.results.reader import read_text
+from markethall.results.settings import suggest
+from markethall.workloads.market import plugins
+from markethall.workloads.market.analysis.panel import NO_CARD
+from markethall.workloads.market.cards.holdout import CardContext
+from markethall.workloads.market.cards.record import Past, Record
+from markethall.workloads.market.cards.similarity import Similarity
+from markethall.workloads.market.tasks import Task
+
+ENTRY_POINT_GROUP = "markethall.cards"
+BUILT_IN = (NO_CARD, "history", "pass-rate", "cost", "similar", "placebo")
+MAX_CHARACTERS = 20_000
+"""The longest card. It is paid for again in every forecast."""
+
+_HISTORY_NAMES = frozenset({"history", "repo", "similar"})
+_NAMES = _HISTORY_NAMES | {"task"}
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    write: Callable[[CardContext], str]
+    needs_history: bool
+
+    def text(self, context: CardContext) -> str:
+        """Raises InputError for whatever goes wrong: a card is the user's own code."""
+        try:
+            text = self.write(context)
+        except Exception as error:
+            raise InputError(
+                f"card {self.name!r} cannot be written for {context.task.id}, with {context.history.tasks} "
+                f"tasks of history: {type(error).__name__}: {error}"
+            ) from None
+        if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
+            raise InputError(f"card {self.name!r} must be text of at most {MAX_CHARACTERS:,} characters")
+        return text.strip()
+
+
+def find_cards(entries: Sequence[str], folder: Path) -> list[Card]:
+    """Each card is tried on made-up histories, so that a mistake in one costs nothing."""
+    cards: dict[str, Card] = {}
+    for entry in entries:
+        card = _find(entry, folder)
+        if card.name in cards or (card.name in BUILT_IN and entry != card.name):
+            raise InputError(f"card {entry!r}: another card is also called {card.name!r}; rename one")
+        for context in _rehearsals():
+            card.text(context)
+        cards[card.name] = card
+    return list(cards.values())
+
+
+def _find(entry: str, folder: Path) -> Card:
+    if entry == NO_CARD:
+        return Card(NO_CARD, lambda context: "", needs_history=False)
+    if entry in BUILT_IN:
+        source = resources.files(__package__) / "templates" / f"{entry}.txt"
+        return _template_card(entry, source.read_text("utf-8"), entry)
+    points = plugins.installed(ENTRY_POINT_GROUP)
+    file = folder / Path(entry).expanduser()
+    if entry in points:
+        return Card(entry, plugins.imported(points[entry], "card"), needs_history=True)
+    if ":" in entry and not file.is_file():
+        return Card(entry.rpartition(":")[2], plugins.imported(entry, "card"), needs_history=True)
+    if file.suffix or file.is_file():
+        return _template_card(file.name.lstrip(".").partition(".")[0], read_text(file), str(file))
+    raise InputError(
+        f"there is no card {entry!r}; {suggest(entry, [*BUILT_IN, *points])} (or give a template file's path)"
+    )
+
+
+def _template_card(name: str, source: str, where: str) -> Card:
+    environment = ImmutableSandboxedEnvironment(
+        undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "percent": _shown("{:.0%}".format),
+        "points": _shown(lambda share: f"{abs(share) * 100:.0f} points"),
+        "number": _shown("{:,.0f}".format),
+        "times": _shown("{:.2f} times".format),
+        "dollars": _shown(lambda usd: f"${usd:,.2f}" if usd >= 1 else f"${usd:.4f}"),
+    }
+    try:
+        used = jinja2.meta.find_undeclared_variables(environment.parse(source))
+        template = environment.from_string(source)
+    except jinja2.TemplateSyntaxError as error:
+        raise InputError(f"{where}, line {error.lineno}: {error.message}") from None
+    for unknown in sorted(used - _NAMES):
+        raise InputError(f"{where}: a card has no variable {unknown!r}; {suggest(unknown, _NAMES)}")
+
+    def write(context: CardContext) -> str:
+        text = ""
+        for piece in template.generate({variable: getattr(context, variable) for variable in used}):
+            text += piece
+            if len(text) > MAX_CHARACTERS:
+                break
+        return text
+
+    return Card(name, write, needs_history=bool(used & _HISTORY_NAMES))
+
+
+def _shown(show: Callable[[float], str]) -> Callable[[float | None], str]:
+    return lambda value: "unknown" if value is None else show(value)
+
+
+def _rehearsals() -> list[CardContext]:
+    """No history, a history of bare outcomes, and a full one."""
+    task = Task("an example task", "An example statement.", "example/repo", datetime.date(2000, 1, 1))
+    others = [replace(task, id=f"example-{i}") for i in range(10)]
+    bare = [Past(other, solved=i % 2 == 0) for i, other in enumerate(others)]
+    full = [Past(past.task, past.solved, 0.8, 1000, 0.01, 2000, 0.02) for past in bare]
+    similarity = Similarity([task, *others])
+    return [CardContext(task, Record(attempts), similarity) for attempts in ([], bare, full)]

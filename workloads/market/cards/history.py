@@ -1,0 +1,157 @@
+"""Where cards get their history, and when it is frozen."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from markethall.results.errors import InputError
+from markethall.results.records import TrialRecord
+from markethall.results.run import Run
+from markethall.workloads.market.analysis.panel import DEFAULT_STYLE, NO_CARD, PanelRow, notes_of
+from markethall.workloads.market.analysis.source import load_source
+from markethall.workloads.market.bench import Bench
+from markethall.workloads.market.cards.holdout import THIS_RUN, HeldOut
+from markethall.workloads.market.cards.record import Past
+from markethall.workloads.market.cards.similarity import Similarity
+from markethall.workloads.market.run_panel import FORECAST, Slot, panel_row
+from markethall.workloads.market.sources.imported import no_rows, rows_of
+from markethall.workloads.market.tasks import Task
+from markethall.workloads.protocol import Setup
+
+MOST_LEFT_OUT = 0.1
+"""The share of tasks, rounded up, that may have errored when a history is frozen. With more, cards wait."""
+FROZEN = "frozen_history"
+"""The key, in a forecast's spec, under which it names the errored tasks that its history leaves out."""
+
+
+class Series(NamedTuple):
+    """Forecasts that share a history. It is all one agent's, so no other agent can change a card."""
+
+    agent: str
+    token_budget: int | None
+    repeat: int
+    style: str
+
+    def slot(self, task: str) -> Slot:
+        return Slot(self.agent, task, self.token_budget, self.repeat)
+
+
+class Archive:
+    """History from earlier runs and panel files."""
+
+    def __init__(self, bench: Bench, setup: Setup) -> None:
+        self._bench, self._settings = bench, bench.settings.history
+        self.notes: list[str] = []
+        self._panels = [self._load(setup, name) for name in self._settings.sources if name != THIS_RUN]
+        for agent in bench.agents.values():
+            if THIS_RUN not in self._settings.sources and not any(self._rows(agent.name)):
+                raise no_rows(agent, (row for rows in self._panels for row in rows), "the history")
+        attribute = {"date": "date", "repository": "repo"}.get(self._settings.hold_out)
+        for task in bench.tasks.values():
+            if attribute and not getattr(task, attribute):
+                raise InputError(
+                    f"{bench.where}.history.hold_out: {task.id} has no {self._settings.hold_out}; "
+                    'give every task one, or hold out by "folds"'
+                )
+
+    def _load(self, setup: Setup, name: str) -> Sequence[PanelRow]:
+        path = setup.folder / Path(name).expanduser()
+        if path.resolve() == setup.out.resolve():
+            raise InputError(f'history.sources: {name} is this run\'s own folder; write "{THIS_RUN}" instead')
+        rows = load_source(path)
+        if path.is_dir() and notes_of(rows):
+            self.notes.append(
+                f"The history in {name} is unfinished. "
+                "Finishing it changes the cards, and buys their forecasts again."
+            )
+        return rows
+
+    def _rows(self, agent: str) -> list[list[PanelRow]]:
+        known_as = self._bench.settings.known_as
+        return [rows_of(self._bench.agents[agent], rows, known_as) for rows in self._panels]
+
+    def held_out(self, series: Series, own: Iterable[PanelRow] = ()) -> HeldOut:
+        """`own` are this run's rows."""
+        rows = [*own, *(row for rows in self._rows(series.agent) for row in _one_per_attempt(rows, series))]
+        known = self._bench.catalogue
+        pasts = [Past.of(row, known.get(row.task) or Task(row.task, "", row.repo)) for row in rows]
+        return HeldOut(pasts, self._settings, self.similarity)
+
+    @cached_property
+    def similarity(self) -> Similarity:
+        return Similarity(self._bench.catalogue.values())
+
+
+def _one_per_attempt(rows: Sequence[PanelRow], series: Series) -> Iterable[PanelRow]:
+    """Of each attempt's forecasts, the one made without a card and in the nearest style."""
+    budgets = {row.token_budget for row in rows}
+    budget = series.token_budget if series.token_budget in budgets else None
+    if budgets and budget not in budgets:
+        budget = max(filter(None, budgets))
+    ranked = sorted(
+        (row for row in rows if row.token_budget == budget),
+        key=lambda row: (row.card != NO_CARD, row.style != series.style, row.style != DEFAULT_STYLE, row.arm),
+    )
+    best: dict[tuple[str, int], PanelRow] = {}
+    for row in ranked:
+        best.setdefault((row.task, row.repeat), row)
+    return best.values()
+
+
+@dataclass
+class Gathering:
+    """A series' history in this run, while its attempts and its forecasts without a card come in.
+
+    A task that errored is left out, and stays out when a later run scores it. Otherwise every card
+    would change, and every forecast be bought again.
+    """
+
+    basis: str
+    """A digest of what the history is to be made from."""
+    waiting: set[str]
+    left_out: set[str]
+    errored: set[str] = field(default_factory=set)
+    _halves: dict[str, TrialRecord] = field(default_factory=dict)
+    rows: list[PanelRow] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._may_err = math.ceil(MOST_LEFT_OUT * len(self.waiting)) if not self.left_out else 0
+        self.waiting -= self.left_out
+
+    def take(self, record: TrialRecord) -> None:
+        if record.task not in self.waiting:
+            return
+        if record.status != "scored":
+            self.errored.add(record.task)
+            self.waiting.remove(record.task)
+        elif (other := self._halves.pop(record.task, None)) is None:
+            self._halves[record.task] = record
+        else:
+            self.rows.append(
+                panel_row(other, record) if record.kind == FORECAST else panel_row(record, other)
+            )
+            self.waiting.remove(record.task)
+
+    @property
+    def complete(self) -> bool:
+        return not self.waiting and len(self.errored) <= self._may_err
+
+    @property
+    def without(self) -> list[str]:
+        return sorted(self.left_out | self.errored)
+
+    def for_spec(self) -> dict[str, Any]:
+        return {FROZEN: {"basis": self.basis, "without": self.without}} if self.without else {}
+
+
+def frozen_earlier(out: Path) -> dict[str, set[str]]:
+    """By basis: the tasks that were left out of histories whose forecasts have been started."""
+    if not Run.exists(out):
+        return {}
+    with Run(out) as run:
+        started = [record for record in [*run.superseded(), *run.trials(kind=FORECAST)] if record.leases]
+    marks = (record.spec[FROZEN] for record in started if FROZEN in record.spec)
+    return {mark["basis"]: set(mark["without"]) for mark in marks}

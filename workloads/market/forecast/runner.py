@@ -1,0 +1,41 @@
+"""Run one forecast on a worker."""
+
+from dataclasses import asdict
+
+from markethall.results.records import Outcome, Trial
+from markethall.workloads.agent.loop import converse
+from markethall.workloads.agent.spec import Caps
+from markethall.workloads.host import Host
+from markethall.workloads.market.asking import Listener
+from markethall.workloads.market.forecast.prompt import render, with_card
+from markethall.workloads.market.forecast.reading import read_forecast
+from markethall.workloads.market.run_panel import CARD_ATTACHMENT, PROMPT_ATTACHMENT, REPLY_ATTACHMENT
+from markethall.workloads.market.scripted import Part, forecaster
+
+ASKS = 3
+"""The first question and two more. After that the forecast has failed, and has no probability at all."""
+
+
+async def run_forecast(trial: Trial, host: Host) -> Outcome:
+    """The score is the stated probability."""
+    inputs, wanted = trial.inputs, trial.spec["wanted"]
+    prompt = with_card(inputs["card"], inputs["question"])
+    listener = Listener(
+        lambda reply: read_forecast(reply, wanted),
+        lambda problem: render("again", problem=problem, wanted=wanted),
+    )
+    model = None
+    if "part" in inputs:
+        part = Part.model_validate(inputs["part"])
+        model = forecaster(part, inputs["turns"], inputs["card"], trial.spec["token_budget"])
+    ending = await converse(
+        host, listener, system=inputs["system"], prompt=prompt, caps=Caps(calls=ASKS), model=model
+    )
+    stored = {CARD_ATTACHMENT: inputs["card"], PROMPT_ATTACHMENT: prompt, REPLY_ATTACHMENT: listener.reply}
+    for name, text in stored.items():
+        host.attach(name, text.encode(errors="replace"))
+    details = {"flags": list(ending.flags)} if ending.flags else {}
+    if listener.heard is None:
+        reason = "context_overflow" if ending.stop_reason == "context_overflow" else "unreadable"
+        return Outcome(reason, None, {**details, "problem": listener.problem or "it gave no text"})
+    return Outcome(ending.stop_reason, listener.heard.p, {**details, **asdict(listener.heard)})

@@ -1,0 +1,91 @@
+"""The [market] and [live] sections of a sweep file."""
+
+from typing import Any, Self
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from markethall.results.settings import Settings
+from markethall.workloads.agent.spec import Caps
+from markethall.workloads.market.analysis.allocation import VALUE
+from markethall.workloads.market.analysis.auction import MAX_RESERVE, PENALTY
+from markethall.workloads.market.analysis.live import MarketRules
+from markethall.workloads.market.analysis.panel import NO_CARD
+from markethall.workloads.market.cards.holdout import HistorySettings
+from markethall.workloads.market.forecast.prompt import Style
+from markethall.workloads.market.swe.settings import SweSettings
+
+DEFAULT_CALLS = 250
+"""An attempt's cap on calls when the sweep sets none, so that a model that never finishes is stopped."""
+MOST_DOLLARS = 1e9
+MOST_REPEATS = 1000
+
+
+class SectionSettings(Settings):
+    """What both sections take."""
+
+    tasks: str = Field(min_length=1)
+    source: str = "swebench"
+    options: dict[str, Any] = Field(default_factory=dict)
+    """For a plug-in source."""
+    ids: tuple[str, ...] = ()
+    repos: tuple[str, ...] = ()
+    subset: str | None = None
+    sample: PositiveInt | None = None
+    seed: int = 0
+    """Of the sample."""
+
+    agents: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """By default, every model and every scripted bidder."""
+    limits: Caps = Caps(calls=DEFAULT_CALLS)
+    sandbox: SweSettings = SweSettings()
+
+    history: HistorySettings = HistorySettings()
+    known_as: dict[str, str] = Field(default_factory=dict)
+    """An agent's name in history and outcome files, where it differs."""
+    show_test_names: bool = False
+    value: float = Field(default=VALUE, gt=0, le=MOST_DOLLARS)
+    """What a solved task is worth, in dollars."""
+
+    @field_validator("limits")
+    @classmethod
+    def _calls_are_capped(cls, limits: Caps) -> Caps:
+        return limits if limits.calls else limits.model_copy(update={"calls": DEFAULT_CALLS})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_or_many(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        lists = ("ids", "repos", "agents", "cards", "styles")
+        return {key: [item] if key in lists and isinstance(item, str) else item for key, item in data.items()}
+
+
+class MarketSettings(SectionSettings):
+    cards: tuple[str, ...] = Field(default=(NO_CARD,), min_length=1)
+    styles: tuple[Style, ...] = Field(default=("direct",), min_length=1)
+    repeats: int = Field(default=1, ge=1, le=MOST_REPEATS)
+    token_budgets: tuple[PositiveInt, ...] = ()
+    """A production schedule: each task is forecast and attempted under each of these."""
+    penalty: float = Field(default=PENALTY, ge=0, le=MOST_DOLLARS)
+    max_reserve: float = Field(default=MAX_RESERVE, gt=0, le=MOST_DOLLARS)
+    outcomes: str | None = None
+    """A panel file or run folder whose outcomes stand in for attempts."""
+    scaffold: str | None = None
+    """What forecasters are told of how those outcomes were produced."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name in ("cards", "styles", "token_budgets"):
+            if len(set(getattr(self, name))) < len(getattr(self, name)):
+                raise ValueError(f"{name} lists something twice; remove one")
+        if self.token_budgets and self.limits.tokens:
+            raise ValueError("token_budgets takes the place of limits.tokens; remove one of them")
+        if self.scaffold and not self.outcomes:
+            raise ValueError("scaffold describes how imported outcomes were made, so it needs outcomes")
+        return self
+
+
+class LiveSettings(SectionSettings):
+    card: str = NO_CARD
+    style: Style = "direct"
+    rules: MarketRules = MarketRules()

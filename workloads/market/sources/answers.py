@@ -1,0 +1,108 @@
+"""Tasks that are answered in one reply and judged by a function."""
+
+import asyncio
+import functools
+import inspect
+import pkgutil
+import re
+from importlib import resources
+from typing import Any, ClassVar
+
+from markethall.results.records import Needs, Outcome, Trial, Usage, digest
+from markethall.workloads.agent.checks import identity_under
+from markethall.workloads.agent.loop import converse
+from markethall.workloads.agent.spec import Caps
+from markethall.workloads.host import Host
+from markethall.workloads.market.asking import Listener
+from markethall.workloads.market.run_panel import ATTEMPT, REPLY_ATTACHMENT
+from markethall.workloads.market.scripted import Part, actor
+from markethall.workloads.market.tasks import Crib, Order, Task, TaskSource
+
+_ANSWER_LINE = re.compile(
+    r"^[ \t>#*_`]{0,20}(?:final )?answer[*_` ]{0,4}:[*_]{0,2}", re.IGNORECASE | re.MULTILINE
+)
+_ANSWER_CHARACTERS_KEPT = 200
+
+
+class AnswerSource(TaskSource):
+    """Give it `tasks`, `key` and `check`. Changing a key or the checker regrades, and buys nothing again."""
+
+    repo_label: ClassVar[str] = "Topic"
+    expected_usage = Usage(input_tokens=300, output_tokens=1000)
+    """A guess at one attempt, from which bills are estimated."""
+
+    def key(self, task: Task) -> Any:
+        """JSON data that `check` needs, such as the right answer. No model sees it."""
+        raise NotImplementedError
+
+    @staticmethod
+    def check(answer: str, key: Any) -> bool:
+        """Runs on a worker. `answer` is a model's text: it may be anything, and must not make this raise."""
+        raise NotImplementedError
+
+    def scaffold(self) -> str:
+        return "You reply once, with no tools. You succeed if an automatic check accepts your final answer."
+
+    def binding(self, caps: Caps) -> Caps:
+        return Caps(usd=caps.usd, tokens=caps.tokens)
+
+    def crib(self, task: Task) -> Crib | None:
+        key = self.key(task)
+        return Crib(str(key), "no idea") if isinstance(key, str | int | float) else None
+
+    def attempt(self, order: Order) -> Trial:
+        task, agent, key = order.task, order.agent, self.key(order.task)
+        shown: dict[str, Any] = {"system": _instructions(), "statement": task.statement}
+        if agent.scripted and (crib := self.crib(task)):
+            shown["part"] = Part.of(agent, task.id, crib, order.repeat).model_dump()
+        checker = f"{type(self).__module__}:{type(self).__qualname__}.check"
+        return Trial(
+            kind=ATTEMPT,
+            agent=agent.name,
+            task=task.id,
+            runner=f"{__name__}:run_answer",
+            spec={"shown": digest(shown), "limits": self.binding(order.caps).model_dump(exclude_none=True)},
+            agent_identity=identity_under(agent, order.caps),
+            repeat=order.repeat,
+            inputs={**shown, "key": key, "checker": checker},
+            needs=Needs(tools=False),
+            scoring=digest([checker, self._checker_code, key]),
+            expected_calls=1,
+            expected_usage=self.expected_usage,
+        )
+
+    @functools.cached_property
+    def _checker_code(self) -> str:
+        try:
+            return digest(inspect.getsource(inspect.getmodule(self.check) or self.check))
+        except (OSError, TypeError):
+            return ""
+
+
+@functools.cache
+def _instructions() -> str:
+    return (resources.files(__package__) / "templates" / "answer.txt").read_text("utf-8").strip()
+
+
+def final_answer(reply: str) -> str:
+    """The first line after the last `Answer:`, or else the reply's last line."""
+    *earlier, rest = _ANSWER_LINE.split(reply)
+    lines = rest.strip().splitlines() or [""]
+    return lines[0 if earlier else -1].strip()
+
+
+async def run_answer(trial: Trial, host: Host) -> Outcome:
+    inputs, model = trial.inputs, None
+    if "part" in inputs:
+        part = Part.model_validate(inputs["part"])
+        model = actor(part, [f"Answer: {part.solution}"])
+    listener = Listener(final_answer)
+    caps = Caps(**trial.spec["limits"], calls=1)
+    ending = await converse(
+        host, listener, system=inputs["system"], prompt=inputs["statement"], caps=caps, model=model
+    )
+    host.attach(REPLY_ATTACHMENT, listener.reply.encode(errors="replace"))
+    answer, check = listener.heard or "", pkgutil.resolve_name(inputs["checker"])
+    right = bool(answer) and bool(await asyncio.to_thread(check, answer, inputs["key"]))
+    details = {"answer": answer[:_ANSWER_CHARACTERS_KEPT], "seconds": ending.seconds}
+    return Outcome(ending.stop_reason, float(right), details)

@@ -1,0 +1,96 @@
+"""Questions with checkable answers, from a user's file."""
+
+import datetime
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+from markethall.results.errors import InputError
+from markethall.results.reader import Field, Row, read_table
+from markethall.results.records import digest
+from markethall.workloads.market.sources.answers import AnswerSource
+from markethall.workloads.market.tasks import Crib, SourceSetup, Task
+
+FIELDS = (
+    Field("id", aliases=("task", "task_id", "question_id"), required=False),
+    Field("question", aliases=("prompt", "problem", "statement")),
+    Field("answer", aliases=("expected", "target", "correct_answer")),
+    Field("also", "json", aliases=("also_accept", "alternatives"), required=False),
+    Field("tolerance", "number", required=False, default=0.0, minimum=0),
+    Field("topic", aliases=("subject", "category", "repo"), required=False, default=""),
+    Field("date", required=False),
+)
+
+_LONGEST_NUMBER = 60
+_WRAPPING = " *_`\"'\u201c\u201d\u2018\u2019"
+_BOXED = re.compile(r"\$*\\boxed\{(.*)\}\$*")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?")
+_PLAIN = re.compile(r"[+-]?(\d+/[1-9]\d*|(\d+(\.\d+)?|\.\d+)(e[+-]?\d{1,2})?)", re.ASCII)
+
+
+class Questions(AnswerSource):
+    def __init__(self, setup: SourceSetup) -> None:
+        super().__init__(setup)
+        if setup.options:
+            raise InputError("the questions source takes no options; remove them")
+        self._rows: dict[str, Row] = {}
+        for row in read_table(setup.folder / setup.tasks, FIELDS):
+            name = row["id"] or f"q-{digest(row['question'])[:10]}"
+            if name in self._rows:
+                what = "id" if row["id"] else "question"
+                raise row.error(f"row {self._rows[name].number} has the same {what}; remove one of them")
+            if not isinstance(row["also"] or [], list):
+                raise row.error('also must be a list of other right answers, such as ["NaCl", "salt"]')
+            if row["tolerance"] and _number(_normal(row["answer"])) is None:
+                raise row.error("a tolerance needs an answer that is a number; remove the tolerance")
+            self._rows[name] = row
+
+    def tasks(self) -> Sequence[Task]:
+        return [Task(name, row["question"], row["topic"], _date(row)) for name, row in self._rows.items()]
+
+    def key(self, task: Task) -> dict[str, Any]:
+        row = self._rows[task.id]
+        return {"answers": [row["answer"], *map(str, row["also"] or [])], "tolerance": row["tolerance"]}
+
+    def crib(self, task: Task) -> Crib:
+        return Crib(self._rows[task.id]["answer"], "no idea")
+
+    @staticmethod
+    def check(answer: str, key: Mapping[str, Any]) -> bool:
+        """Numbers are compared by value, and text without regard to case, spacing or a final full stop."""
+        given, tolerance = _normal(answer), Fraction(str(key["tolerance"]))
+        for right in map(_normal, key["answers"]):
+            numbers = _number(given), _number(right)
+            if numbers[0] is not None and numbers[1] is not None:
+                if abs(numbers[0] - numbers[1]) <= tolerance:
+                    return True
+            elif given == right:
+                return True
+        return False
+
+
+def _normal(text: str) -> str:
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2212", "-").split())
+    bare = plain.strip(_WRAPPING).removesuffix(".").strip(_WRAPPING)
+    boxed = _BOXED.fullmatch(bare)
+    return (boxed[1] if boxed else bare) or plain
+
+
+def _number(text: str) -> Fraction | None:
+    """A comma groups thousands where it can, and is a decimal comma elsewhere."""
+    if len(text) > _LONGEST_NUMBER:
+        return None
+    text = text.removeprefix("$")
+    text = re.sub("[, ]", "", text) if _GROUPED.fullmatch(text) else text.replace(",", ".")
+    return Fraction(text) if _PLAIN.fullmatch(text) else None
+
+
+def _date(row: Row) -> datetime.date | None:
+    if row["date"] is None:
+        return None
+    try:
+        return datetime.datetime.fromisoformat(row["date"].replace("/", "-")).date()
+    except ValueError:
+        raise row.error(f"the date {row['date'][:40]!r} is not year first; write it as 2025-03-14") from None

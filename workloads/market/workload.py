@@ -1,0 +1,199 @@
+"""The [market] section: every agent forecasts every task and attempts it, and the forecasts are settled."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+
+from markethall.results.errors import InputError
+from markethall.results.records import Trial, TrialRecord
+from markethall.results.settings import parse_settings
+from markethall.results.summary import Summary
+from markethall.workloads.market.analysis.allocation import auction_gap
+from markethall.workloads.market.analysis.comparison import power_note
+from markethall.workloads.market.analysis.panel import NO_CARD, Arm, PanelRow
+from markethall.workloads.market.analysis.settlement import settle
+from markethall.workloads.market.analysis.source import load_source
+from markethall.workloads.market.bench import Bench
+from markethall.workloads.market.cards.card import find_cards
+from markethall.workloads.market.cards.dealer import Dealer
+from markethall.workloads.market.cards.history import Series
+from markethall.workloads.market.cards.holdout import THIS_RUN
+from markethall.workloads.market.coverage import coverage
+from markethall.workloads.market.forecast.prompt import render
+from markethall.workloads.market.run_panel import (
+    ATTEMPT,
+    FORECAST,
+    SECTION,
+    Slot,
+    forecast_rows,
+    panel_row,
+    panel_rows,
+)
+from markethall.workloads.market.settings import MarketSettings
+from markethall.workloads.market.sources.imported import imported_outcomes
+from markethall.workloads.protocol import Setup, Upcoming, Workload
+
+
+class MarketWorkload(Workload):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.settings = settings = parse_settings(MarketSettings, dict(setup.settings), SECTION)
+        self._notes: list[str] = []
+        self._cards = find_cards(settings.cards, setup.folder)
+        own_history = THIS_RUN in settings.history.sources and any(card.needs_history for card in self._cards)
+        if own_history and NO_CARD not in settings.cards:
+            self._cards = [*find_cards([NO_CARD], setup.folder), *self._cards]
+            self._notes.append(f"The card {NO_CARD!r} is added, since this run's history is made from it.")
+
+        scaffold = None if settings.outcomes is None else settings.scaffold or render("unknown_scaffold")
+        self._bench = bench = Bench(setup, settings, SECTION, imported=scaffold)
+        self._imported = {} if settings.outcomes is None else self._import(settings.outcomes)
+        budgets = settings.token_budgets or (None,)
+        bench.check(budgets)
+        every = product(bench.agents, bench.tasks, budgets, range(settings.repeats))
+        self._slots: dict[str, list[Slot]] = {task: [] for task in bench.tasks}
+        for slot in self._imported or map(Slot._make, every):
+            self._slots[slot.task].append(slot)
+        self._dealer = Dealer(bench, setup, self._cards, self._series())
+
+        self._proofs: dict[str, Trial] | None = None
+        self._proposed: Counter[tuple[str, str, int | None]] = Counter()
+        self._gap = _Gap(Arm(self._cards[0].name, settings.styles[0]), settings.value)
+
+    def _import(self, name: str) -> dict[Slot, Trial]:
+        """Only the tasks that the panel has outcomes for are forecast, at its own budgets and repeats."""
+        settings, bench, path = self.settings, self._bench, self.setup.folder / Path(name).expanduser()
+        if clash := {"repeats", "token_budgets"} & settings.model_fields_set:
+            raise InputError(f"{SECTION}.{min(clash)} comes from the outcomes in {name}; remove it")
+        every = imported_outcomes(load_source(path), bench.agents.values(), settings.known_as, path)
+        found = {slot: trial for slot, trial in every.items() if slot.task in bench.tasks}
+        if idle := set(bench.agents) - {slot.agent for slot in found}:
+            raise InputError(
+                f"{path} has no outcome of {min(idle)} on any selected task of {settings.tasks}; "
+                "the two must use the same task ids"
+            )
+        covered = {slot.task for slot in found}
+        if unknown := {slot.task for slot in every} - set(bench.catalogue):
+            self._notes.append(
+                f"{len(unknown)} tasks of {name} are not in {settings.tasks}, and are not forecast."
+            )
+        if uncovered := len(bench.tasks) - len(covered):
+            self._notes.append(f"{uncovered} tasks have no outcome in {name}, and are not forecast.")
+        bench.tasks = {name: task for name, task in bench.tasks.items() if name in covered}
+        return found
+
+    def _series(self) -> dict[Series, list[str]]:
+        tasks: dict[Series, list[str]] = {}
+        for slots in self._slots.values():
+            for slot, style in product(slots, self.settings.styles):
+                tasks.setdefault(Series(slot.agent, slot.token_budget, slot.repeat, style), []).append(
+                    slot.task
+                )
+        return tasks
+
+    def players(self) -> Iterable[str]:
+        return list(self._bench.agents)
+
+    def propose(self, finished: Sequence[TrialRecord]) -> list[Trial]:
+        trials = [] if self._proofs is not None else list(self._begin())
+        for record in finished:
+            trials += self._follow(record)
+        self._proposed.update((t.agent, t.kind, t.spec.get("token_budget")) for t in trials)
+        return trials
+
+    def _begin(self) -> Iterator[Trial]:
+        self._proofs = self._bench.proofs()
+        for task in self._bench.tasks:
+            yield from [self._proofs[task]] if task in self._proofs else self._open(task)
+
+    def _open(self, task: str) -> Iterator[Trial]:
+        yield from self._dealer.open(task)
+        for slot in self._slots[task]:
+            yield self._imported.get(slot) or self._bench.attempt(slot)
+
+    def _follow(self, record: TrialRecord) -> Iterator[Trial]:
+        proof = (self._proofs or {}).get(record.task)
+        if proof is None or proof.id != record.trial_id:
+            self._gap.take(record)
+            return self._dealer.take(record)
+        return self._open(record.task) if self._bench.proven(record) else self._dealer.withhold(record)
+
+    def _planned(self) -> Counter[tuple[str, str, int | None]]:
+        """By agent, kind and token budget. Tasks that were set aside are no longer planned."""
+        planned: Counter[tuple[str, str, int | None]] = Counter()
+        for task, slots in self._slots.items():
+            for slot in () if task in self._bench.set_aside else slots:
+                planned[slot.agent, ATTEMPT, slot.token_budget] += 1
+                planned[slot.agent, FORECAST, slot.token_budget] += self._arms
+        return planned
+
+    @property
+    def _arms(self) -> int:
+        return len(self._cards) * len(self.settings.styles)
+
+    def upcoming(self) -> Iterator[Upcoming]:
+        bench, arm = self._bench, Arm(NO_CARD, self.settings.styles[0])
+        for (agent, kind, budget), count in (self._planned() - self._proposed).items():
+            slot = Slot(agent, bench.typical_task.id, budget, 0)
+            if kind == FORECAST:
+                yield Upcoming(bench.forecast(slot, arm), count)
+            elif not self._imported:
+                yield Upcoming(bench.attempt(slot), count)
+
+    def plan_notes(self) -> Iterator[str]:
+        yield from self._notes
+        yield from self._bench.source.plan_notes()
+        yield from self._dealer.plan_notes()
+        if self._arms > 1:
+            yield power_note(len(self._bench.tasks), len(self._bench.agents), self._arms)
+
+    def gauges(self) -> Mapping[str, float]:
+        gap = self._gap.dollars()
+        return {} if gap is None else {"auction_gap_usd": gap}
+
+    def summarise(self, records: Sequence[TrialRecord]) -> Summary:
+        bench, settings = self._bench, self.settings
+        planned = Counter(dict.fromkeys(product(bench.agents, (ATTEMPT, FORECAST)), 0))
+        for (agent, kind, _), count in self._planned().items():
+            planned[agent, kind] += count
+        covered = coverage(records, bench.agents, planned)
+        settled = settle(panel_rows(records), settings.penalty, settings.max_reserve, settings.value)
+        return Summary(
+            tables=[*covered.tables, *settled.tables],
+            data={**settled.data, **covered.data, "set_aside": dict(bench.set_aside)},
+            notes=[
+                *bench.set_aside_notes(),
+                *self._notes,
+                *self._dealer.notes(),
+                *covered.notes,
+                *settled.notes,
+            ],
+            datasets={**settled.datasets, "forecasts": forecast_rows(records, self._dealer.texts)},
+        )
+
+
+class _Gap:
+    """The market's gap to full information in one arm, worked out again only when a row has been added."""
+
+    def __init__(self, arm: Arm, value: float) -> None:
+        self._arm, self._value = arm, value
+        self._halves: dict[Slot, TrialRecord] = {}
+        self._rows: list[PanelRow] = []
+        self._known: tuple[int, float | None] = (0, None)
+
+    def take(self, record: TrialRecord) -> None:
+        is_forecast = record.kind == FORECAST
+        if record.status != "scored" or (
+            is_forecast and (record.spec["card"], record.spec["style"]) != self._arm
+        ):
+            return
+        if (other := self._halves.pop(Slot.of(record), None)) is None:
+            self._halves[Slot.of(record)] = record
+        else:
+            self._rows.append(panel_row(other, record) if is_forecast else panel_row(record, other))
+
+    def dollars(self) -> float | None:
+        if self._known[0] != len(self._rows):
+            self._known = len(self._rows), auction_gap(self._rows, self._value)
+        return self._known[1]
