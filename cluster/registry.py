@@ -12,6 +12,8 @@ BUILT_IN = {
     "ablate": "markethall.workloads.arena.diagnostics.ablation:AblationWorkload",
     "fork": "markethall.workloads.arena.fork:ForkWorkload",
     "tune": "markethall.cluster.search.workload:TuneWorkload",
+    "check": "markethall.workloads.market.swe.workloads:CheckWorkload",
+    "grade": "markethall.workloads.market.swe.workloads:GradeWorkload",
     "market": "markethall.workloads.market.workload:MarketWorkload",
     "live": "markethall.workloads.market.live:LiveWorkload",
 }

@@ -7,6 +7,7 @@ from typing import Any
 from markethall.results.records import Entry, Outcome, Trial, Usage
 from markethall.results.records import digest as digest_of
 from markethall.workloads.agent.loop import converse
+from markethall.workloads.agent.prices import Tariff
 from markethall.workloads.agent.spec import Agent, Caps
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.grading import grade_patch
@@ -44,7 +45,7 @@ def attempt_trial(
         "scaffold": [SCAFFOLD_VERSION, words_digest()],
         "sandbox": settings.limits() | shell,
         "caps": caps.model_dump(mode="json", exclude_none=True),
-        "price": _price_under_cap(agent, caps),
+        "price": Tariff(agent).terms() if caps.usd else None,
         "scripted": scripted,
     }
     calls = min(_TYPICAL_CALLS[bool(task.files)], caps.calls or 10**9)
@@ -62,10 +63,6 @@ def attempt_trial(
         expected_calls=calls,
         expected_usage=_typical_usage(calls),
     )
-
-
-def _price_under_cap(agent: Agent, caps: Caps) -> Any:
-    return agent.price.model_dump(mode="json") if agent.price and caps.usd else None
 
 
 def _typical_usage(calls: int) -> Usage:

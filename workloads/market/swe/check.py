@@ -43,7 +43,7 @@ def check_trial(task: SweTask, settings: SweSettings) -> Trial:
 
 
 def grading_spec(task: SweTask, settings: SweSettings) -> dict[str, Any]:
-    """An image that we pull goes by its name, so evicting it changes nothing. The user's own goes by digest."""
+    """The user's own image goes by digest. One that we pull goes by name, so eviction changes nothing."""
     image, own = settings.image_for(task), None
     if image:
         from markethall.sandbox.images import own_image_digest

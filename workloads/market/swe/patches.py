@@ -85,7 +85,7 @@ def hidden_test_paths(task: SweTask) -> set[bytes]:
 
 
 def guarded_paths(task: SweTask, touched: Collection[bytes]) -> tuple[set[bytes], set[bytes]]:
-    """Of the touched paths, the hidden tests' and the test runner's. A file that gold edits is not the runner's."""
+    """The touched paths that are the hidden tests', and those that are the runner's unless gold edits them."""
     hidden = hidden_test_paths(task)
     runner = {path for path in touched if _RUNNER_FILE.fullmatch(path)} - touched_paths(as_bytes(task.patch))
     tests = _with_parents(hidden) & set(touched)

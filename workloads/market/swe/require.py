@@ -43,7 +43,7 @@ def require_allowed(settings: SweSettings, models: Iterable[str]) -> None:
         raise InputError(
             f"the local back end would run code written by {', '.join(refused)} on this machine, with your "
             f'rights and no isolation. Use the "docker" back end, or accept that by name: '
-            f"allow_on_host = {json.dumps(refused)} among the sandbox settings."
+            f"allow_on_host = {json.dumps(refused)} in the sweep, or --allow-on-host NAME."
         )
 
 

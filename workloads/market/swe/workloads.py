@@ -49,16 +49,23 @@ class GradeSettings(CheckSettings):
     """Prove each task first, and grade no patch for one that is broken."""
 
 
-class CheckWorkload(Workload):
+class _WithoutAgents(Workload):
+    _notes: Sequence[str] = ()
+
+    def players(self) -> Iterable[str]:
+        return ()
+
+    def plan_notes(self) -> Iterable[str]:
+        return self._notes
+
+
+class CheckWorkload(_WithoutAgents):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         settings = parse_settings(CheckSettings, setup.settings, "check")
         self._sandbox = settings.sandbox
         self._tasks = settings.select(load_tasks(settings.tasks, setup.folder, split=settings.split))
         self._notes = require_sandbox(settings.sandbox, self._tasks, (), setup)
-
-    def plan_notes(self) -> Iterable[str]:
-        return self._notes
 
     def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
         # Here the proofs are the measurements.
@@ -85,7 +92,7 @@ class CheckWorkload(Workload):
         return Summary([table], {"results": results})
 
 
-class GradeWorkload(Workload):
+class GradeWorkload(_WithoutAgents):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(GradeSettings, setup.settings, "grade")
@@ -109,9 +116,6 @@ class GradeWorkload(Workload):
         self._without_patch = len(chosen) - len(self._tasks)
         self._unchecked = set(self._tasks) if settings.check else set()
         self._notes = require_sandbox(settings.sandbox, list(self._tasks.values()), (), setup)
-
-    def plan_notes(self) -> Iterable[str]:
-        return self._notes
 
     def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
         if not finished and self._settings.check:
