@@ -65,6 +65,8 @@ class Agent(Settings):
     reasoning: Effort | PositiveInt | None = None
     """An effort, or a budget in tokens."""
     context_window: PositiveInt | None = None
+    json_replies: bool | None = None
+    """Where a workload asks for JSON, have the endpoint hold the reply to its schema."""
     extra: dict[str, Any] | None = None
     """Merged into the body of every request, in the provider's own names."""
 
