@@ -97,7 +97,7 @@ class Calls:
         self._ids.add(call_id)
         parsed, problem = _arguments(arguments)
         if cut_short:
-            problem = "the reply reached its limit on tokens before the arguments ended"
+            problem = "the reply was cut off before the arguments ended"
         if not text(name):
             problem = "it names no tool"
         valid_name = re.sub(r"[^A-Za-z0-9_-]", "_", text(name))[:64] or "unnamed"
