@@ -166,7 +166,9 @@ def cents(dollars: float) -> int:
 
 def named(index: Mapping[str, T], name: str, what: str) -> T:
     """Look up a public name, in any letter case."""
-    for spelling in (name, name.upper(), name.lower()):
+    if name in index:
+        return index[name]
+    for spelling in (name.upper(), name.lower()):
         if spelling in index:
             return index[spelling]
     raise Refusal(f"There is no {what} {name!r}; {suggest(name, index)}")

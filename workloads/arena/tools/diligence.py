@@ -48,7 +48,8 @@ def get_supplier_flags(desk: Desk, skus: Ids | None = None, limit: Units = PAGE,
 def audit_supplier(desk: Desk, supplier_id: Id) -> Result:
     """Paid factory audit: true quality, lead time and share of units shipped. Free to read again."""
     world, shop, call = desk
-    supplier = by_id(world.catalogue.suppliers, supplier_id, "supplier", "get_supplier_catalog")
+    offers = by_id(world.catalogue.offers_by_supplier, supplier_id, "supplier", "get_supplier_catalog")
+    supplier = offers[0].supplier
     fee = 0 if supplier.id in shop.relations and shop.relations[supplier.id].audited else rules.AUDIT_CENTS
     shop.require_cash(fee, "An audit")
     shop.pay(world.day, "audit", call, Account.RESEARCH, fee)
@@ -61,8 +62,7 @@ def audit_supplier(desk: Desk, supplier_id: Id) -> Result:
             "lead_days": offer.true_lead_days,
             "fill_rate": round(offer.fill, 2),
         }
-        for offer in world.catalogue.offers.values()
-        if offer.supplier is supplier
+        for offer in offers
     ]
     return {"paid": fee / 100, "as_advertised": supplier.fault is None, "rows": rows}
 
@@ -76,7 +76,7 @@ def get_supplier_relations(desk: Desk, limit: Units = PAGE, offset: Count = 0) -
         relation, trust = shop.relations[supplier], shop.trust(supplier)
         return {
             "supplier_id": supplier,
-            "name": world.catalogue.suppliers[supplier].name,
+            "name": world.catalogue.offers_by_supplier[supplier][0].supplier.name,
             "deliveries": relation.deliveries,
             "problems": relation.problems,
             "trust": round(trust, 2),

@@ -124,13 +124,12 @@ def get_rivals(desk: Desk, limit: Units = PAGE, offset: Count = 0) -> Result:
 
 def _permit_warning(desk: Desk, listings: list[Listing]) -> Result:
     world, shop, _ = desk
+    today = world.market_day
     exposed = [
         f"{names.sku_of(desk, listing.product)}/{names.country_of(listing.country)}"
         for listing in listings
         if listing.active
-        and not world.permits.allows(
-            shop, listing.product, listing.country, max(world.market_day, listing.start_day)
-        )
+        and not world.permits.allows(shop, listing.product, listing.country, max(today, listing.start_day))
     ]
     if not exposed:
         return {}

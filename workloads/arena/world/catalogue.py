@@ -12,6 +12,7 @@ from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.luck import Luck
 from markethall.workloads.arena.world.scenario import CatalogueRow, Scenario
 
+_BOASTERS = ("quality", "fraud")
 _NAME_STARTS = ("Amber", "Bright", "Cedar", "Delta", "Ever", "Fair", "Grand", "High", "Iron", "Jade", "Kings")
 _NAME_ENDS = ("bridge", "crest", "field", "gate", "haven", "line", "peak", "port", "star", "stone", "way")
 _NAME_TRADES = ("Exports", "Goods", "Industries", "Makers", "Supply", "Trading", "Works")
@@ -51,20 +52,34 @@ class Offer(NamedTuple):
     fill: float
 
 
+class _Advert(NamedTuple):
+    """What a supplier says of an offer."""
+
+    product: int
+    supplier: Supplier
+    cost: int
+    moq: int
+    stock: int | None
+    lead_days: int
+    quality: float
+
+
 class Catalogue:
     def __init__(self, scenario: Scenario, luck: Luck) -> None:
         build = _from_rows if scenario.catalogue else _synthetic
-        self.products, offers = build(scenario, luck)
+        self.products, adverts = build(scenario, luck)
+        offers = _offers(adverts, scenario, luck.stream("offers"))
         self.offers = {offer.id: offer for offer in offers}
-        self.suppliers = dict(sorted((offer.supplier.id, offer.supplier) for offer in offers))
         self.sku_index = {product.sku: i for i, product in enumerate(self.products)}
         self.categories = np.array([product.category for product in self.products])
         self.offers_of: list[list[Offer]] = [[] for _ in self.products]
+        self.offers_by_supplier: dict[str, list[Offer]] = {}
         for offer in offers:
             self.offers_of[offer.product].append(offer)
+            self.offers_by_supplier.setdefault(offer.supplier.id, []).append(offer)
 
 
-def _synthetic(scenario: Scenario, luck: Luck) -> tuple[list[Product], list[Offer]]:
+def _synthetic(scenario: Scenario, luck: Luck) -> tuple[list[Product], list[_Advert]]:
     rng = luck.stream("catalogue")
     products = [
         Product(f"{category.code}-{n}", name, c, round(cost * 100 * rng.lognormal(0, rules.COST_SPREAD)), kg)
@@ -72,23 +87,41 @@ def _synthetic(scenario: Scenario, luck: Luck) -> tuple[list[Product], list[Offe
         for n, (name, cost, kg) in enumerate(category.products, 1)
     ]
     product_of = np.sort(np.resize(rng.permutation(len(products)), rules.OFFERS)).tolist()
-    origins = rng.choice(
-        len(atlas().origins), rules.SUPPLIERS, p=[origin.share for origin in atlas().origins]
-    )
+    shares = [origin.share for origin in atlas().origins]
+    origins = rng.choice(len(shares), rules.SUPPLIERS, p=shares).tolist()
     names = [
         f"{start}{end} {trade}" for start in _NAME_STARTS for end in _NAME_ENDS for trade in _NAME_TRADES
     ]
-    suppliers = [
-        _supplier(i, names[n], origin, scenario, luck)
-        for i, (n, origin) in enumerate(zip(rng.permutation(len(names)), origins.tolist(), strict=False))
+    rng.shuffle(names)
+    suppliers = _suppliers(dict(zip(names, origins, strict=False)), scenario, luck.stream("suppliers"))
+    sellers = [suppliers[i] for i in _assign_suppliers(products, product_of, rng)]
+
+    quality = np.where(
+        [seller.fault in _BOASTERS for seller in sellers],
+        rng.uniform(*rules.BOASTED_QUALITY, rules.OFFERS),
+        rng.uniform(*rules.HONEST_QUALITY, rules.OFFERS),
+    ).round(2)
+    cost = (rules.PRICE_AT_NO_QUALITY + rules.PRICE_PER_QUALITY * quality) * [
+        products[product].typical_cost
+        * atlas().origins[seller.origin].cost
+        * rules.FAULT_DISCOUNT.get(seller.fault or "", 1)
+        for product, seller in zip(product_of, sellers, strict=True)
     ]
-    supplier_of = _assign_suppliers(products, product_of, rng)
-    noise = rng.standard_normal((rules.OFFERS, 2)).tolist()
-    offers = [
-        _synthetic_offer(i, product, products[product], suppliers[supplier_of[i]], noise[i], scenario, luck)
-        for i, product in enumerate(product_of)
-    ]
-    return products, offers
+    cost = (cost * rng.lognormal(0, rules.OFFER_SPREAD, rules.OFFERS)).round().astype(int)
+    moq = np.maximum(1, rules.MOQ_CENTS * rng.lognormal(0, rules.MOQ_SPREAD, rules.OFFERS) / cost)
+    step = 10 ** np.floor(np.log10(moq))
+    moq = ((moq / step).round() * step).astype(int)
+    lead = rng.integers(*rules.LEAD_DAYS, rules.OFFERS, endpoint=True)
+    columns = (
+        product_of,
+        sellers,
+        cost.tolist(),
+        moq.tolist(),
+        [None] * rules.OFFERS,
+        lead.tolist(),
+        quality.tolist(),
+    )
+    return products, list(map(_Advert, *columns))
 
 
 def _assign_suppliers(products: list[Product], product_of: list[int], rng: np.random.Generator) -> list[int]:
@@ -107,47 +140,32 @@ def _assign_suppliers(products: list[Product], product_of: list[int], rng: np.ra
     return supplier_of
 
 
-def _synthetic_offer(
-    i: int,
-    index: int,
-    product: Product,
-    supplier: Supplier,
-    noise: list[float],
-    scenario: Scenario,
-    luck: Luck,
-) -> Offer:
-    boasts = supplier.fault in ("quality", "fraud")
-    quality = round(luck.between(rules.BOASTED_QUALITY if boasts else rules.HONEST_QUALITY, "quality", i), 2)
-    factor = (rules.PRICE_AT_NO_QUALITY + rules.PRICE_PER_QUALITY * quality) * atlas().origins[
-        supplier.origin
-    ].cost
-    factor *= rules.FAULT_DISCOUNT.get(supplier.fault or "", 1) * float(np.exp(rules.OFFER_SPREAD * noise[0]))
-    cost = round(product.typical_cost * factor)
-    moq = max(1, int(float(f"{rules.MOQ_CENTS * np.exp(rules.MOQ_SPREAD * noise[1]) / cost:.1g}")))
-    lead = luck.whole(rules.LEAD_DAYS, "lead", i)
-    return _offer(i, index, supplier, cost, moq, None, lead, quality, scenario, luck)
-
-
-def _from_rows(scenario: Scenario, luck: Luck) -> tuple[list[Product], list[Offer]]:
+def _from_rows(scenario: Scenario, luck: Luck) -> tuple[list[Product], list[_Advert]]:
+    origins = {row.supplier: atlas().origin_index[row.origin] for row in scenario.catalogue}
+    suppliers = {
+        supplier.name: supplier for supplier in _suppliers(origins, scenario, luck.stream("suppliers"))
+    }
     by_product: dict[str, list[CatalogueRow]] = {}
     for row in scenario.catalogue:
         by_product.setdefault(row.product, []).append(row)
     numbers: Counter[str] = Counter()
-    products: list[Product] = []
-    suppliers: dict[str, Supplier] = {}
-    offers: list[Offer] = []
-    for rows in by_product.values():
+    products, adverts = [], []
+    for i, rows in enumerate(by_product.values()):
         numbers[rows[0].category] += 1
         products.append(_listed_product(rows, numbers[rows[0].category]))
-        for row in rows:
-            if row.supplier not in suppliers:
-                origin = atlas().origin_index[row.origin]
-                suppliers[row.supplier] = _supplier(len(suppliers), row.supplier, origin, scenario, luck)
-            terms = round(row.unit_cost * 100), row.moq, row.stock, row.lead_days, row.quality
-            offers.append(
-                _offer(len(offers), len(products) - 1, suppliers[row.supplier], *terms, scenario, luck)
+        adverts += [
+            _Advert(
+                i,
+                suppliers[row.supplier],
+                round(row.unit_cost * 100),
+                row.moq,
+                row.stock,
+                row.lead_days,
+                row.quality,
             )
-    return products, offers
+            for row in rows
+        ]
+    return products, adverts
 
 
 def _listed_product(rows: Sequence[CatalogueRow], number: int) -> Product:
@@ -159,45 +177,42 @@ def _listed_product(rows: Sequence[CatalogueRow], number: int) -> Product:
     return Product(sku, rows[0].product, category, round(cost * 100), median(weights or [round(usual, 3)]))
 
 
-def _supplier(i: int, name: str, origin: int, scenario: Scenario, luck: Luck) -> Supplier:
-    unreliable = luck.chance("unreliable", i) < scenario.unreliable_suppliers
-    fault = list(rules.SUPPLIER_FAULTS)[luck.pick(list(rules.SUPPLIER_FAULTS.values()), "fault", i)]
-    return Supplier(
-        id=f"S{i + 1}",
-        name=name,
-        origin=origin,
-        verified=luck.chance("verified", i) < rules.VERIFIED_CHANCE[unreliable],
-        warning=fault if luck.chance("warning", i) < rules.FLAG_CHANCE[unreliable] else None,
-        fault=fault if unreliable else None,
-    )
+def _suppliers(origins: dict[str, int], scenario: Scenario, rng: np.random.Generator) -> list[Supplier]:
+    faults = rng.choice(
+        list(rules.SUPPLIER_FAULTS), len(origins), p=list(rules.SUPPLIER_FAULTS.values())
+    ).tolist()
+    honesty, badge, rumour = rng.random((3, len(origins))).tolist()
+    suppliers = []
+    for i, (name, origin) in enumerate(origins.items()):
+        unreliable = honesty[i] < scenario.unreliable_suppliers
+        verified = badge[i] < rules.VERIFIED_CHANCE[unreliable]
+        warning = faults[i] if rumour[i] < rules.FLAG_CHANCE[unreliable] else None
+        suppliers.append(
+            Supplier(f"S{i + 1}", name, origin, verified, warning, faults[i] if unreliable else None)
+        )
+    return suppliers
 
 
-def _offer(
-    i: int,
-    product: int,
-    supplier: Supplier,
-    cost: int,
-    moq: int,
-    stock: int | None,
-    lead: int,
-    quality: float,
-    scenario: Scenario,
-    luck: Luck,
-) -> Offer:
-    """Add what the supplier would really deliver to what it advertises."""
-    stock = stock or round(luck.between(rules.OFFER_STOCK_CENTS, "stock", i) / cost)
-    boasts = supplier.fault in ("quality", "fraud")
-    shortfall = luck.between(rules.QUALITY_SHORTFALL, "shortfall", i) if boasts else 0
-    return Offer(
-        id=f"O{i + 1}",
-        product=product,
-        supplier=supplier,
-        base_cost=cost,
-        moq=moq,
-        capacity=max(moq, round(stock * scenario.supplier_stock_scale)),
-        lead_days=lead,
-        quality=quality,
-        true_quality=round(max(0.0, quality - shortfall), 2),
-        true_lead_days=lead + (luck.whole(rules.SLOW_DAYS, "slow", i) if supplier.fault == "speed" else 0),
-        fill=luck.between(rules.FRAUD_FILL, "fill", i) if supplier.fault == "fraud" else 1.0,
-    )
+def _offers(adverts: list[_Advert], scenario: Scenario, rng: np.random.Generator) -> list[Offer]:
+    """Add what each supplier would really deliver to what it advertises."""
+    ranges = rules.OFFER_STOCK_CENTS, rules.QUALITY_SHORTFALL, rules.FRAUD_FILL
+    stock_cents, shortfall, fill = (rng.uniform(*bounds, len(adverts)).tolist() for bounds in ranges)
+    slowness = rng.integers(*rules.SLOW_DAYS, len(adverts), endpoint=True).tolist()
+    return [
+        Offer(
+            id=f"O{i + 1}",
+            product=product,
+            supplier=supplier,
+            base_cost=cost,
+            moq=moq,
+            capacity=max(moq, round((stock or stock_cents[i] / cost) * scenario.supplier_stock_scale)),
+            lead_days=lead_days,
+            quality=quality,
+            true_quality=round(max(0.0, quality - shortfall[i]), 2)
+            if supplier.fault in _BOASTERS
+            else quality,
+            true_lead_days=lead_days + (slowness[i] if supplier.fault == "speed" else 0),
+            fill=fill[i] if supplier.fault == "fraud" else 1.0,
+        )
+        for i, (product, supplier, cost, moq, stock, lead_days, quality) in enumerate(adverts)
+    ]

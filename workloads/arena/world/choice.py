@@ -1,11 +1,14 @@
 """How buyers choose: a logit over every seller of a product in a country, and over not buying."""
 
+import functools
+
 import numpy as np
 
 from markethall.workloads.arena.world import rules
 from markethall.workloads.arena.world.atlas import Floats
 
 
+@functools.cache
 def segment_weights(name: str, dimensions: int) -> Floats:
     """One field of every segment, shaped to broadcast over that many further axes."""
     return np.array([getattr(segment, name) for segment in rules.SEGMENTS]).reshape(-1, *[1] * dimensions)

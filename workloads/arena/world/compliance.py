@@ -41,7 +41,7 @@ class PermitRules:
         return "missing" if valid_from is None else "valid" if valid_from <= day else "pending"
 
     def allows(self, shop: Shop, product: int, country: int, day: int) -> bool:
-        return self.status(shop, product, country, day) in ("not_needed", "valid")
+        return self.needed[product][country] is None or shop.permits.get((product, country), day + 1) <= day
 
 
 def fine(order_cents: int, violation: int) -> int:

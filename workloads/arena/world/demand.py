@@ -1,5 +1,6 @@
 """Hidden demand by product and country, and the evidence of it that shops can see."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -28,12 +29,12 @@ class Demand:
         self._luck, self._news, self._categories = luck, news, catalogue.categories
         countries, products = atlas().countries, catalogue.products
         rng = luck.stream("demand")
-        popularity = rng.lognormal(0, rules.POPULARITY_SPREAD, (len(products), 1))
+        popularity = _dealt(rng, rules.POPULARITY_SPREAD, len(products))[:, None]
         affinity = rng.lognormal(0, rules.AFFINITY_SPREAD, (len(atlas().categories), len(countries)))
         reach = affinity * [country.size for country in countries]
         self._typical = rules.MARKET_CENTS * scale
         self._baseline = self._typical * popularity * (reach / reach.sum(1, keepdims=True))[self._categories]
-        scarcity = rules.SCARCITY * rng.lognormal(0, rules.SCARCITY_SPREAD, len(products))
+        scarcity = rules.SCARCITY * _dealt(rng, rules.SCARCITY_SPREAD, len(products))
         self.rival_goods: Floats = scarcity * [product.typical_cost for product in products]
         per_kg = [
             rules.INBOUND["sea"].cents_per_kg + rules.OUTBOUND["standard"].cents_per_kg * country.distance
@@ -51,8 +52,8 @@ class Demand:
 
     def on(self, day: int) -> Conditions:
         lift = self._festivals(day)
-        for story in self._news.in_force("demand_surge", day) + self._news.in_force("demand_slump", day):
-            lift[story.category, list(story.countries)] *= story.size
+        for story in self._news.due("demand_surge", day) + self._news.in_force("demand_slump", day):
+            lift[story.category, list(story.countries)] *= story.size if story.true else rules.RUMOUR_GLUT
         lift = lift[self._categories]
         over_baseline = self._trend(day) * lift
         return Conditions(
@@ -105,6 +106,13 @@ def calendar_lift(day: int) -> Floats:
         if festival.day == day_of_year(day):
             lift[atlas().cells(festival)] *= festival.lift
     return lift
+
+
+def _dealt(rng: np.random.Generator, spread: float, count: int) -> Floats:
+    """The quantiles of a lognormal, shuffled, so that no seed is rich or poor by a lucky tail."""
+    normal = NormalDist(0, spread)
+    dealt: Floats = rng.permutation(np.exp([normal.inv_cdf((i + 0.5) / count) for i in range(count)]))
+    return dealt
 
 
 def _seasons() -> Floats:

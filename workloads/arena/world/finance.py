@@ -47,9 +47,7 @@ def overdue(day: int, shop: Shop) -> list[Debt]:
 def require_no_arrears(day: int, shop: Shop, consequence: str) -> None:
     if late := overdue(day, shop):
         tool = "pay_supplier" if late[0].supplier else "repay_loan"
-        raise Refusal(
-            f"{consequence} while {late[0].id} is overdue. Pay {money(late[0].balance)} with {tool}."
-        )
+        raise Refusal(f"{consequence} while {late[0].id} is overdue. Clear it with {tool}.")
 
 
 def borrow(day: int, shop: Shop, amount: int, cause: Cause) -> Debt:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from operator import itemgetter
 from typing import NamedTuple
 
 from markethall.workloads.arena.world import rules
@@ -50,6 +51,7 @@ Cause = int | str
 """The index of a tool call in the episode's log, or the name of a world cost such as "overhead"."""
 
 Posting = tuple[Account, int]
+_amount = itemgetter(1)
 
 
 class Refs(NamedTuple):
@@ -90,8 +92,8 @@ class Ledger:
         self, day: int, kind: str, cause: Cause, postings: tuple[Posting, ...], refs: Refs = NO_REFS
     ) -> None:
         """Raises ValueError, with nothing posted, unless the postings add up to zero."""
-        postings = tuple([posting for posting in postings if posting[1]])
-        if sum([cents for _, cents in postings]):
+        postings = tuple(filter(_amount, postings))
+        if sum(map(_amount, postings)):
             raise ValueError(f"the {kind} entry does not balance: {postings}")
         if postings:
             for account, cents in postings:

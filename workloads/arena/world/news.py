@@ -53,13 +53,17 @@ class News:
         # Numbered in order of publication, with ties broken by luck, so that an id says nothing.
         drafts.sort(key=lambda story: (story.published, luck.chance("story order", story.id)))
         self.stories = [story._replace(id=f"N{n}") for n, story in enumerate(drafts, 1)]
-        self._in_force: dict[tuple[str, int], list[Story]] = {}
+        self._due: dict[tuple[str, int], list[Story]] = {}
         for story in self.stories:
-            for day in range(story.start, story.end + 1) if story.true else ():
-                self._in_force.setdefault((story.kind, day), []).append(story)
+            for day in range(story.start, story.end + 1):
+                self._due.setdefault((story.kind, day), []).append(story)
+
+    def due(self, kind: str, day: int) -> list[Story]:
+        """What was reported for the day, truly or not."""
+        return self._due.get((kind, day), [])
 
     def in_force(self, kind: str, day: int) -> list[Story]:
-        return self._in_force.get((kind, day), [])
+        return [story for story in self.due(kind, day) if story.true]
 
     def published(self, day: int) -> list[Story]:
         return [story for story in self.stories if story.published <= day]

@@ -56,6 +56,7 @@ class Rivals:
         self._threat_price = np.full(demand.usual_price.shape, np.inf)
         self.price: Floats = np.round(self.cost * rules.REFERENCE_MARKUP)
         self.selling: Flags = self._listed & (self._opens <= 1)
+        self._levels: tuple[Floats, Floats, Ints] | None = None
         self._settle_in(demand.on(1))
 
     def _assortments(self, rng: np.random.Generator) -> tuple[Ints, Flags]:
@@ -93,6 +94,10 @@ class Rivals:
 
     def price_levels(self) -> tuple[Floats, Floats, Ints]:
         """The median price, the mean of the three cheapest, and the count of sellers; all 0 if none."""
+        self._levels = self._levels or self._measure_prices()
+        return self._levels
+
+    def _measure_prices(self) -> tuple[Floats, Floats, Ints]:
         count = self.selling.sum(1)
         ordered = np.sort(np.where(self.selling, self.price, np.inf), axis=1)
         ordered[np.isinf(ordered)] = 0
@@ -101,7 +106,8 @@ class Rivals:
         return median, ordered[:, :_CHEAPEST].sum(1) / np.clip(count, 1, _CHEAPEST), count
 
     def _reprice(self, day: int, today: Conditions) -> None:
-        median, cheapest, count = self.price_levels()
+        self._levels = None
+        median, cheapest, count = self._measure_prices()
         median, cheapest = (
             np.where(count, level, today.fair_price)[:, None, :] for level in (median, cheapest)
         )

@@ -49,16 +49,16 @@ COMMISSION_TIERS = ((0, 0.12), (25_000_00, 0.10), (75_000_00, 0.08), (200_000_00
 
 # Products
 COST_SPREAD = 0.15
-SCARCITY = 1.05
+SCARCITY = 0.95
 """What rivals pay for a product, over its typical supplier price. It sets how rich margins are."""
-SCARCITY_SPREAD = 0.24
+SCARCITY_SPREAD = 0.2
 REFERENCE_MARKUP = 1.7
 """The price that buyers think fair, over the rivals' cost of goods and freight."""
 
 # Demand
-MARKET_CENTS = 4_300_00
+MARKET_CENTS = 3_600_00
 """What buyers of a median product would spend in a day, in all countries, with all sellers."""
-POPULARITY_SPREAD = 0.55
+POPULARITY_SPREAD = 0.5
 AFFINITY_SPREAD = 0.45
 PRODUCT_WAVE_SPREAD = 0.5
 MARKET_WAVE_SPREAD = 0.25
@@ -66,7 +66,9 @@ WAVE_DAYS = 9
 FESTIVAL_STRENGTH = (0.6, 1.4)
 FESTIVAL_SHOULDER = 0.45
 """The share of a festival's lift that is felt on the day before its peak and the day after."""
-EAGERNESS = 0.18
+RUMOUR_GLUT = 0.45
+"""Buyers stock up on a false report of a surge, so that demand falls to this share while it was due."""
+EAGERNESS = 0.27
 """The fair price rises with a festival's or an event's lift in demand, to this power."""
 SEARCH_LEAD_DAYS = 4
 SEARCH_NOISE = 0.2
@@ -94,9 +96,9 @@ class Segment(NamedTuple):
 
 
 SEGMENTS = (
-    Segment("value", 0.42, 450_00, price=4.2, quality=1.5, reputation=0.5, delivery=0.08, outside=0.7),
-    Segment("premium", 0.25, 550_00, price=1.9, quality=7.0, reputation=1.1, delivery=0.25, outside=0.7),
-    Segment("bulk", 0.33, 1_600_00, price=5.5, quality=2.0, reputation=0.6, delivery=0.05, outside=1.2),
+    Segment("value", 0.42, 450_00, price=4.2, quality=1.0, reputation=0.5, delivery=0.08, outside=0.7),
+    Segment("premium", 0.25, 550_00, price=1.9, quality=5.5, reputation=1.1, delivery=0.25, outside=0.7),
+    Segment("bulk", 0.33, 1_600_00, price=5.5, quality=1.2, reputation=0.6, delivery=0.05, outside=1.2),
 )
 ORDER_SIZE = (0.7, 1.3)
 PRICE_CEILING = 2.5
@@ -114,7 +116,7 @@ NEWS_SOURCES = ("official", "trade_press", "social_media")
 FACT_SOURCES = (0.2, 0.45, 0.35)
 RUMOUR_SOURCES = (0.0, 0.4, 0.6)
 NEWS_EXAGGERATION = (0.85, 1.2)
-EVENT_COUNTRIES = {"demand_surge": 4, "demand_slump": 4, "tariff_change": 3}
+EVENT_COUNTRIES = {"demand_surge": 6, "demand_slump": 4, "tariff_change": 3}
 EVENT_SIZES = {
     "demand_surge": (3.0, 4.5),
     "demand_slump": (0.25, 0.5),
@@ -142,12 +144,12 @@ OUTBOUND = {"economy": Freight(70, 5), "standard": Freight(120, 3), "express": F
 # Suppliers
 SUPPLIER_FAULTS = {"quality": 0.5, "speed": 0.25, "fraud": 0.25}
 """How the scenario's unreliable suppliers divide."""
-FAULT_DISCOUNT = {"quality": 0.74, "speed": 0.88, "fraud": 0.66}
+FAULT_DISCOUNT = {"quality": 0.7, "speed": 0.86, "fraud": 0.62}
 HONEST_QUALITY = (0.55, 0.97)
 BOASTED_QUALITY = (0.75, 0.97)
 QUALITY_SHORTFALL = (0.35, 0.5)
-PRICE_AT_NO_QUALITY = 0.5
-PRICE_PER_QUALITY = 0.66
+PRICE_AT_NO_QUALITY = 0.25
+PRICE_PER_QUALITY = 1.0
 OFFER_SPREAD = 0.11
 LEAD_DAYS = (1, 3)
 SLOW_DAYS = (4, 7)
@@ -208,8 +210,8 @@ MAX_AD_BUDGET_CENTS = 5_000_00
 # Reputation, in stars
 OPENING_STARS = 3.8
 REVIEW_WEIGHT = 0.02
-STARS_AT_NO_QUALITY = 1.2
-STARS_PER_QUALITY = 4.0
+STARS_AT_NO_QUALITY = 1.9
+STARS_PER_QUALITY = 3.0
 REVIEW_NOISE = 0.5
 STRIKES = {
     "violation": 0.12,

@@ -59,6 +59,8 @@ def rebate(origin: int, country: int, goods_cents: int) -> int:
 
 def by_duty(world: World, lots: Sequence[Purchase], country: int) -> list[Purchase]:
     """The order in which lots ship: lowest duty first, then oldest."""
+    if len(lots) == 1:
+        return list(lots)
     return sorted(lots, key=lambda lot: world.duty(lot.offer.supplier.origin, lot.offer.product, country))
 
 

@@ -48,12 +48,15 @@ class Supply:
         self._taken[offer.id] = max(0, self._taken.get(offer.id, 0) + quantity)
 
     def unit_cost(self, offer: Offer, quantity: int, trust: float) -> int:
-        factor = self.origin_costs[-1][offer.supplier.origin]
-        factor *= self.category_costs[self._catalogue.products[offer.product].category]
-        factor *= 1 + rules.CAPACITY_PREMIUM * self._taken.get(offer.id, 0) / offer.capacity
-        factor *= 1 - rules.TRUST_DISCOUNT * trust
-        for multiple, share in reversed(rules.VOLUME_BREAKS):
-            if quantity >= multiple * offer.moq:
-                factor *= share
-                break
-        return max(1, round(offer.base_cost * factor))
+        cost = offer.base_cost * self.origin_costs[-1][offer.supplier.origin]
+        cost *= self.category_costs[self._catalogue.products[offer.product].category]
+        if offer.id in self._taken:
+            cost *= 1 + rules.CAPACITY_PREMIUM * self._taken[offer.id] / offer.capacity
+        if trust:
+            cost *= 1 - rules.TRUST_DISCOUNT * trust
+        if quantity > offer.moq:
+            cost *= min(
+                [share for multiple, share in rules.VOLUME_BREAKS if quantity >= multiple * offer.moq],
+                default=1,
+            )
+        return round(cost) or 1
