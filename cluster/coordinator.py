@@ -57,8 +57,7 @@ class Coordinator:
         self._errors_in_a_row: Counter[str] = Counter()
 
     def enqueue(self, proposals: Proposals) -> None:
-        for workload, trials in proposals.by_workload.items():
-            self.store.plan(workload, trials)
+        """They are already recorded in the store."""
         for trial, record in proposals.already_scored:
             self.scheduler.lane_of(trial).count(record)
         for trial in proposals.to_run:
@@ -83,7 +82,9 @@ class Coordinator:
     def propose(self) -> None:
         if self._finished:
             finished, self._finished = self._finished, []
-            self.enqueue(self.plan.advance(finished))
+            proposals = self.plan.advance(finished)
+            proposals.record(self.store)
+            self.enqueue(proposals)
 
     def dispatch(self) -> None:
         self.gate.grant(self.leases, self._out_of_money)

@@ -37,7 +37,7 @@ def expected_usd(trial: Trial, agent: Agent | None) -> float | None:
     if agent is None or agent.scripted:
         return 0.0
     price = price_of(agent)
-    return price and price.cost(trial.expected_usage)
+    return None if price is None else price.cost(trial.expected_usage)
 
 
 def estimate(

@@ -11,10 +11,10 @@ _MOST_WARNINGS_KEPT = 20
 
 
 class Events:
-    def __init__(self, folder: Path, on_warning: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, on_message: Callable[[str], None]) -> None:
         self.warnings: list[str] = []
         self._file = (folder / FILE_NAME).open("a", encoding="utf-8")
-        self._on_warning = on_warning
+        self._on_message = on_message
 
     def log(self, event: str, *, level: str = "info", **facts: object) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -26,7 +26,12 @@ class Events:
         self.log(event, level="warning", message=message, **facts)
         if message not in self.warnings:
             self.warnings = [*self.warnings, message][-_MOST_WARNINGS_KEPT:]
-            self._on_warning(message)
+            self._on_message(message)
+
+    def tell(self, message: str) -> None:
+        """The same for news that is soon out of date."""
+        self.log("notice", message=message)
+        self._on_message(message)
 
     def flush(self) -> None:
         with suppress(OSError):

@@ -85,7 +85,7 @@ class Fleet:
         if node := self.nodes.get(link.node_id):
             node.sandboxes.pop(lease, None)
 
-    def receive(self, seconds: float) -> Iterator[messages.TrialReport]:
+    def receive(self, seconds: float) -> Iterator[messages.TrialReport | messages.Notice]:
         """Wait up to `seconds` for the first worker to report, then take from all that have."""
         callers = {call: link for link in self.links for call in [link.poll, *link.pushes] if call}
         if not callers:

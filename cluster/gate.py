@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from markethall.cluster import messages
 from markethall.cluster.budget import Budget, Purse
@@ -92,7 +93,7 @@ class Gate:
         self.limiters[agent].close(call.ticket, receipt, time.monotonic())
         self._meters.count_call(agent, receipt, cost)
         if receipt.state != "answered":
-            facts = {"refusal": receipt.refusal, "error": receipt.error}
+            facts: dict[str, Any] = {"refusal": receipt.refusal, "error": receipt.error}
             self._events.log(
                 f"call_{receipt.state}", trial=lease.trial.id, agent=agent, call=call_id, **facts
             )
@@ -127,7 +128,7 @@ class Gate:
 def _limiters(agents: Mapping[str, Agent]) -> dict[str, Limiter]:
     sharing = defaultdict(list)
     for agent in agents.values():
-        sharing[(agent.scripted, agent.name if agent.scripted else endpoint_of(agent))].append(agent)
+        sharing[endpoint_of(agent)].append(agent)
     limiters: dict[str, Limiter] = {}
     for group in sharing.values():
         limiter = Limiter(

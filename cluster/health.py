@@ -1,5 +1,6 @@
 """The coordinator's account of itself, from which progress, metrics and `status` are drawn."""
 
+import os
 import shutil
 import time
 from collections import Counter, defaultdict, deque
@@ -38,7 +39,8 @@ class AgentHealth(Tally):
 
 @dataclass(frozen=True)
 class NodeHealth:
-    address: str
+    name: str
+    """Its address, and part of its id where several nodes share one."""
     cpus: int
     workers: int
     heartbeat_age_seconds: float
@@ -54,6 +56,7 @@ class Health(Tally):
     phase: Phase
     stopped_by: str | None
     """Why work is being left undone, if not for a pilot's limit."""
+    pid: int
     at: float
     started_at: float
     progressed_at: float
@@ -104,6 +107,7 @@ class HealthReader:
             **total,
             phase=phase,
             stopped_by=stopping or next((pause.cause for pause in source.scheduler.paused.values()), None),
+            pid=os.getpid(),
             at=now,
             started_at=self._started_at,
             progressed_at=source.progressed_at,
@@ -139,17 +143,18 @@ class HealthReader:
         )
 
     def _nodes(self) -> list[NodeHealth]:
-        now = time.monotonic()
+        now, nodes = time.monotonic(), self._coordinator.fleet.nodes.values()
+        sharing = Counter(node.address for node in nodes)
         return [
             NodeHealth(
-                node.address,
+                node.address if sharing[node.address] == 1 else f"{node.address}/{node.id[:6]}",
                 node.cpus,
                 len(node.links),
                 max((now - link.heard_at for link in node.links), default=0.0),
                 len(node.sandboxes),
                 node.engine.free_disk_bytes if node.engine else None,
             )
-            for node in self._coordinator.fleet.nodes.values()
+            for node in nodes
         ]
 
     def _rate(self, now: float, ended: int) -> float:

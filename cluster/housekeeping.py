@@ -18,4 +18,4 @@ def tidy(run_label: str, order: Tidy) -> Engine | None:
         remove_all([container for container in containers(run_label) if ended(container.lease)])
         evict_images(order.image_cache_bytes)
     info = engine_info()
-    return info and Engine(info.memory_bytes >> 20, info.free_disk_bytes, frozenset(info.images))
+    return None if info is None else Engine(info.memory_bytes >> 20, info.free_disk_bytes, info.images)

@@ -8,10 +8,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from markethall.cluster.estimate import estimate
 from markethall.cluster.events import Events
+from markethall.cluster.exporter import Exporter
+from markethall.cluster.health import Health
 from markethall.cluster.interrupts import Interrupts
 from markethall.cluster.messages import Keys
 from markethall.cluster.plan import Plan, Proposals
@@ -27,19 +28,28 @@ from markethall.results.summary import Summary
 from markethall.workloads.agent.checks import api_key, price_of
 from markethall.workloads.protocol import Upcoming
 
-if TYPE_CHECKING:
-    from markethall.cluster.health import Health
-
 _RECORDED_PACKAGES = ("markethall", "ray", "swebench", "genai-prices", "numpy", "optuna", "pydantic")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    address: str | None = None
+    """HOST:PORT of an existing Ray cluster."""
+    limit: int | None = None
+    """Start no more than this many trials."""
+    regrade: bool = False
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int = 0
+    """0 takes any free port."""
 
 
 class Watcher:
     """Is told how a run goes, on the coordinator's thread: it must be quick."""
 
-    def health(self, health: "Health") -> None:
+    def health(self, health: Health) -> None:
         pass
 
-    def warning(self, message: str) -> None:
+    def message(self, text: str) -> None:
         pass
 
 
@@ -75,27 +85,23 @@ def plan_sweep(sweep: Sweep, out: Path, *, remote: bool = False, regrade: bool =
 
 
 def run_sweep(
-    sweep: Sweep,
-    out: Path,
-    *,
-    address: str | None = None,
-    limit: int | None = None,
-    regrade: bool = False,
-    watcher: Watcher | None = None,
+    sweep: Sweep, out: Path, options: RunOptions | None = None, watcher: Watcher | None = None
 ) -> RunResult:
-    """Run what is left of the sweep. Bad input raises InputError before the run folder is changed."""
+    """Run what is left of the sweep. Bad input raises InputError before anything is spent."""
+    options = options or RunOptions()
     _check_prices(sweep)
     if not Run.exists(out):
         _keys(sweep, sweep.agents)
-    if address:
-        route_to(address)
-    workloads = sweep.workloads(out, remote=address is not None)
+    if options.address:
+        route_to(options.address)
+    workloads = sweep.workloads(out, remote=options.address is not None)
     try:
-        with Store(out) as store:
+        with Exporter(options.metrics_host, options.metrics_port) as exporter, Store(out) as store:
             for workload in workloads.values():
                 workload.start()
-            plan = Plan(workloads, store.records(), regrade=regrade)
-            _execute(sweep, plan, store, address, limit, watcher or Watcher())
+            store.set_fact("metrics_url", exporter.url)
+            plan = Plan(workloads, store.records(), regrade=options.regrade)
+            _execute(sweep, plan, store, options, _Exporting(exporter, watcher or Watcher()))
             with Run(out) as run:
                 summaries = summarise(run, workloads)
             publish(store, summaries)
@@ -108,19 +114,30 @@ def run_sweep(
         return RunResult(out, run.status(), summaries)
 
 
-def _execute(
-    sweep: Sweep, plan: Plan, store: Store, address: str | None, limit: int | None, watcher: Watcher
-) -> None:
-    proposals = plan.begin()
+@dataclass(frozen=True)
+class _Exporting(Watcher):
+    exporter: Exporter
+    watcher: Watcher
+
+    def health(self, health: Health) -> None:
+        self.exporter.health = health
+        self.watcher.health(health)
+
+    def message(self, text: str) -> None:
+        self.watcher.message(text)
+
+
+def _execute(sweep: Sweep, plan: Plan, store: Store, options: RunOptions, watcher: Watcher) -> None:
+    proposals, address = plan.begin(), options.address
     agents = {trial.agent for trial in proposals.to_run} | {batch.like.agent for batch in plan.upcoming()}
     keys = _keys(sweep, agents)
+    _record_plan(sweep, plan, proposals, store)
     if not proposals.to_run:
-        _record_plan(sweep, plan, proposals, store)
         store.set_fact("ended", "stopped" if plan.upcoming() else "finished")
         store.commit()
         return
     interrupts = Interrupts()
-    with closing(Events(store.folder, watcher.warning)) as events, ray_session(address), interrupts.counted():
+    with closing(Events(store.folder, watcher.message)) as events, ray_session(address), interrupts.counted():
         # Ray is first imported inside its session.
         from markethall.cluster.coordinator import Coordinator
         from markethall.cluster.fleet import Fleet
@@ -128,9 +145,10 @@ def _execute(
         from markethall.cluster.worker import Charter
 
         label = digest([store.fact("run_id"), str(store.folder.resolve())])  # a copied folder is another run
-        charter = Charter(label, sweep.folder, orphan_seconds=max(2 * sweep.cluster.lease_seconds, 30))
-        coordinator = Coordinator(sweep, plan, store, Fleet(sweep.cluster, charter, keys), events, limit)
-        _record_plan(sweep, plan, proposals, store)
+        charter = Charter(label, sweep.folder, orphan_seconds=2 * sweep.cluster.lease_seconds)
+        coordinator = Coordinator(
+            sweep, plan, store, Fleet(sweep.cluster, charter, keys), events, options.limit
+        )
         coordinator.enqueue(proposals)
         store.commit()
         events.log("run_started", pid=os.getpid(), address=address, to_run=len(proposals.to_run))
@@ -139,9 +157,9 @@ def _execute(
 
 
 def _record_plan(sweep: Sweep, plan: Plan, proposals: Proposals, store: Store) -> None:
+    """Not committed here: if Ray cannot start, the folder stays as it was."""
     store.clear_plan()
-    for workload, trials in proposals.by_workload.items():
-        store.plan(workload, trials)
+    proposals.record(store)
     store.set_fact("upcoming", plan.upcoming_by_agent())
     store.set_fact("sweep", sweep.to_data())
     store.set_fact("sweep_folder", os.path.relpath(sweep.folder, store.folder.resolve()))

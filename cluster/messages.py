@@ -134,9 +134,16 @@ class Tidied:
 
 
 @dataclass(frozen=True, slots=True)
+class Notice:
+    """A line that code on the worker logged for the operator, such as the progress of a pull."""
+
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class Closed:
     pass
 
 
 TrialReport = Note | Attach | Flush | Fetch | Reserve | Settle | Finished | Failed | Stopped
-Report = TrialReport | Tidied | Closed
+Report = TrialReport | Notice | Tidied | Closed

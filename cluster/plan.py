@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
+from markethall.results.store import Store
 from markethall.workloads.protocol import Upcoming, Workload
 
 MAX_TRIALS = 2_000_000
@@ -18,6 +19,10 @@ class Proposals:
     by_workload: defaultdict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))
     to_run: list[Trial] = field(default_factory=list)
     already_scored: list[tuple[Trial, TrialRecord]] = field(default_factory=list)
+
+    def record(self, store: Store) -> None:
+        for workload, trials in self.by_workload.items():
+            store.plan(workload, trials)
 
 
 class Plan:

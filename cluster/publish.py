@@ -1,6 +1,7 @@
 """Turn a run's stored records into its summaries and its Parquet files."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from markethall.cluster.plan import Plan
 from markethall.cluster.sweep import Sweep
@@ -16,12 +17,17 @@ def summarise(run: Run, workloads: Mapping[str, Workload]) -> dict[str, Summary]
     return {name: workload.summarise(run.trials(name)) for name, workload in workloads.items()}
 
 
+def is_published(run: Run) -> bool:
+    """Nothing has been run since its summaries and Parquet files were written."""
+    return bool(run.fact("ended")) and run.fact("summaries") is not None
+
+
 def current_summaries(run: Run) -> dict[str, Summary]:
     """What the records say now, on a live or crashed run too.
 
     An ended run answers from the summaries that it stored, and so needs none of its sweep's files.
     """
-    if run.fact("ended") and run.fact("summaries") is not None:
+    if is_published(run):
         return run.summaries()
     try:
         return rebuild_summaries(run)
@@ -39,15 +45,17 @@ def rebuild_summaries(run: Run) -> dict[str, Summary]:
     return summarise(run, workloads)
 
 
-def write_tables(run: Run, summaries: Mapping[str, Summary]) -> None:
+def publish(store: Store, summaries: Mapping[str, Summary]) -> None:
+    """The store names the datasets only once their files are whole."""
     from markethall.results.parquet import arrow_tables, write_parquet
 
-    for name, table in arrow_tables(run, summaries.values()).items():
-        write_parquet(table, run.folder / f"{name}.parquet")
-
-
-def publish(store: Store, summaries: Mapping[str, Summary]) -> None:
-    store.set_fact("summaries", strict_json({name: summary_to_json(one) for name, one in summaries.items()}))
     store.commit()
     with Run(store.folder) as run:
-        write_tables(run, summaries)
+        for name, table in arrow_tables(run, summaries.values()).items():
+            write_parquet(table, store.folder / f"{name}.parquet")
+    datasets = [name for summary in summaries.values() for name in summary.datasets]
+    for outdated in set(store.fact("published", [])) - set(datasets):
+        (store.folder / f"{Path(outdated).name}.parquet").unlink(missing_ok=True)
+    store.set_fact("published", datasets)
+    store.set_fact("summaries", strict_json({name: summary_to_json(one) for name, one in summaries.items()}))
+    store.commit()

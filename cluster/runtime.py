@@ -42,14 +42,9 @@ def _embedded() -> Iterator[None]:
     try:
         with _environment(QUIET | _LOOPBACK_ONLY | _ONE_THREAD | token), _connected():
             import ray
-            from ray._private import node, ray_constants
+            from ray._private import ray_constants
 
-            # The API server probes cloud metadata addresses, and the monitor only serves autoscaling.
-            with (
-                mock.patch.object(node.Node, "start_api_server"),
-                mock.patch.object(node.Node, "start_monitor"),
-                mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-            ):
+            with without_outside_services(), mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
                 ray.init(
                     "local",
                     num_gpus=0,
@@ -67,7 +62,8 @@ def _embedded() -> Iterator[None]:
 @contextmanager
 def _join(address: str) -> Iterator[None]:
     own_address = route_to(address)
-    with _environment(QUIET | {"RAY_AUTH_MODE": "token"}), _connected():
+    on_loopback = _LOOPBACK_ONLY if own_address.startswith("127.") else {}
+    with _environment(QUIET | on_loopback | {"RAY_AUTH_MODE": "token"}), _connected():
         import ray
 
         try:
@@ -79,6 +75,18 @@ def _join(address: str) -> Iterator[None]:
                 f"cannot join the cluster at {address}: {error}\n"
                 "Run this on one of its nodes, with the same Python and Ray, and RAY_AUTH_TOKEN set."
             ) from None
+        yield
+
+
+@contextmanager
+def without_outside_services() -> Iterator[None]:
+    """A head's API server probes cloud metadata addresses, and its monitor only serves autoscaling.
+
+    Ray has no setting that leaves them out. Should a later Ray rename them, this fails before it starts.
+    """
+    from ray._private.node import Node
+
+    with mock.patch.object(Node, "start_api_server"), mock.patch.object(Node, "start_monitor"):
         yield
 
 
@@ -99,7 +107,7 @@ def route_to(address: str) -> str:
 @contextmanager
 def _connected() -> Iterator[None]:
     import ray
-    from ray._raylet import AuthenticationTokenLoader, Config
+    from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
     Config.initialize("")  # read the environment again, in case Ray was imported before
     AuthenticationTokenLoader.instance().reset_cache()

@@ -1,50 +1,40 @@
-"""Keep a run folder whole while an outside agent plays an episode into it."""
+"""`ray start`, with token authentication on and the defaults that contact outside hosts off."""
 
 import os
-from collections.abc import Mapping
+import socket
 from pathlib import Path
-from typing import Any
 
-from markethall.cluster.publish import publish, rebuild_summaries
+from markethall.cluster.runtime import OBJECT_STORE_BYTES, QUIET, route_to, without_outside_services
 from markethall.results.errors import InputError
-from markethall.results.run import Run
-from markethall.results.settings import parse_settings
-from markethall.results.store import Store
-from markethall.workloads.arena.episode import Scenario
-from markethall.workloads.arena.recording import world_digest
-from markethall.workloads.arena.settings import WorldSettings
 
 
-def join_run(store: Store, asked: Mapping[str, Any]) -> Scenario:
-    """The scenario of the folder's leaderboard. A new folder takes the one that is `asked` for."""
-    wanted = parse_settings(WorldSettings, asked, "serve").load()
-    sweep = store.fact("sweep")
-    if not sweep:
-        store.set_fact("sweep", {"agents": {}, "arena": dict(asked)})
-        store.set_fact("sweep_folder", os.path.relpath(Path.cwd(), store.folder.resolve()))
-        store.set_fact("ended", "finished")
-        return wanted
-    if "arena" not in sweep:
-        raise InputError(f"the run in {store.folder} has no [arena] section; give --out another folder")
-    section = {key: value for key, value in sweep["arena"].items() if key in WorldSettings.model_fields}
-    folder = store.folder / store.fact("sweep_folder", ".")
-    scenario = parse_settings(WorldSettings, section, "arena").load(folder)
-    if asked and world_digest(scenario) != world_digest(wanted):
+def serve_head(host: str, port: int, cpus: int | None, temp_dir: Path | None) -> None:
+    try:
+        with socket.create_server((host, port)) as probe:
+            own_address = probe.getsockname()[0]
+    except OSError as error:
         raise InputError(
-            f"{store.folder} plays {scenario.name} for {scenario.days} days, and scores of different "
-            "scenarios do not compare; leave the scenario's options out, or give --out another folder"
-        )
-    return scenario
+            f"cannot listen on {host}:{port}: {error.strerror}; check --host and --port"
+        ) from None
+    folder = [f"--temp-dir={temp_dir.resolve()}"] if temp_dir else []
+    _serve(["--head", f"--port={port}", "--include-dashboard=false", *folder], own_address, cpus)
 
 
-def update_run(store: Store) -> None:
-    """Bring the state, the summaries and the Parquet files up to date with the records."""
-    if store.fact("ended"):
-        waiting = store.fact("upcoming") or store.query(
-            "SELECT 1 FROM trials WHERE planned AND status = 'pending'"
+def serve_worker(address: str, cpus: int | None) -> None:
+    _serve([f"--address={address}"], route_to(address), cpus)
+
+
+def _serve(arguments: list[str], own_address: str, cpus: int | None) -> None:
+    if not (os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH")):
+        raise InputError(
+            "set RAY_AUTH_TOKEN to the same long secret on every node; `openssl rand -hex 32` makes one"
         )
-        store.set_fact("ended", "stopped" if waiting else "finished")
-    store.commit()
-    with Run(store.folder) as run:
-        summaries = rebuild_summaries(run)
-    publish(store, summaries)
+    os.environ.update(QUIET, RAY_AUTH_MODE="token")
+    if own_address.startswith("127."):  # or Ray would take a public address in its place
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    from ray.scripts.scripts import start
+
+    arguments += [f"--node-ip-address={own_address}", f"--object-store-memory={OBJECT_STORE_BYTES}"]
+    arguments += ["--num-gpus=0", "--disable-usage-stats", "--block"]
+    with without_outside_services():
+        start.main([*arguments, *([] if cpus is None else [f"--num-cpus={cpus}"])], "markethall node")

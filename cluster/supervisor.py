@@ -65,7 +65,10 @@ class Supervisor:
 
     def _listen(self, seconds: float) -> None:
         for report in self._coordinator.fleet.receive(seconds):
-            self._coordinator.handle(report)
+            if isinstance(report, messages.Notice):
+                self._coordinator.events.tell(report.message)
+            else:
+                self._coordinator.handle(report)
         for loss in self._coordinator.fleet.losses():
             self._coordinator.lose(loss)
 

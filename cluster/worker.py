@@ -1,12 +1,13 @@
 """The body of a Ray actor: it hosts many trials at once, and can spend nothing without the coordinator."""
 
 import asyncio
+import logging
 import math
 import os
 import pkgutil
 import time
 import traceback
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, assert_never
@@ -36,6 +37,18 @@ class Charter:
     """With no word from the coordinator for this long, the worker ends its trials and itself."""
 
 
+def _forward_log(send: Callable[[str], None]) -> None:
+    """What markethall's own code logs here, from any thread, is sent from the event loop."""
+    loop = asyncio.get_running_loop()
+
+    class Forwarder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            loop.call_soon_threadsafe(send, record.getMessage())
+
+    logging.getLogger("markethall").addHandler(Forwarder())
+    logging.getLogger("markethall").setLevel(logging.INFO)
+
+
 class Worker:
     def __init__(self, charter: Charter) -> None:
         add_plugin_folder(charter.plugin_folder)
@@ -56,6 +69,7 @@ class Worker:
         """Obey a batch of commands. Ray may reorder calls, so the batches are numbered."""
         if self._heard_at is None:
             self._spawn(self._leave_if_orphaned())
+            _forward_log(lambda line: self._outbox.send(messages.Notice(self._scrub(line))))
         self._heard_at = time.monotonic()
         self._early[number] = commands
         while self._next_batch in self._early:

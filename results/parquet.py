@@ -99,6 +99,10 @@ def write_parquet(table: pa.Table, path: Path) -> None:
         pq.write_table(table.replace_schema_metadata({"markethall.format": str(FORMAT_VERSION)}), draft)
 
 
+def read_parquet(path: Path) -> pa.Table:
+    return pq.read_table(path)
+
+
 def write_csv(table: pa.Table, path: Path) -> None:
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)

@@ -48,11 +48,17 @@ def cluster_index(labels: Iterable[Hashable]) -> Indices:
 
 
 def resample_counts(clusters: int, *, resamples: int = RESAMPLES, seed: int = 0) -> Floats:
-    """How often each cluster is drawn: one row per resample. `counts @ totals` resamples any sum."""
+    """How often each cluster is drawn: one row per resample. See `weighted_sums`."""
     draws = np.random.default_rng(seed).integers(clusters, size=(resamples, clusters))
     draws += np.arange(resamples)[:, None] * clusters
     counts = np.bincount(draws.ravel(), minlength=resamples * clusters)
     return counts.reshape(resamples, clusters).astype(np.float64)
+
+
+def weighted_sums(weights: Floats, values: NDArray[Any]) -> Floats:
+    """`weights @ values` on one thread: BLAS's threads cost more than they save here, on a busy machine."""
+    columns = np.ascontiguousarray(values.T, dtype=np.float64)
+    return np.asarray(np.einsum("ij,...j->i...", weights, columns))
 
 
 def percentile_interval(value: float | None, resampled: Floats) -> Estimate:
@@ -162,8 +168,8 @@ def simultaneous_differences(
     factor = counts / np.maximum(counts - 1, 1)
     errors = np.sqrt(factor * squares) / rows
     varies = (counts > 1) & (errors > _NEGLIGIBLE)
-    signs = np.random.default_rng(seed).choice([-1.0, 1.0], size=(resamples, len(totals)))
-    flipped = signs @ residuals[:, varies]
+    signs = 2.0 * np.random.default_rng(seed).integers(2, size=(resamples, len(totals)), dtype=bool) - 1
+    flipped = weighted_sums(signs, residuals[:, varies])
     spread = squares[varies] - flipped**2 / counts[varies]
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = np.abs(flipped) / np.sqrt(np.maximum(factor[varies] * spread, 0))

@@ -52,6 +52,8 @@ class Status(Tally):
     errors: Sequence[ErrorGroup]
     superseded: int
     """Scored trials of earlier versions of the sweep. They are kept, and enter no figure."""
+    metrics_url: str | None
+    """While the run is live."""
     health: Mapping[str, Any]
     """The coordinator's last account of itself."""
 
@@ -70,6 +72,7 @@ def read_status(database: Database) -> Status:
         agents={agent: Tally(**tally) for agent, tally in tallies.items()},
         errors=_errors(database),
         superseded=database.query(superseded)[0][0],
+        metrics_url=database.fact("metrics_url") if live else None,
         health=database.fact("health", {}),
     )
 

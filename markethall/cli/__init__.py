@@ -6,14 +6,19 @@ from typing import Annotated
 import typer
 
 from markethall import __version__
-from markethall.cli import arena, market, run, status
+from markethall.cli import arena, export, machine, market, run, start, status
 from markethall.cli.output import say
 from markethall.results.errors import InfrastructureError, InputError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(start.demo)
+app.command()(start.init)
+app.command()(machine.doctor)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(status.control)
+app.command()(export.export)
+app.command()(machine.node)
 app.add_typer(market.app, name="market")
 app.add_typer(arena.app, name="arena")
 

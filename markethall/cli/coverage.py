@@ -43,7 +43,7 @@ def _notes(status: Status) -> list[str]:
     ]
     health = status.health
     if status.state == "live" and health:
-        notes.append(_live_note(dict(health)))
+        notes += [_live_note(dict(health)), f"Metrics: {status.metrics_url}"]
     paused = {name: agent for name, agent in health.get("agents", {}).items() if agent["paused"]}
     notes += [f"{name} is paused: {agent['pause_message']}" for name, agent in paused.items()]
     notes += [

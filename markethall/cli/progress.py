@@ -41,11 +41,11 @@ class Progress(Watcher):
             self._line_at = time.monotonic() + _LINE_SECONDS
             say(headline(health))
 
-    def warning(self, message: str) -> None:
+    def message(self, text: str) -> None:
         if self._on_terminal:
-            self._live.console.print(printable(message), style="yellow")
+            self._live.console.print(printable(text), style="yellow")
         else:
-            say(message)
+            say(text)
 
 
 def headline(health: Health) -> str:

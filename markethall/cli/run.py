@@ -1,11 +1,12 @@
 """The `run` command."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from markethall.cli.output import JsonFlag, print_json, print_summary
+from markethall.cli.output import JsonFlag, print_json, print_summary, say
 
 if TYPE_CHECKING:
     from markethall.cluster.launch import RunResult
@@ -23,6 +24,13 @@ def run(
     regrade: Annotated[
         bool, typer.Option("--regrade", help="Grade stored work again; no model is called.")
     ] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Go on in the background, logging to run.log.")
+    ] = False,
+    metrics_port: Annotated[
+        int, typer.Option(min=0, max=65535, help="For Prometheus; 0 is any free port.")
+    ] = 0,
+    metrics_host: Annotated[str, typer.Option(help="The address that serves the metrics.")] = "127.0.0.1",
     as_json: JsonFlag = False,
 ) -> None:
     """Run a sweep, or what is left of it.
@@ -40,11 +48,34 @@ def run(
     if dry_run:
         print_summary(plan_sweep(sweep, out, remote=address is not None, regrade=regrade), as_json=as_json)
         return
-    result = run_with_progress(sweep, out, address, limit=limit, regrade=regrade)
+    if detach:
+        _detach(out, as_json=as_json)
+    result = run_with_progress(
+        sweep,
+        out,
+        address,
+        limit=limit,
+        regrade=regrade,
+        metrics_port=metrics_port,
+        metrics_host=metrics_host,
+    )
     projection = plan_sweep(sweep, out, remote=True) if limit and result.status.pending else None
     print_result(result, as_json=as_json, projection=projection)
     piloted = limit is not None and not result.status.errors and not result.status.health.get("stopped_by")
     raise typer.Exit(0 if result.complete or piloted else 1)
+
+
+def _detach(out: Path, *, as_json: bool) -> NoReturn:
+    from markethall.cli.detach import LOG_NAME, detach
+
+    pid, code, printed = detach([word for word in sys.argv[1:] if word not in ("--detach", "--json")], out)
+    if code is None:
+        say(f"Running as process {pid}. Watch it with `markethall status {out} --watch`.")
+    else:
+        say(printed.rstrip())
+    if as_json:
+        print_json({"pid": pid, "running": code is None, "log": str(out / LOG_NAME)})
+    raise typer.Exit(code or 0)
 
 
 def print_result(result: "RunResult", *, as_json: bool, projection: "Summary | None" = None) -> None:
