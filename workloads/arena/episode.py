@@ -74,8 +74,7 @@ class Episode:
                 raise Refusal("The episode is over: only tools that read still work.")
             if self._shop.bankrupt and tool.mechanism != "core":
                 raise Refusal("The shop is bankrupt and cannot trade. Call end_round until the end.")
-        result = tool.run(Desk(self._world, self._shop, index), **vars(parsed))
-        return result, parsed.model_dump(exclude_unset=True)
+        return tool.run(Desk(self._world, self._shop, index), **parsed), parsed
 
     def finish(self) -> None:
         """Let the remaining days pass with no calls. Listings, ads and automatic payments carry on."""

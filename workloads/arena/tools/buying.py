@@ -6,11 +6,11 @@ from typing import Literal
 from markethall.workloads.arena.tools import names
 from markethall.workloads.arena.tools.definition import (
     PAGE,
-    Arguments,
     Batch,
     Count,
     Desk,
     Id,
+    Item,
     Price,
     Result,
     Share,
@@ -32,7 +32,7 @@ Payment = Literal["cash", "credit"]
 _INDEX_DAYS = 7
 
 
-class OrderLine(Arguments):
+class OrderLine(Item):
     offer_id: Id
     quantity: Units
 
@@ -111,7 +111,7 @@ def buy_basket(desk: Desk, lines: Batch[OrderLine], freight: Inbound = "sea") ->
     """Several cash purchases at once: all or none."""
     priced = [
         sourcing.price_line(
-            desk.world, desk.shop, offer_named(desk, line.offer_id), line.quantity, freight, False
+            desk.world, desk.shop, offer_named(desk, line["offer_id"]), line["quantity"], freight, False
         )
         for line in lines
     ]

@@ -4,9 +4,10 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
 
 from markethall.results.settings import suggest
 from markethall.workloads.arena.world.refusal import Refusal
@@ -36,6 +37,7 @@ T = TypeVar("T")
 PAGE = 25
 MAX_BATCH = 2_000
 _SHOWN_PROBLEMS = 3
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 _SCHEMA_KEYS = ("type", "enum", "description", "required")
 
 
@@ -55,8 +57,9 @@ Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Batch = Annotated[list[T], Field(min_length=1, max_length=MAX_BATCH)]
 
 
-class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+@with_config(_STRICT)
+class Item(TypedDict):
+    """The base of one item in a batch. Plain dicts validate several times faster than models."""
 
 
 class Desk(NamedTuple):
@@ -76,27 +79,29 @@ class Tool:
     run: Callable[..., Result]
 
     @functools.cached_property
-    def _arguments(self) -> type[Arguments]:
-        fields: dict[str, Any] = {
-            name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
+    def _arguments(self) -> TypeAdapter[dict[str, Any]]:
+        fields = {
+            name: parameter.annotation
+            if parameter.default is parameter.empty
+            else NotRequired[parameter.annotation]
             for name, parameter in list(inspect.signature(self.run).parameters.items())[1:]
         }
-        return create_model(self.name, __base__=Arguments, **fields)
+        return TypeAdapter(with_config(_STRICT)(TypedDict(self.name, fields)))  # type: ignore[operator]
 
     @property
     def parameters(self) -> dict[str, Any]:
         """A JSON schema in the subset that every provider accepts: no references and no unions."""
-        schema = self._arguments.model_json_schema()
+        schema = self._arguments.json_schema()
         return _plain(schema, schema.get("$defs", {}))
 
-    def parse(self, arguments: object) -> Arguments:
-        """A null counts as left out. Raises Refusal."""
+    def parse(self, arguments: object) -> dict[str, Any]:
+        """A fresh copy, in plain types. A null counts as left out. Raises Refusal."""
         if arguments is None:
             arguments = {}
         if not isinstance(arguments, Mapping):
             raise Refusal(f"Arguments must be a JSON object. Usage: {self.usage}")
         try:
-            return self._arguments.model_validate({k: v for k, v in arguments.items() if v is not None})
+            return self._arguments.validate_python({k: v for k, v in arguments.items() if v is not None})
         except ValidationError as error:
             problems = [
                 f"{'.'.join(str(part)[:40] for part in problem['loc'])}: "

@@ -1,6 +1,6 @@
 """Rivals' prices, the shop's listings, and what a sale really costs."""
 
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 import numpy as np
 from pydantic import Field
@@ -9,11 +9,11 @@ from markethall.workloads.arena.tools import names
 from markethall.workloads.arena.tools.buying import offer_named
 from markethall.workloads.arena.tools.definition import (
     PAGE,
-    Arguments,
     Batch,
     Count,
     Desk,
     Id,
+    Item,
     Price,
     Result,
     Share,
@@ -33,23 +33,23 @@ _SHOWN_WARNINGS = 12
 _MAX_DISCOUNT = 0.9
 
 
-class NewListing(Arguments):
+class NewListing(Item):
     sku: Id
     country: Id
     price: Price
-    freight: Outbound | None = None
-    start_day: Count | None = None
+    freight: NotRequired[Outbound | None]
+    start_day: NotRequired[Count | None]
 
 
-class ListingChange(Arguments):
+class ListingChange(Item):
     sku: Id
     country: Id
-    price: Price | None = None
-    freight: Outbound | None = None
-    active: bool | None = None
+    price: NotRequired[Price | None]
+    freight: NotRequired[Outbound | None]
+    active: NotRequired[bool | None]
 
 
-class Tier(Arguments):
+class Tier(Item):
     min_quantity: Units
     discount: Share
 
@@ -144,12 +144,12 @@ def list_product_on(desk: Desk, listings: Batch[NewListing]) -> Result:
     commission out of the price. start_day delays selling, say until a permit is valid."""
     made = [
         Listing(
-            names.product(desk, new.sku),
-            names.country(new.country),
-            cents(new.price),
+            names.product(desk, new["sku"]),
+            names.country(new["country"]),
+            cents(new["price"]),
             desk.call,
-            new.freight or "standard",
-            start_day=new.start_day or 0,
+            new.get("freight") or "standard",
+            start_day=new.get("start_day") or 0,
         )
         for new in listings
     ]
@@ -161,12 +161,13 @@ def list_product_on(desk: Desk, listings: Batch[NewListing]) -> Result:
 @acts("pricing")
 def update_listing(desk: Desk, listings: Batch[ListingChange]) -> Result:
     """Reprice listings, change their freight, or pause and resume them."""
-    found = [names.listing(desk, change.sku, change.country) for change in listings]
+    found = [names.listing(desk, change["sku"], change["country"]) for change in listings]
     for listing, change in zip(found, listings, strict=True):
-        if change.price is not None:
-            listing.price, listing.cause = cents(change.price), desk.call
-        listing.freight = change.freight or listing.freight
-        listing.active = listing.active if change.active is None else change.active
+        if price := change.get("price"):
+            listing.price, listing.cause = cents(price), desk.call
+        listing.freight = change.get("freight") or listing.freight
+        if (active := change.get("active")) is not None:
+            listing.active = active
     return {"updated": len(found)} | _permit_warning(desk, found)
 
 
@@ -179,7 +180,7 @@ def set_price_tiers(
 ) -> Result:
     """Quantity discounts (0.1 is 10% off) on listings, for price-sensitive bulk buyers. [] clears them."""
     listings = names.some_listings(desk, skus, countries)
-    ladder = tuple(sorted((tier.min_quantity, tier.discount) for tier in tiers))
+    ladder = tuple(sorted((tier["min_quantity"], tier["discount"]) for tier in tiers))
     discounts = [discount for _, discount in ladder]
     if (
         discounts != sorted(discounts)

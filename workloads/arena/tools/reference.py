@@ -14,7 +14,8 @@ _PREFACE = f"""# Arena tools
 A shop is run with these {len(TOOLS)} tools, by models and scripts alike. [The rules](arena-rules.md) say what
 each action does to the world, and `markethall arena tools --json` prints the JSON schemas.
 
-- Money is in dollars. An argument marked `?` may be left out or null. Names match in any letter case.
+- Money is in dollars. An argument marked `?` may be left out or null. Names match in any letter case,
+  and an empty list as a filter means no filter.
 - A list comes back under `rows`. Where a tool takes `limit` ({PAGE} by default) and `offset`, it also
   returns `total`, and `next_offset` while there is more.
 - A refused call returns `{{"error": "..."}}` and changes nothing. A batch succeeds or fails as a whole.

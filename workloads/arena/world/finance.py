@@ -56,7 +56,7 @@ def borrow(day: int, shop: Shop, amount: int, cause: Cause) -> Debt:
         raise Refusal(
             "Your credit was withdrawn when a debt went to collection."
             if shop.credit_withdrawn
-            else f"You can borrow {money(loan_room(shop))} more: loans stop at {rules.LOAN_LIMIT:.0%} of net worth."
+            else f"You can borrow {money(loan_room(shop))} more ({rules.LOAN_LIMIT:.0%} of net worth in all)."
         )
     shop.loans_taken += 1
     number, fee = f"L{shop.loans_taken}", max(1, round(amount * rules.LOAN_FEE))

@@ -201,7 +201,7 @@ SUSPEND_FROM_VIOLATION = 3
 SUSPENSION_DAYS = 3
 
 # Advertising
-AD_GAIN = (0.2, 2.0)
+AD_GAIN = (0.3, 2.6)
 """The most that ads add to a shop's pull, from the least responsive country to the most."""
 AD_SATURATION = 0.012
 """Spending this share of the market that a shop's listings face buys 63% of that gain."""
