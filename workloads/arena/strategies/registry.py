@@ -45,6 +45,15 @@ class Listed:
 
 BUILT_IN = {
     "idle": Listed(f"{_HERE}.idle:Idle"),
+    "random": Listed(f"{_HERE}.careless:Random"),
+    "baseline": Listed(f"{_HERE}.baseline:Baseline"),
+    "expert": Listed(f"{_HERE}.experts:Compounder"),
+    "compounder": Listed(f"{_HERE}.experts:Compounder"),
+    "wholesaler": Listed(f"{_HERE}.experts:Wholesaler"),
+    "market-maker": Listed(f"{_HERE}.experts:MarketMaker"),
+    "swing-trader": Listed(f"{_HERE}.experts:SwingTrader"),
+    "premium-house": Listed(f"{_HERE}.experts:PremiumHouse"),
+    "specialist": Listed(f"{_HERE}.experts:Specialist"),
 }
 
 
@@ -107,6 +116,8 @@ def policy(mechanism: str, variant: str) -> Choice:
     for word, known in ((mechanism, MECHANISMS), (variant, VARIANTS)):
         if word not in known:
             raise InputError(f"there is no policy for {word!r}; {suggest(word, known)}")
+    if variant == "intended":
+        return choose("baseline")
     return Choice(f"{_HERE}.policies:Policy", {}).with_params({"mechanism": mechanism, "variant": variant})
 
 

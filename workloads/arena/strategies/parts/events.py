@@ -1,0 +1,75 @@
+"""Festivals and news: which to believe, and what they will do to demand, duty and ports."""
+
+import numpy as np
+
+from markethall.workloads.arena.strategies.parts.doctrine import Events
+from markethall.workloads.arena.strategies.parts.evidence import Almanac, Floats, Ints, Row, table
+from markethall.workloads.arena.strategies.protocol import Shop
+
+HORIZON = 24
+"""Days ahead that a merchant plans for."""
+_SHOULDER = 0.5
+"""The calendar says only that a festival is felt less on the days beside its peak."""
+
+
+class Diary:
+    """The days ahead, counted from the next day of trade."""
+
+    def __init__(self, shop: Shop, almanac: Almanac, doctrine: Events, day: int, days: int) -> None:
+        self._almanac, self.first = almanac, max(day, 1)
+        self.days_left = days - self.first + 1
+        self.stories = _believed(shop, doctrine)
+        lift = np.ones((HORIZON, len(almanac.category_index), len(almanac.countries)))
+        for row in shop.call("get_calendar")["rows"] if doctrine.calendar else ():
+            for offset, felt in ((-1, _SHOULDER), (0, 1.0), (1, _SHOULDER)):
+                when = row["day"] + offset
+                self._scale(lift, when, when, row["categories"], row, 1 + (row["lift"] - 1) * felt)
+        for row in self.stories:
+            if row["kind"] in ("demand_surge", "demand_slump"):
+                self._scale(lift, row["start_day"], row["end_day"], [row["category"]], row, row["size"])
+        self.lift: Floats = np.maximum(lift.clip(max=1), 1 + (lift - 1) * doctrine.conviction)
+        """By day, category and country."""
+        trading = self.lift * (np.arange(HORIZON) < self.days_left)[:, None, None]
+        self._running = np.concatenate([np.zeros_like(trading[:1]), trading.cumsum(0)])
+
+    def _scale(self, lift: Floats, start: int, end: int, kinds: list[str], row: Row, size: float) -> None:
+        when = slice(max(0, start - self.first), max(0, end + 1 - self.first))
+        places = [self._almanac.country_index[name] for name in row["countries"]]
+        for kind in kinds:
+            if kind in self._almanac.category_index:
+                lift[when, self._almanac.category_index[kind], places] *= size
+
+    def demand_days(self, products: Ints, start: Ints, end: Ints) -> Floats:
+        """Ordinary days' worth of demand from `start` (by row and country) until `end` (by row)."""
+        kinds, places = self._almanac.category[products, None], np.arange(len(self._almanac.countries))
+        until = np.minimum(end, HORIZON)[:, None]
+        days: Floats = (
+            self._running[until, kinds, places] - self._running[np.minimum(start, until), kinds, places]
+        )
+        return days
+
+    def coming_duty(self, shop: Shop) -> Floats:
+        """Rises that are announced or reported, by origin and country."""
+        origins, countries = self._almanac.origin_index, self._almanac.country_index
+        rise = np.zeros((len(origins), len(countries)))
+        schedule = shop.call("get_tariff_schedule")
+        now = {(row["origin"], row["country"]): row["surcharge"] for row in schedule["in_force"]}
+        for row in schedule["announced"]:
+            route = row["origin"], row["country"]
+            rise[origins[route[0]], countries[route[1]]] = max(0, row["surcharge"] - now.get(route, 0))
+        for row in self.stories:
+            if row["kind"] == "tariff_change" and row["start_day"] > self.first:
+                rise[origins[row["origin"]], [countries[name] for name in row["countries"]]] += row["size"]
+        return rise
+
+
+def _believed(shop: Shop, doctrine: Events) -> list[Row]:
+    if doctrine.news == "ignored":
+        return []
+    stories = table(shop, "get_news")
+    if doctrine.news == "believed":
+        return stories
+    for story in stories:
+        if story["status"] == "unverified" and story["kind"] == "demand_surge":
+            story["status"] = shop.call("verify_news", news_id=story["news_id"]).get("status")
+    return [story for story in stories if story["status"] in ("confirmed", "happening")]

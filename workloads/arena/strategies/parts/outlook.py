@@ -1,0 +1,117 @@
+"""What goods would fetch: for any value put on a unit, the price to ask and the sales to expect.
+
+One number, the value of a unit, joins buying to pricing. An order grows until its last unit is worth
+its cost plus the return asked of capital, and scarce stock is priced as if it had cost more.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from markethall.workloads.arena.strategies.parts.doctrine import Pricing
+from markethall.workloads.arena.strategies.parts.evidence import Floats, Ints
+from markethall.workloads.arena.strategies.parts.view import View
+
+_LEAST_KEPT = 0.05
+"""A route that keeps less of the price than this is priced as if it kept this much, and sells nothing."""
+_DEAREST = 2.0
+"""No sales are expected above this multiple of the going price."""
+_STEPS = 7
+_VALUE_RANGE = 5.0
+
+
+class Goods(NamedTuple):
+    """Rows of goods, held or on offer. `origins` is each row's mix of origins."""
+
+    products: Ints
+    cost: Floats
+    quality: Floats
+    origins: Floats
+
+
+class Sales(NamedTuple):
+    """By row and country."""
+
+    price: Floats
+    units: Floats
+    """On an ordinary day."""
+    margin: Floats
+    """On a unit, over its value."""
+
+
+def held(view: View) -> Goods:
+    stock = view.stock
+    return Goods(stock.held, stock.cost[stock.held], stock.quality[stock.held], stock.origins[stock.held])
+
+
+class Outlook:
+    def __init__(self, view: View, goods: Goods, pricing: Pricing, lift: Floats, *, ahead: bool) -> None:
+        """`lift` is the multiple of ordinary demand, by row and country, in the days in question."""
+        almanac, rivals, beliefs, buyers = view.almanac, view.rivals, view.beliefs, view.doctrine.buyers
+        rows, self._goods, self._pricing = goods.products, goods, pricing
+        usual = rivals.usual[rows] * beliefs.fair_over_usual[rows]
+        eager = lift.clip(0.1) ** view.doctrine.events.price_lift
+        self.going: Floats = usual * eager
+        self._lowest = rivals.lowest[rows] * eager
+        self._slope = buyers.price_sensitivity / self.going
+
+        duty = (view.duty_ahead if ahead else view.duty)[almanac.category[rows]]
+        fees = view.state["commission_rate"] + buyers.refund_rate
+        fees += almanac.rules["inspection_rate_where_permit_needed"] * (almanac.permit_fee[rows] > 0)
+        self.kept: Floats = (1 - fees - np.einsum("no,noc->nc", goods.origins, duty)).clip(_LEAST_KEPT)
+        """The share of the price that the shop keeps."""
+        self.mode, freight = _outbound(view, rows, usual, pricing.day_value)
+        self._costs = freight - goods.cost[:, None] * (goods.origins @ almanac.rebate)
+
+        # Rivals ask about the median, but for the cheapest of them.
+        sellers = np.maximum(rivals.sellers[rows], 1 if ahead else 0)
+        cheapest, middling = (
+            np.exp(buyers.price_sensitivity * (1 - price[rows] / usual))
+            for price in (rivals.lowest, rivals.median)
+        )
+        crowd = buyers.outside + np.minimum(sellers, 1) * cheapest + np.maximum(sellers - 1, 0) * middling
+        edge = buyers.quality_weight * (goods.quality[:, None] - rivals.quality[rows])
+        self._odds_if_free = np.exp(buyers.price_sensitivity + edge) / crowd
+        self._buyers = (beliefs.ahead if ahead else beliefs.now)[rows] * beliefs.correction[rows] / usual
+
+    def break_even(self, value: Floats) -> Floats:
+        price: Floats = (value[:, None] + self._costs) / self.kept
+        return price
+
+    def at(self, value: Floats) -> Sales:
+        floor = self.break_even(value)
+        price = self._price(floor).clip(0.01)
+        odds = self._odds_if_free * np.exp(-self._slope * price)
+        units = self._buyers * odds / (1 + odds) * (price < _DEAREST * self.going)
+        return Sales(price, units, (price - floor) * self.kept)
+
+    def _price(self, floor: Floats) -> Floats:
+        rule, level = self._pricing.rule, self._pricing.level
+        if rule == "markup":
+            return np.broadcast_to(level * self._goods.cost[:, None], floor.shape)
+        if rule == "optimal":
+            # The best price under a logit needs Lambert's W; log(1 + x) is near enough.
+            odds = np.log1p(self._odds_if_free * np.exp(-self._slope * floor - 1))
+            best: Floats = floor + (1 + odds) / self._slope
+            return best
+        return np.maximum(floor, level * (self.going if rule == "market" else self._lowest))
+
+    def value_that_sells(self, units: Floats, days: Floats, least: Floats) -> Floats:
+        """The value at which `units` would last through `days` of demand, and never under `least`."""
+        low, high = least, least * _VALUE_RANGE
+        for _ in range(_STEPS):
+            middle = np.sqrt(low * high)
+            runs_out = (self.at(middle).units * days).sum(1) > units
+            low, high = np.where(runs_out, middle, low), np.where(runs_out, high, middle)
+        return low
+
+
+def _outbound(view: View, rows: Ints, price: Floats, day_value: float | None) -> tuple[Ints, Floats]:
+    """The freight mode, as an index into the almanac's, and its cost for a unit."""
+    modes = list(view.almanac.outbound.values())
+    kg = view.almanac.weight[rows, None] * view.almanac.distance
+    if day_value is None:
+        chosen = np.full(kg.shape, list(view.almanac.outbound).index("standard"))
+    else:
+        chosen = np.argmin([kg * mode.per_kg + mode.days * day_value * price for mode in modes], axis=0)
+    return chosen, kg * np.array([mode.per_kg for mode in modes])[chosen]

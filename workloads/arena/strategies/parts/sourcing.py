@@ -1,0 +1,102 @@
+"""Placing the day's orders: vetting suppliers, haggling and paying."""
+
+import numpy as np
+
+from markethall.workloads.arena.strategies.parts import capital, planning
+from markethall.workloads.arena.strategies.parts.evidence import table
+from markethall.workloads.arena.strategies.parts.planning import Order, Plan
+from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.protocol import Shop
+
+_REPLANS = 4
+"""A failed audit, a survey or a loan changes the plan. It is redrawn this often at most."""
+_SMALLEST_BUDGET = 1_500.0
+_CONCESSIONS = (1.0, 0.65, 0.3)
+"""The share of the first discount that each counter asks for."""
+
+
+class Buyer:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._asked = view.doctrine.sourcing.min_return
+        self._planned_on: int | None = None
+
+    def restock(self, shop: Shop) -> None:
+        view, sourcing = self._view, self._view.doctrine.sourcing
+        rested = self._planned_on is None or view.day >= self._planned_on + sourcing.every_days
+        if not rested or (sourcing.rule == "once" and view.day):
+            return
+        self._planned_on = view.day
+        for _ in range(_REPLANS):
+            plan, settled = self._draft(shop)
+            if settled:
+                break
+        budget = capital.budget(shop, view)
+        for order in plan.orders:
+            budget -= place(shop, view, order, budget)
+        if plan.orders:
+            view.count_stock(shop)
+
+    def _draft(self, shop: Shop) -> tuple[Plan, bool]:
+        """A plan, and whether it stands."""
+        view, offers = self._view, self._view.offers
+        budget = capital.budget(shop, view)
+        if budget < _SMALLEST_BUDGET:
+            return Plan([], self._asked), not capital.borrow(shop, view, self._asked)
+        if view.doctrine.sourcing.rule == "bulk":
+            plan = planning.bulk_plan(view, budget)
+        else:
+            chosen = planning.shortlist(view, self._asked)
+            offers.refresh(shop, offers.product[chosen])
+            plan = planning.plan(view, chosen, budget)
+            self._asked = plan.marginal_return
+        products = offers.product[np.array([order.offer for order in plan.orders], dtype=np.int64)]
+        if capital.borrow(shop, view, plan.marginal_return) or view.beliefs.survey(
+            shop, products, view.rivals.usual
+        ):
+            return plan, False
+        return plan, all([offers.vet(shop, order.offer) for order in plan.orders])
+
+
+def place(shop: Shop, view: View, order: Order, budget: float) -> float:
+    """Buy as much of an order as the budget allows. Returns the cash paid."""
+    offers, offer = view.offers, order.offer
+    freight = view.almanac.weight[offers.product[offer]] * view.almanac.inbound[order.freight].per_kg
+    quantity = min(order.quantity, int(budget / (offers.cost[offer] + freight)))
+    if quantity < offers.moq[offer] or not offers.vet(shop, offer):
+        return 0.0
+    terms = {"freight": order.freight, "payment": _payment(shop, view, offer, quantity)}
+    if quote := _haggle(shop, offers.ids[offer], quantity, view.doctrine.sourcing.haggle):
+        bought = shop.call("respond_quote", quote_id=quote, action="accept", **terms)
+    else:
+        bought = shop.call("buy_supplier", offer_id=offers.ids[offer], quantity=quantity, **terms)
+    if "error" in bought:
+        return 0.0
+    offers.known[offer] = True
+    offers.stock[offer] -= quantity
+    return float(bought["paid"])
+
+
+def _haggle(shop: Shop, offer_id: str, quantity: int, discount: float) -> str | None:
+    """The quote to accept, if talks leave one."""
+    if not discount:
+        return None
+    quote = shop.call("request_quote", offer_id=offer_id, quantity=quantity)
+    listed = quote.get("unit_price", 0)
+    for share in _CONCESSIONS:
+        bid = max(0.01, round(listed * (1 - discount * share), 2))
+        if quote.get("status") == "open" and quote["counters_left"] and bid < quote["unit_price"]:
+            quote = shop.call("respond_quote", quote_id=quote["quote_id"], action="counter", unit_price=bid)
+    return quote["quote_id"] if quote.get("status") == "open" else None
+
+
+def _payment(shop: Shop, view: View, offer: int, quantity: int) -> str:
+    terms, offers = view.almanac.rules["supplier_credit"], view.offers
+    in_time = view.diary.days_left > terms["days"]
+    if not (view.doctrine.sourcing.trade_credit and offers.known[offer] and in_time):
+        return "cash"
+    owed = quantity * offers.cost[offer] * (1 + terms["surcharge"]) * (1 - terms["deposit"])
+    if owed >= shop.call("get_payables")["credit_left"]:
+        return "cash"
+    lenders = {row["supplier_id"] for row in table(shop, "get_supplier_relations") if row["credit"]}
+    return "credit" if offers.suppliers[offer] in lenders else "cash"

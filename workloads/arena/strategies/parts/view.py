@@ -1,0 +1,73 @@
+"""All that a merchant knows, brought up to date each morning."""
+
+import numpy as np
+
+from markethall.workloads.arena.strategies.parts.beliefs import Beliefs
+from markethall.workloads.arena.strategies.parts.doctrine import Doctrine
+from markethall.workloads.arena.strategies.parts.events import Diary
+from markethall.workloads.arena.strategies.parts.evidence import (
+    NEVER,
+    Almanac,
+    Flags,
+    Floats,
+    Ints,
+    Rivals,
+    Stock,
+    read_duty,
+    table,
+)
+from markethall.workloads.arena.strategies.parts.suppliers import Offers
+from markethall.workloads.arena.strategies.protocol import Role, Shop
+
+_SCAN_EVERY_DAYS = 5
+"""Between scans of the whole market, only the products in stock are looked at."""
+
+
+class View:
+    def __init__(self, shop: Shop, doctrine: Doctrine, role: Role) -> None:
+        self.doctrine, self.role = doctrine, role
+        self.almanac = almanac = Almanac(shop)
+        self.offers = Offers(shop, almanac, doctrine.supplier_discipline)
+        self.rivals = Rivals(almanac)
+        self.beliefs = Beliefs(almanac, doctrine.demand_inference)
+        self.served: Flags = np.array([doctrine.tariffs.only in (None, name) for name in almanac.countries])
+        """The countries that the shop sells in."""
+        self.valid_from: Ints = np.where(almanac.permit_fee > 0, NEVER, 0)
+        """The first day on which each product may be sold in each country."""
+        self.read_permits(shop, np.arange(len(almanac.skus)))
+        self._scanned_on = -_SCAN_EVERY_DAYS
+
+    def open_day(self, shop: Shop) -> None:
+        self.state = shop.call("get_state")
+        self.day: int = self.state["day"]
+        self.diary = Diary(shop, self.almanac, self.doctrine.events, self.day, self.state["days"])
+        self.count_stock(shop)
+        self.beliefs.read(shop, self.day)
+        watched = self.stock.held
+        if self.day >= self._scanned_on + _SCAN_EVERY_DAYS:
+            self._scanned_on, watched = self.day, np.arange(len(self.almanac.skus))
+            self.offers.refresh(shop, watched)
+        self.rivals.look(shop, watched)
+        if "compliance" not in self.role:
+            self.read_permits(shop, self.stock.held)
+        counted = self.doctrine.tariffs.counts_duty
+        self.duty: Floats = read_duty(shop, self.almanac) * counted
+        """By category, origin and country."""
+        self.duty_ahead: Floats = self.duty + self.diary.coming_duty(shop) * counted
+
+    def count_stock(self, shop: Shop) -> None:
+        self.stock = Stock(shop, self.almanac, self.day, self.offers.goods)
+
+    def read_permits(self, shop: Shop, products: Ints) -> None:
+        for row in (
+            table(shop, "get_certifications", skus=self.almanac.names(products)) if len(products) else ()
+        ):
+            if row["valid_from"] is not None:
+                self.valid_from[self.almanac.cell(row)] = row["valid_from"]
+
+    def wait(self, products: Ints, *, applying: bool = False) -> Ints:
+        """Days until each may be sold in each country. `applying` supposes that permits are sought today."""
+        valid_from = self.valid_from[products]
+        if applying:
+            valid_from = np.minimum(valid_from, self.day + self.almanac.permit_days[products])
+        return np.where(self.served, np.maximum(0, valid_from - self.diary.first), NEVER)
