@@ -91,7 +91,8 @@ def _find_header(rows: Iterable[Cells], fields: Sequence[Field]) -> tuple[tuple[
 
 
 def _filled(cells: Cells) -> bool:
-    return any(cell is not None and str(cell).strip(" \t\r\n\xa0\x1a") for cell in cells)
+    """A Markdown fence, left by pasting from a chat, counts as nothing."""
+    return any(cell is not None and str(cell).strip(" \t\r\n\xa0\x1a") not in ("", "```") for cell in cells)
 
 
 def _width(cells: Cells) -> int:

@@ -12,13 +12,14 @@ from markethall.results.reader.grids import Grid
 from markethall.results.reader.text import MAX_BYTES
 
 MAX_COLUMNS = 2000
-_GAP = re.compile(r"[\s\ufeff\x1a]*")
+_GAP = re.compile(r"(?:[\s\ufeff\x1a]++|(?:#|//|```)[^\r\n{]*+(?![^\r\n]))*+")
+"""What may stand between JSON values: space, Markdown fences, and comment lines that hide no row."""
 
 Numbered = list[tuple[int, Any]]
 
 
 def looks_like_json(text: str) -> bool:
-    return bool(re.match(r'\s*(\{|\[\s*([\[{"\]]|$))', text))
+    return bool(re.match(_GAP.pattern + r'(\{|\[\s*([\[{"\]]|$))', text))
 
 
 def json_grid(text: str, fields: Sequence[Field], file: str) -> Grid:

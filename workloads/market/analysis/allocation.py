@@ -103,7 +103,7 @@ def rule_figures(board: Board, results: Results) -> dict[str, dict[str, Any]]:
         total(one.surplus if (one := results[name]) else unknown) for name in (FULL_INFORMATION, MARKET)
     )
     room = np.where(ideal - plain > TIE * len(tasks), ideal - plain, 0)
-    figures = {}
+    figures: dict[str, dict[str, Any]] = {}
     for name, result in results.items():
         if result is None:
             blank = dict.fromkeys(("solved", "cost", "surplus", "gap", "gap_closed", "over_market"), UNKNOWN)

@@ -77,7 +77,7 @@ def _on_shared_tasks(frame: Frame) -> Frame:
     counts = np.isin(frame.agent, frame.agent[forecast], invert=True) | forecast
     present = np.zeros((len(frame.tasks), len(frame.agents)), dtype=bool)
     present[frame.task[counts], frame.agent[counts]] = True
-    return frame if len(frame.agents) == 1 else frame.where(present.all(axis=1)[frame.task])
+    return frame if len(frame.agents) == 1 else frame.where(np.asarray(present.all(axis=1))[frame.task])
 
 
 def _draws(frame: Frame) -> tuple[Frame, TaskDraws]:

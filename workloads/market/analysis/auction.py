@@ -36,9 +36,9 @@ class Terms:
 
     def bids(self, frame: Frame) -> Floats:
         """The break-even price: infinite at p = 0, NaN with no forecast or no stated cost."""
-        needed = frame.stated_cost + self.penalty * (1 - frame.p)
+        needed: Floats = frame.stated_cost + self.penalty * (1 - frame.p)
         with np.errstate(all="ignore"):
-            return np.where((frame.p == 0) & np.isfinite(needed), np.inf, needed / frame.p)
+            return np.asarray(np.where((frame.p == 0) & np.isfinite(needed), np.inf, needed / frame.p))
 
     def profits(self, frame: Frame) -> dict[str, Floats]:
         """Each row's expectation over the reserve. NaN wherever something that it needs is unknown."""

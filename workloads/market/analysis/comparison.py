@@ -2,11 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from markethall.results.statistics import Floats, finite, minimum_detectable_effect, simultaneous_differences
+from markethall.results.statistics import (
+    Floats,
+    finite,
+    minimum_detectable_effect,
+    resample_counts,
+    simultaneous_differences,
+)
 from markethall.results.summary import Summary
 from markethall.workloads.market.analysis.allocation import VALUE
 from markethall.workloads.market.analysis.auction import MAX_RESERVE, PENALTY, Terms
@@ -19,10 +26,17 @@ from markethall.workloads.market.analysis.frame import (
     fullest_budget,
     scripted_note,
 )
-from markethall.workloads.market.analysis.measures import GAP_CLOSED, ROW_METRICS, Measures, baselines
+from markethall.workloads.market.analysis.measures import (
+    GAP_CLOSED,
+    ROW_METRICS,
+    Measures,
+    baselines,
+    resampled_ece,
+)
 from markethall.workloads.market.analysis.panel import PanelRow, notes_of
 from markethall.workloads.market.analysis.resampling import FEW_TASKS
 
+ECE_RESAMPLES = 300
 ASSUMED_SPREAD = 0.085
 """The deviation of one row's Brier difference between arms, when a card moves p by about ten points."""
 ASSUMED_CORRELATION = 0.5
@@ -82,7 +96,7 @@ def compare(
         "terms": {"penalty": penalty, "max_reserve": max_reserve, "value": value},
         "arms": {name: _levels(frame, one, arms[first]) for name, one in arms.items()},
         "baselines": {name: _levels(frame, one, arms[first]) for name, one in plain.items()},
-        "differences": differences(frame, arms),
+        "differences": differences(frames, arms),
         "brier_against_baselines": _tested(against),
         "planned_detectable_brier": detectable_brier(len(frame.tasks), len(frame.agents), len(arms)),
     }
@@ -124,23 +138,43 @@ def paired_frames(
     return frames, notes + scripted_note(rows)
 
 
-def differences(frame: Frame, arms: Mapping[str, Measures]) -> list[dict[str, Any]]:
+def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> list[dict[str, Any]]:
     """Each later arm minus the first. The pooled differences are one family, the agents' another."""
-    (_, base), *others = arms.items()
-    pooled, each = [], []
-    for arm, one in others:
-        for metric in ROW_METRICS:
-            change = one.pooled[metric] - base.pooled[metric]
-            pooled.append(_row_contrast(frame, change, arm=arm, agent=None, metric=metric))
-            change = one.by_agent[metric] - base.by_agent[metric]
-            each += [
-                _row_contrast(
-                    frame, np.where(frame.agent == i, change, np.nan), arm=arm, agent=agent, metric=metric
-                )
-                for i, agent in enumerate(frame.agents)
-            ]
-        pooled.append(_Contrast({"arm": arm, "agent": None, "metric": GAP_CLOSED}, *_gap_closed(one, base)))
+    first, *others = arms
+    frame, base = frames[first], arms[first]
+    groups = {None: np.ones(len(frame.y), dtype=bool)} | {
+        name: frame.agent == i for i, name in enumerate(frame.agents)
+    }
+    counts = resample_counts(len(frame.tasks), resamples=ECE_RESAMPLES)
+    pooled: list[_Contrast] = []
+    each: list[_Contrast] = []
+    for arm, (agent, mask), metric in product(others, groups.items(), ROW_METRICS):
+        new, old = ((one.pooled if agent is None else one.by_agent)[metric] for one in (arms[arm], base))
+        contrast = _row_contrast(
+            frame, np.where(mask, new - old, np.nan), arm=arm, agent=agent, metric=metric
+        )
+        if metric == "ece":
+            drawn = resampled_ece(frames[arm].where(mask), counts) - resampled_ece(frame.where(mask), counts)
+            contrast = _with_spread(contrast, drawn)
+        (pooled if agent is None else each).append(contrast)
+    for arm in others:
+        pooled.append(
+            _Contrast({"arm": arm, "agent": None, "metric": GAP_CLOSED}, *_gap_closed(arms[arm], base))
+        )
     return _tested(pooled) + _tested(each)
+
+
+def _with_spread(contrast: _Contrast, resampled: Floats) -> _Contrast:
+    """The same mean and correlations, scaled down to the resamples' spread where that is less.
+
+    ECE folds at zero in every bin, so as a sum over rows it would seem to vary more than it does.
+    """
+    expected = contrast.sizes * contrast.totals.sum() / contrast.sizes.sum()
+    residuals = contrast.totals - expected
+    as_sum = np.linalg.norm(residuals) / contrast.sizes.sum()
+    if as_sum < TIE:
+        return contrast
+    return contrast._replace(totals=expected + residuals * min(1, np.nanstd(resampled) / as_sum))
 
 
 def _row_contrast(frame: Frame, change: Floats, **labels: Any) -> _Contrast:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +40,7 @@ class Frame:
     @classmethod
     def of(cls, rows: Sequence[PanelRow]) -> "Frame":
         def column(name: str) -> Floats:
-            return np.array([getattr(row, name) for row in rows], dtype=np.float64)
+            return np.array(list(map(attrgetter(name), rows)), dtype=np.float64)
 
         return cls(
             agents=tuple(sorted({row.agent for row in rows})),

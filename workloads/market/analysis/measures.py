@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from markethall.results.statistics import Floats
+from markethall.results.statistics import Floats, weighted_sums
 from markethall.workloads.market.analysis.auction import Terms
 from markethall.workloads.market.analysis.board import Board
 from markethall.workloads.market.analysis.calibration import BINS, bin_of
@@ -53,6 +53,21 @@ def _ece_shares(frame: Frame, by_agent: bool) -> Floats:
     error = frame.p - frame.y
     bins = bin_of(np.nan_to_num(frame.p)) + BINS * frame.agent * by_agent
     return np.asarray(error * np.sign(np.bincount(bins, np.nan_to_num(error)))[bins], dtype=np.float64)
+
+
+def resampled_ece(frame: Frame, counts: Floats) -> Floats:
+    """One ECE for each line of `counts`, which says how often each task is drawn. For its spread only.
+
+    Noise pushes a bin's error away from zero, where its absolute value varies more. So the draws are
+    centred on the error that is left when the noise's variance is taken off its square.
+    """
+    tasks = len(frame.tasks)
+    errors = np.bincount(frame.task * BINS + bin_of(frame.p), frame.p - frame.y, tasks * BINS)
+    seen = errors.reshape(tasks, BINS).sum(axis=0)
+    noise = weighted_sums(counts, errors.reshape(tasks, BINS)) - seen
+    centre = np.sign(seen) * np.sqrt(np.maximum(0, seen**2 - noise.var(axis=0)))
+    rows = weighted_sums(counts, np.bincount(frame.task, minlength=tasks))
+    return ratio(np.abs(centre + noise).sum(axis=1), rows)
 
 
 def _market_gap(frame: Frame, value: float) -> Floats:

@@ -1,5 +1,7 @@
 """The panel: one row per forecast and the attempt that it was about."""
 
+import difflib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from markethall.workloads.market.analysis.prices import listed_price, read_price
 
 NO_CARD = "none"
 DEFAULT_STYLE = "direct"
+_NEAR_MISS = 0.85
 
 
 class Arm(NamedTuple):
@@ -121,12 +124,37 @@ PANEL_FIELDS = (
 def load_panel(path: str | PathLike[str], prices: str | PathLike[str] | None = None) -> Panel:
     """Read a panel file. Prices come from `prices`, else its own price column, else the public list."""
     table = read_table(path, PANEL_FIELDS)
+    _check_spellings(table)
     scored = [row for row in table if row["outcome"] is not None]
     if not scored:
         raise InputError(f"{path}: no row has an outcome; fill in the outcome column")
     price_of, notes = _prices(scored, prices)
     rows = tuple(_panel_row(row, price_of.get(row["agent"], row["blended_price"])) for row in scored)
-    return Panel(rows, (*_unscored_notes(table), *notes))
+    return Panel(rows, (*_unread_notes(table[0]), *_unscored_notes(table), *notes))
+
+
+def _check_spellings(table: Sequence[Row]) -> None:
+    """`Direct` beside `direct` would split one arm, or one agent, in two."""
+    for name in ("agent", "card", "style"):
+        first: dict[str, Row] = {}
+        for row in table:
+            other = first.setdefault(unicodedata.normalize("NFKC", row[name]).casefold().rstrip("."), row)
+            if other[name] != row[name]:
+                raise row.error(
+                    f"{name} {row[name]!r} is {other[name]!r} in row {other.number}; spell it one way"
+                )
+
+
+def _unread_notes(row: Row) -> list[str]:
+    """Other columns are welcome, but one that looks like a slip of the pen is pointed out."""
+    wanting = [field for field in PANEL_FIELDS if row[field.name] == field.default]
+    known = [name for field in wanting for name in (field.name, *field.aliases)]
+    return [
+        f"{row.file}: the column {header!r} is not read; did you mean {near[0]!r}?"
+        for header in row.extra
+        if header not in known
+        and (near := difflib.get_close_matches(header.casefold(), known, 1, _NEAR_MISS))
+    ]
 
 
 def _panel_row(row: Row, price: float | None) -> PanelRow:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from markethall.results.statistics import Floats, Indices, percentile_interval, resample_counts
+from markethall.results.statistics import Floats, Indices, percentile_interval, resample_counts, weighted_sums
 from markethall.results.summary import Estimate
 
 FEW_TASKS = 20
@@ -28,20 +28,23 @@ class TaskDraws:
     def __init__(self, tasks: int) -> None:
         self._counts = np.vstack([np.ones(tasks), resample_counts(tasks)])
         self._by_task = np.ascontiguousarray(self._counts.T, dtype=np.int32)
+        self._sizes: dict[bytes, Floats] = {}
 
     def total(self, task: Indices, values: Floats) -> Floats:
         known = np.isfinite(values)
-        return self._counts @ np.bincount(task[known], values[known], self._counts.shape[1])
+        return weighted_sums(self._counts, np.bincount(task[known], values[known], self._counts.shape[1]))
 
     def mean(self, task: Indices, values: Floats) -> Floats:
-        return self._guard(ratio(self.total(task, values), self.total(task, values * 0 + 1)), task, values)
+        rows = np.bincount(task[np.isfinite(values)], minlength=self._counts.shape[1])
+        if (key := rows.tobytes()) not in self._sizes:
+            self._sizes[key] = weighted_sums(self._counts, rows)
+        return self._guard(ratio(self.total(task, values), self._sizes[key]), task, values)
 
     def totals_by(self, task: Indices, group: Indices, groups: int, values: Floats) -> Floats:
         """One column per group."""
         tasks = self._counts.shape[1]
-        return self._counts @ np.bincount(task * groups + group, values, tasks * groups).reshape(
-            tasks, groups
-        )
+        by_task = np.bincount(task * groups + group, values, tasks * groups).reshape(tasks, groups)
+        return weighted_sums(self._counts, by_task)
 
     def median(self, task: Indices, values: Floats) -> Floats:
         order = _ascending(values)

@@ -54,7 +54,7 @@ def cascade(board: Board, history: History, *, selective: bool) -> Mask:
     """
     passes, cost, earned = board.grid(board.frame.y) == 1, board.grid(board.frame.cost), board.true_scores()
     fold = history.fold_of_task[board.lot_task]
-    attempts = np.zeros_like(passes)
+    attempts = np.zeros(passes.shape, dtype=bool)
     for held_out in np.unique(fold):
         own, unsolved = fold == held_out, np.ones(len(fold), dtype=bool)
         usual = cost[~own].mean(axis=0)

@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+from markethall.results.errors import InputError
+from markethall.results.statistics import cluster_bootstrap
+from markethall.workloads.market.analysis.analyze import analyze
+from markethall.workloads.market.analysis.auction import Terms, settled_rows
+from markethall.workloads.market.analysis.training import training_rows
+from support.panels import changed, experiment, row
+
+
+@pytest.mark.parametrize("outcome", [0, 1])
+def test_the_closed_form_is_the_mean_over_reserves(outcome):
+    (settled,) = settled_rows([row("a", "t", 0.9, 0.07, outcome, 0.2)], Terms(penalty=2, max_reserve=1.5))
+    reserve = (np.arange(150_000) + 0.5) / 100_000
+    wins = reserve >= 0.3
+    assert settled["bid"] == approx(0.3)
+    assert settled["win_rate"] == approx(wins.mean())
+    assert settled["cash_profit"] == approx((wins * ((reserve if outcome else -2) - 0.2)).mean())
+    assert settled["expected_profit"] == approx((wins * (0.9 * reserve - 0.1 * 2 - 0.07)).mean())
+    assert settled["full_information_profit"] == approx(outcome * np.maximum(0, reserve - 0.2).mean())
+
+
+def test_claiming_certainty_wins_by_the_papers_measure_and_loses_cash():
+    honest = experiment(1, agents=1, cards={"none": 0})
+    data = analyze(honest + changed(honest, agent="braggart", p=1.0)).data
+    braggart = data["agents"]["braggart"]
+    assert braggart["realized_profit"] == approx(braggart["oracle_profit"])
+    assert braggart["realized_profit"] > data["agents"]["a0"]["realized_profit"]
+    assert data["ranking"] == ["a0", "braggart"]
+
+
+def test_rank_statistics_agree_with_scipy_where_there_are_ties():
+    rows = [
+        row(r.agent, r.task, round(r.p, 1), round(r.stated_usd, 2), r.outcome, r.cost_usd)
+        for r in experiment(2)
+    ]
+    solved, failed = ([one.p for one in rows if one.outcome is outcome] for outcome in (True, False))
+    pooled = analyze(rows).data["pooled"]
+    assert pooled["auc"] == approx(stats.mannwhitneyu(solved, failed).statistic / len(solved) / len(failed))
+    costs = zip(*((one.stated_usd, one.cost_usd) for one in rows), strict=True)
+    assert pooled["cost_rank_correlation"] == approx(stats.spearmanr(*costs).statistic)
+
+
+def test_intervals_are_those_of_a_plain_bootstrap_over_tasks():
+    rows = experiment(3, tasks=20)
+    intervals, tasks = analyze(rows).data["pooled"]["intervals"], [one.task for one in rows]
+    p, y, factor = np.array([(one.p, one.outcome, one.stated_usd / one.cost_usd) for one in rows]).T
+    plain = {
+        "brier": lambda i: ((p - y)[i] ** 2).mean(),
+        "token_ratio": lambda i: np.median(factor[i]),
+        "auc": lambda i: (p[i][y[i] == 1][:, None] > p[i][y[i] == 0]).mean(),
+    }
+    for name, statistic in plain.items():
+        assert intervals[name] == approx(cluster_bootstrap(statistic, tasks)[1:]), name
+
+
+def test_the_brier_split_adds_up_when_each_bin_holds_one_probability():
+    rows = [row("a", f"t{i}", p, 0.1, i % 3, 0.1) for i, p in enumerate([0.3, 0.6, 0.7, 0.7, 1.0] * 4)]
+    data = analyze(rows).data
+    pooled = data["pooled"]
+    assert pooled["reliability"] - pooled["resolution"] + pooled["uncertainty"] == approx(pooled["brier"])
+    assert [(one["bin"], one["n"]) for one in data["reliability"]["pooled"]] == [
+        (3, 4),
+        (6, 4),
+        (7, 8),
+        (9, 4),
+    ]
+
+
+def test_agents_are_ranked_on_the_tasks_that_they_share():
+    """`lucky` has no result for the task that both would fail."""
+    rows = [row("steady", task, 1, 0.1, task != "hard", 0.1) for task in ("x", "y", "hard")]
+    rows += [row("lucky", task, 1, 0.1, 1, 0.2) for task in ("x", "y")]
+    summary = analyze(rows)
+    assert summary.data["agents"]["lucky"]["cash_profit"] > summary.data["agents"]["steady"]["cash_profit"]
+    assert summary.data["ranking"] == ["steady", "lucky"]
+    assert "Agents are compared on the 2 of 3 tasks that all of them have." in summary.notes
+
+
+def test_another_arm_or_another_order_changes_no_figure():
+    rows = experiment(4, tasks=10)
+    both = analyze(changed(rows, card="history", p=0.5) + rows[::-1])
+    assert json.dumps(both.data["pooled"]) == json.dumps(analyze(rows).data["pooled"])
+    assert both.data["arms"]["history/direct"]["pooled"]["brier"] == 0.25
+    with pytest.raises(InputError, match="did you mean 'none/direct'"):
+        analyze(rows, arm="none/drect")
+
+
+def test_a_failed_forecast_counts_in_the_pass_rate_alone():
+    pooled = analyze([row("a", "x", 0.8, 0.1, 1, 0.1), row("a", "y", None, None, 0, 0.1)]).data["pooled"]
+    assert (pooled["n"], pooled["forecasts"], pooled["pass_rate"], pooled["brier"]) == (
+        2,
+        1,
+        0.5,
+        approx(0.04),
+    )
+
+
+def test_training_rows_reward_the_honest_probability():
+    def expected(name, p):
+        rows = training_rows([row("a", "x", p, 0.1, 1, 0.3), row("a", "y", p, 0.1, 0, 0.3)])
+        return 0.7 * rows[0][name] + 0.3 * rows[1][name]
+
+    stated = [step / 10 for step in range(11)]
+    assert min(stated, key=lambda p: expected("brier", p)) == 0.7
+    assert max(stated, key=lambda p: expected("log_score", p)) == 0.7
+    assert max(stated, key=lambda p: expected("spherical_score", p)) == 0.7
