@@ -6,6 +6,7 @@ import secrets
 from contextlib import suppress
 from importlib.resources import files
 
+from markethall.sandbox.protocol import SandboxGone
 from markethall.sandbox.runtime import Channel, Runtime
 from markethall.sandbox.settings import KILL_SECONDS
 
@@ -19,6 +20,7 @@ class Keeper:
         self._numbers = itertools.count()
         self._one_request = asyncio.Lock()
         self._unanswered = 0
+        self._ended = False
         self._channel: Channel | None = None
         self._beating: asyncio.Task[None] | None = None
 
@@ -44,8 +46,16 @@ class Keeper:
             async with asyncio.timeout(KILL_SECONDS), self._one_request:
                 self._unanswered += 1
                 await self._channel.send(f"{tag or self._family}\n".encode())
-                while self._unanswered > 0 and (answer := await self._channel.receive()):
+                while self._unanswered > 0 and not self._ended:
+                    answer = await self._channel.receive()
+                    self._ended = not answer
                     self._unanswered = max(0, self._unanswered - answer.count(b"\n"))
+
+    async def require_alive(self) -> None:
+        """The keeper is asked too, since an engine says "running" for a moment after it has killed it."""
+        await self.kill(self.new_tag())
+        if self._ended or not await self._runtime.alive():
+            raise SandboxGone("the sandbox was stopped or removed while it was in use")
 
     def hang_up(self) -> None:
         if self._beating:

@@ -9,7 +9,7 @@ from shlex import quote
 
 from markethall.results.errors import InfrastructureError
 from markethall.sandbox.keeper import Keeper
-from markethall.sandbox.protocol import CommandError, Process, Result, SandboxGone, TooLarge
+from markethall.sandbox.protocol import CommandError, Process, Result, TooLarge
 from markethall.sandbox.runtime import POLL_SECONDS, Channel, Ends, Runtime, to_the_end
 from markethall.sandbox.settings import COMMAND_SECONDS, OUTPUT_BYTES, PATIENCE_SECONDS, TRANSFER_BYTES
 
@@ -70,7 +70,7 @@ class Shell:
             feeding.cancel()
             await stream.close(kill=exit_code is None)
         if exit_code in (None, _KILLED):
-            await _require_alive(self._runtime)
+            await self._keeper.require_alive()
         seconds = time.monotonic() - began
         return Result(exit_code, bytes(output.head), bytes(output.tail), output.cut_bytes, timed_out, seconds)
 
@@ -94,6 +94,7 @@ class Shell:
         if result.timed_out:
             raise CommandError(f"a command in the sandbox did not end in {timeout:g} s")
         if result.exit_code:
+            await self._keeper.require_alive()
             errors = result.output.rpartition(b"\0")[2][-_ERROR_BYTES:].decode(errors="replace")
             raise CommandError(f"a command in the sandbox failed with status {result.exit_code}: {errors}")
         return result.output
@@ -137,25 +138,20 @@ class Shell:
         for _ in range(2):
             tag = self._keeper.new_tag()
             channel = await self._runtime.execute(["bash", "-c", _PRELUDE.format(tag=tag, **places) + body])
-            stream = _Stream(self._runtime, self._keeper, channel, tag)
+            stream = _Stream(self._keeper, channel, tag)
             if await stream.begin(text):
                 return stream
-            await _require_alive(self._runtime)
+            await self._keeper.require_alive()
             # The command never began. Earlier ones may have used up the pids or the memory.
             await self.stop_processes()
         raise CommandError("bash no longer starts in the sandbox")
 
 
-async def _require_alive(runtime: Runtime) -> None:
-    if not await runtime.alive():
-        raise SandboxGone("the sandbox was stopped or removed while it was in use")
-
-
 class _Stream:
     """A running command."""
 
-    def __init__(self, runtime: Runtime, keeper: Keeper, channel: Channel, tag: str) -> None:
-        self._runtime, self._keeper, self._channel, self._tag = runtime, keeper, channel, tag
+    def __init__(self, keeper: Keeper, channel: Channel, tag: str) -> None:
+        self._keeper, self._channel, self._tag = keeper, channel, tag
         self._unread = bytearray()
 
     @property
@@ -185,7 +181,7 @@ class _Stream:
         data = await self._channel.receive()
         self._unread += data
         if not data:
-            await _require_alive(self._runtime)
+            await self._keeper.require_alive()
         return bool(data)
 
     def _take(self, count: int) -> bytes:

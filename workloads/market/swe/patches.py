@@ -85,7 +85,7 @@ def hidden_test_paths(task: SweTask) -> set[bytes]:
 
 
 def guarded_paths(task: SweTask, touched: Collection[bytes]) -> tuple[set[bytes], set[bytes]]:
-    """The touched paths that are the hidden tests', and those that are the runner's unless gold edits them."""
+    """The touched paths that are the hidden tests', and the runner's but for those that gold edits."""
     hidden = hidden_test_paths(task)
     runner = {path for path in touched if _RUNNER_FILE.fullmatch(path)} - touched_paths(as_bytes(task.patch))
     tests = _with_parents(hidden) & set(touched)
