@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from markethall import __version__
-from markethall.cli import arena, export, machine, market, run, start, status
+from markethall.cli import arena, export, machine, market, report, run, start, status
 from markethall.cli.output import say
 from markethall.results.errors import InfrastructureError, InputError
 
@@ -17,6 +17,7 @@ app.command()(machine.doctor)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(status.control)
+app.command()(report.report)
 app.command()(export.export)
 app.command()(machine.node)
 app.add_typer(market.app, name="market")

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from markethall.cli.output import say
 from markethall.cli.progress import Progress
 from markethall.cluster.launch import RunOptions, RunResult, run_sweep
 from markethall.cluster.sweep import Sweep
@@ -15,4 +16,20 @@ def run_with_progress(
     """With no `out`, the run folder is temporary and only the result is left."""
     with tempfile.TemporaryDirectory() as scratch, Progress() as progress:
         folder = out or Path(scratch)
-        return run_sweep(sweep, folder, RunOptions(address=address, **options), progress)
+        result = run_sweep(sweep, folder, RunOptions(address=address, **options), progress)
+    if out:
+        _report(out)
+    return result
+
+
+def _report(folder: Path) -> None:
+    """The results are stored by now, so a fault in drawing them is told, and changes no exit code."""
+    try:
+        from markethall.dashboards.report import write_report
+
+        say(f"Report: {write_report(folder)}")
+    except Exception as error:
+        say(
+            f"warning: the results are stored, but the report could not be written ({type(error).__name__}: "
+            f"{error}), so any report.html there is out of date; `markethall report {folder}` tries again"
+        )

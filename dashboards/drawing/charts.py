@@ -1,0 +1,248 @@
+"""Charts as plain data. `static/charts.js` lays them out for the reader's screen and hands them to Plotly.
+
+Every string here is plain text: the script escapes it all in one place. A colour is a name in the
+script's palette, such as "ink", "series3" or "shade-0.4",
+so that one chart serves both themes.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from markethall.results.summary import Column, Estimate
+
+SERIES_COLOURS = 15
+ROW_HEIGHT = 30
+"""Pixels for one named row."""
+
+DOLLARS = Column("", "$,.0f")
+CENTS = Column("", "$,.2f")
+MILLS = Column("", "$,.3f")
+PERCENT = Column("", ".0%")
+
+Direction = Literal["x", "y"]
+Trace = dict[str, Any]
+"""A Plotly trace."""
+Axis = Mapping[str, Any]
+"""A Plotly axis."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A labelled line across a panel."""
+
+    axis: Direction
+    value: float
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Panel:
+    traces: Sequence[Trace]
+    x: Axis = field(default_factory=dict)
+    y: Axis = field(default_factory=dict)
+    title: str = ""
+    marks: Sequence[Mark] = ()
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Panels that share a y axis, in as many columns as fit. Sizes are in pixels."""
+
+    panels: Sequence[Panel]
+    rows: Sequence[str] = ()
+    """Names for y = 0, 1, 2..., from the top."""
+    height: int = 300
+    """Of one panel, or of one row if there are rows."""
+    panel_width: int = 230
+    """The least, below which panels wrap, or a lone one scrolls."""
+    stacked: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str
+    views: Mapping[str, Plot]
+    """The reader chooses among several by name."""
+    half: bool = False
+    """It may share a line with its neighbour."""
+
+
+def series_colour(index: int) -> str:
+    return f"series{index % SERIES_COLOURS}"
+
+
+def axis(title: str = "", style: str = "", **more: Any) -> Axis:
+    """`style` is a d3 number format, such as "$,.0f"."""
+    return {"title": {"text": title}, "tickformat": style, **more}
+
+
+def money_axis(title: str = "", **more: Any) -> Axis:
+    return axis(title, "$,~r", **more)
+
+
+def by_row(rows: Sequence[str], *panels: Panel, height: int = ROW_HEIGHT, **more: Any) -> Plot:
+    return Plot(panels, rows, height, **more)
+
+
+def estimate_of(row: Mapping[str, Any], key: str) -> Estimate:
+    """From a summary's row, which keeps bounds under "intervals"."""
+    return Estimate(row.get(key), *(row.get("intervals", {}).get(key) or (None, None)))
+
+
+def whiskers(estimates: Sequence[Estimate], colour: str = "muted") -> dict[str, Any]:
+    """An estimate with no interval gets none."""
+    reach = [
+        (None, None) if v is None or lo is None or hi is None else (v - lo, hi - v) for v, lo, hi in estimates
+    ]
+    below, above = [pair[0] for pair in reach], [pair[1] for pair in reach]
+    return {"array": above, "arrayminus": below, "color": colour, "thickness": 1.5, "width": 3}
+
+
+def dots(
+    labels: Sequence[str],
+    estimates: Sequence[Estimate],
+    style: Column,
+    colour: str | Sequence[str] = "series0",
+    *,
+    name: str = "",
+    shift: float = 0.0,
+    symbol: str = "circle",
+) -> Trace:
+    """One estimate on each row, with its interval."""
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": name,
+        "x": [estimate.value for estimate in estimates],
+        "y": [row + shift for row in range(len(estimates))],
+        "error_x": whiskers(estimates, colour if isinstance(colour, str) else "muted"),
+        "marker": {"color": colour, "size": 10, "symbol": symbol},
+        "hovertext": [
+            f"{label}\n{name} {style.text(one)}" for label, one in zip(labels, estimates, strict=True)
+        ],
+    }
+
+
+def bars(
+    labels: Sequence[str],
+    values: Sequence[float | None],
+    style: Column,
+    colour: str | Sequence[str],
+    name: str = "",
+) -> Trace:
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": name,
+        "x": list(values),
+        "y": list(range(len(values))),
+        "width": 0.62,
+        "marker": {"color": colour},
+        "hovertext": [
+            f"{label}\n{name} {style.text(one)}" for label, one in zip(labels, values, strict=True)
+        ],
+    }
+
+
+def line(
+    x: Sequence[Any], y: Sequence[float | None], hover: Sequence[str], colour: str, **more: Any
+) -> Trace:
+    drawn = {"color": colour, "width": 2, **more.pop("line", {})}
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": list(x),
+        "y": list(y),
+        "hovertext": hover,
+        "line": drawn,
+        **more,
+    }
+
+
+def points(
+    x: Sequence[Any], y: Sequence[float | None], hover: Sequence[str], colour: str, **more: Any
+) -> Trace:
+    marker = {"color": colour, "size": 8, **more.pop("marker", {})}
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": list(x),
+        "y": list(y),
+        "hovertext": hover,
+        "marker": marker,
+        **more,
+    }
+
+
+def diagonal(low: float, high: float) -> Trace:
+    return line([low, high], [low, high], [], "muted", line={"width": 1, "dash": "dot"}, hoverinfo="skip")
+
+
+def shaded_cells(
+    rows: Sequence[str],
+    columns: Sequence[str],
+    texts: Sequence[Sequence[str]],
+    shades: Sequence[Sequence[float]],
+    title: str = "",
+) -> Panel:
+    """A grid shaded from -1 (bad) to 1 (good). It is made of bars, as a heatmap would export as a bitmap."""
+    cells = [(row, column) for row in range(len(rows)) for column in range(len(columns))]
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [row for row, _ in cells],
+        "x": [0.96] * len(cells),
+        "base": [column - 0.48 for _, column in cells],
+        "width": 0.92,
+        "text": [texts[row][column] for row, column in cells],
+        "hovertext": [f"{rows[row]}\n{columns[column]}: {texts[row][column]}" for row, column in cells],
+        "textposition": "inside",
+        "insidetextanchor": "middle",
+        "textangle": 0,
+        "textfont": {"color": "ink"},
+        "marker": {"color": [f"shade{shades[row][column]:.2f}" for row, column in cells]},
+    }
+    ticks = {"tickvals": list(range(len(columns))), "ticktext": list(columns), "tickangle": 0}
+    bare = {"showgrid": False, "showline": False, "ticks": ""}
+    return Panel([trace], axis(title, range=[-0.5, len(columns) - 0.5], **ticks, **bare), bare)
+
+
+def waterfall(start: float, parts: Mapping[str, float]) -> Plot:
+    """From the starting capital, through each part, to net worth."""
+    names = ["starting capital", *(name.replace("_", " ") for name in parts), "net worth"]
+    texts = [DOLLARS.text(start), *(signed(part) for part in parts.values())]
+    texts.append(DOLLARS.text(start + sum(parts.values())))
+    levels = [0.0, start]
+    for part in parts.values():
+        levels.append(levels[-1] + part)
+    span = max(levels) - min(levels)
+    trace = {
+        "type": "waterfall",
+        "orientation": "h",
+        "measure": ["absolute", *["relative"] * len(parts), "total"],
+        "x": [start, *parts.values(), 0],
+        "y": list(range(len(names))),
+        "hovertext": [f"{name}\n{text}" for name, text in zip(names, texts, strict=True)],
+        "increasing": {"marker": {"color": "good"}},
+        "decreasing": {"marker": {"color": "bad"}},
+        "totals": {"marker": {"color": "muted"}},
+        "connector": {"line": {"color": "axis", "width": 1}},
+    }
+    ends = [*map(max, levels, levels[1:]), max(levels[-1], 0)]
+    figures = {
+        "type": "scatter",
+        "mode": "text",
+        "x": ends,
+        "y": trace["y"],
+        "hoverinfo": "skip",
+        "cliponaxis": False,
+    }
+    figures |= {"text": [f" {text}" for text in texts], "textposition": "middle right"}
+    reach = [min(levels), max(levels) + 0.3 * span]
+    return by_row(names, Panel([trace, figures], axis("", "$~s", range=reach)), height=24, panel_width=180)
+
+
+def signed(dollars: float, style: Column = DOLLARS) -> str:
+    return ("+" if dollars > 0 else "") + style.text(dollars)

@@ -1,0 +1,118 @@
+"""Fill in page templates. Whatever goes into one is escaped, and its control characters are spelled out."""
+
+import base64
+import functools
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib import resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from markethall.dashboards.drawing import exports
+from markethall.dashboards.drawing.charts import Chart
+from markethall.dashboards.drawing.roster import SCRIPTED
+from markethall.results.summary import Column, Estimate, Table
+from markethall.results.text import printable, strict_json
+
+SHOWN_ROWS = 300
+"""Of one table. Its exports hold them all."""
+
+_HERE = "markethall.dashboards.drawing"
+_FILE_NAME_LENGTH = 60
+
+
+@functools.cache
+def environment(package: str) -> jinja2.Environment:
+    """For the templates of `package`, which may use the shared ones."""
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader(_HERE)])
+    pages = jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters.update(
+        chart_json=lambda chart: _script_json(asdict(chart)["views"].items()),
+        exports_json=lambda table: _script_json(
+            (end, write(table)) for end, write in exports.FORMATS.items()
+        ),
+        worded_columns=exports.worded_columns,
+        slug=slug,
+        usd=usd,
+        count="{:,}".format,
+        moment=moment,
+        duration=duration,
+    )
+    pages.tests.update(
+        chart=lambda block: isinstance(block, Chart),
+        table=lambda block: isinstance(block, Table),
+        interval=lambda cell: isinstance(cell, Estimate) and None not in cell,
+    )
+    pages.globals.update(SCRIPTED=SCRIPTED, SHOWN_ROWS=SHOWN_ROWS)
+    return pages
+
+
+def _shown(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _script_json(pairs: Any) -> Markup:
+    """Pairs, since an object in JavaScript would put numeric names first."""
+    text = json.dumps(strict_json(list(pairs)), separators=(",", ":"))
+    return Markup(text.replace("<", "\\u003c"))
+
+
+@functools.cache
+def asset(name: str, package: str = _HERE) -> str:
+    return (resources.files(package) / "static" / name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def plotly_script() -> str:
+    return (resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+def content_policy(sources: Mapping[str, str]) -> str:
+    """All that `sources` does not allow is refused. Plotly exports through blob: and data: images."""
+    closed = {
+        "default-src": "'none'",
+        "base-uri": "'none'",
+        "form-action": "'none'",
+        "img-src": "data: blob:",
+    }
+    return "; ".join(f"{kind} {allowed}" for kind, allowed in {**closed, **sources}.items())
+
+
+def policy_hash(inline: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(inline.encode()).digest()).decode()}'"
+
+
+def slug(title: str) -> str:
+    """For a file's name or an anchor."""
+    return "-".join(re.findall("[a-z0-9]+", title.lower()))[:_FILE_NAME_LENGTH].strip("-") or "untitled"
+
+
+def usd(dollars: float | None) -> str:
+    """Small sums keep their fractions of a cent."""
+    if dollars is None:
+        return "unknown"
+    return Column("", "$,.4f" if 0 < abs(dollars) < 1 else "$,.2f").text(dollars)
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def duration(seconds: float) -> str:
+    minutes, hours = seconds / 60, seconds / 3600
+    if minutes < 2:
+        return f"{max(seconds, 0):.0f} s"
+    return f"{minutes:.0f} min" if hours < 2 else f"{hours:,.1f} h"

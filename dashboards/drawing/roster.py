@@ -1,0 +1,72 @@
+"""How agents are named and coloured, the same on every page."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from markethall.dashboards.drawing.charts import series_colour
+from markethall.results.run import Run
+from markethall.results.summary import Cell, Table
+
+SCRIPTED = " (scripted)"
+_ONLY = "only:"
+_VERSUS = " - "
+
+
+@dataclass(frozen=True)
+class Roster:
+    names: Sequence[str] = ()
+    scripted: frozenset[str] = frozenset()
+    tags: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By agent."""
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        """Ablations and searches play strategies under labels of their own, which are scripted too."""
+        agents = run.agents
+        labels = run.query("SELECT DISTINCT agent FROM trials WHERE json_extract(spec, '$.score_only')")
+        scripted = {name for name, agent in agents.items() if not agent.get("model")}
+        scripted |= {label for (label,) in labels if label not in agents}
+        return cls(
+            list(agents), frozenset(scripted), {name: one.get("tags", ()) for name, one in agents.items()}
+        )
+
+    def label(self, name: str) -> str:
+        return name + SCRIPTED if name in self.scripted else name
+
+    def labels(self, names: Iterable[str]) -> list[str]:
+        return [self.label(name) for name in names]
+
+    def colour(self, name: str) -> str:
+        return series_colour(self.names.index(name)) if name in self.names else "muted"
+
+    def groups(self, among: Iterable[str]) -> dict[str, list[str]]:
+        """The agents of each tag, under a label that says whether any is scripted."""
+        members: dict[str, list[str]] = {}
+        for name in among:
+            for tag in dict.fromkeys(self.tags.get(name, ())):
+                members.setdefault(tag, []).append(name)
+        return {tag + self._group_suffix(names): names for tag, names in sorted(members.items())}
+
+    def _group_suffix(self, names: Sequence[str]) -> str:
+        if self.scripted.issuperset(names):
+            return SCRIPTED
+        return "" if self.scripted.isdisjoint(names) else " (partly scripted)"
+
+    def mention(self, text: str) -> str:
+        """Label an agent where it stands alone, in an `only:` rule, or in a pair."""
+        first, versus, second = text.partition(_VERSUS)
+        if text in self.scripted or (text.startswith(_ONLY) and text.removeprefix(_ONLY) in self.scripted):
+            return text + SCRIPTED
+        if versus and first in self.names and second in self.names:
+            return self.label(first) + versus + self.label(second)
+        return text
+
+    def labelled(self, table: Table) -> Table:
+        """An agent may share its name with something else, such as the style "idle": those columns stay."""
+        naming = [i == 0 or column.title.lower() == "agent" for i, column in enumerate(table.columns)]
+
+        def cell(value: Cell, names_agents: bool) -> Cell:
+            return self.mention(value) if names_agents and isinstance(value, str) else value
+
+        return replace(table, rows=[list(map(cell, row, naming)) for row in table.rows])

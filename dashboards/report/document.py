@@ -1,0 +1,78 @@
+"""What a report holds, apart from how it looks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from markethall.dashboards.drawing.charts import Chart
+from markethall.results.status import Status
+from markethall.results.summary import Column, Estimate, Table
+
+Block = Chart | Table
+Data = Mapping[str, Any]
+"""A summary's data, or a part of it."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    findings: Sequence[str]
+    blocks: Sequence[Block]
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    """A run folder or a panel file."""
+
+    name: str
+    description: str
+    sections: Sequence[Section]
+    scripted: Sequence[str]
+    status: Status | None = None
+    """None for a panel file."""
+    caveats: Sequence[str] = ()
+    coverage: Sequence[Table] = ()
+    provenance: Sequence[Table] = ()
+
+    def tables(self) -> Iterator[Table]:
+        for section in self.sections:
+            yield from (block for block in section.blocks if isinstance(block, Table))
+        yield from (*self.coverage, *self.provenance)
+
+
+class Shelf:
+    """A summary's tables, to be set beside the charts that they go with. None is ever left out."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self._left = list(tables)
+
+    def take(self, *starts: str) -> list[Table]:
+        """Those whose titles start so."""
+        taken = [table for table in self._left if table.title.startswith(starts)]
+        self._left = [table for table in self._left if not table.title.startswith(starts)]
+        return taken
+
+    def rest(self) -> list[Table]:
+        return self.take("")
+
+
+def in_words(estimate: Estimate, style: Column) -> str:
+    value, low, high = estimate
+    if low is None or high is None:
+        return style.text(value)
+    return f"{style.text(value)} (95% interval {style.text(low)} to {style.text(high)})"
+
+
+def clear_of_zero(estimate: Estimate) -> bool:
+    return estimate.low is not None and estimate.high is not None and not estimate.low <= 0 <= estimate.high
+
+
+def listing(names: Sequence[str], most: int = 4) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,137 @@
+"""Read run folders and panel files into the sections of a report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from markethall.cluster.publish import current_summaries
+from markethall.dashboards.drawing.coverage import spend_caveats
+from markethall.dashboards.drawing.pages import moment
+from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.report import provenance
+from markethall.dashboards.report.arena import arena_section
+from markethall.dashboards.report.document import Section, Source, counted
+from markethall.dashboards.report.market import live_section, market_section
+from markethall.dashboards.report.studies import ablation_section, search_section
+from markethall.results.errors import InputError
+from markethall.results.run import Run
+from markethall.results.settings import suggest
+from markethall.results.summary import Summary, Table
+from markethall.workloads.market.analysis.settlement import settle
+from markethall.workloads.market.analysis.source import load_source
+from markethall.workloads.market.run_panel import panel_rows
+
+_BUILT_IN_SECTIONS = ("arena", "market", "live", "ablate", "tune")
+
+
+@dataclass(frozen=True)
+class Options:
+    prices: Path | None = None
+    terms: Mapping[str, float] = field(default_factory=dict)
+    """Any of `penalty`, `max_reserve` and `value`. With these or prices, a run's market is settled again."""
+    tags: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By agent, on top of the sweep's."""
+
+
+def read_sources(paths: Sequence[Path], options: Options | None = None) -> list[Source]:
+    options = options or Options()
+    read = [_read_run(path, options) if path.is_dir() else _read_panel(path, options) for path in paths]
+    known = [name for _, roster in read for name in roster.names]
+    for name in options.tags:
+        if name not in known:
+            raise InputError(f"--tag: no agent is named {name!r}; {suggest(name, known)}")
+    return [source for source, _ in read]
+
+
+def _tagged(roster: Roster, options: Options) -> Roster:
+    return replace(
+        roster, tags={n: [*roster.tags.get(n, ()), *options.tags.get(n, ())] for n in roster.names}
+    )
+
+
+def _read_panel(path: Path, options: Options) -> tuple[Source, Roster]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist; give the --out of a run, or a panel file")
+    panel = load_source(path, options.prices)
+    names, tasks = sorted({row.agent for row in panel}), len({row.task for row in panel})
+    roster = _tagged(Roster(names, frozenset(row.agent for row in panel if row.scripted)), options)
+    section = market_section(settle(panel, **options.terms), roster, panel)
+    about = (
+        f"A panel of {counted(len(panel), 'row')}: {counted(len(names), 'agent')} on "
+        f"{counted(tasks, 'task')}."
+    )
+    coverage = [provenance.panel_coverage(panel, roster)]
+    return Source(
+        path.name, about, [_labelled(section, roster)], sorted(roster.scripted), coverage=coverage
+    ), roster
+
+
+def _read_run(folder: Path, options: Options) -> tuple[Source, Roster]:
+    with Run(folder) as run:
+        roster, status = _tagged(Roster.of(run), options), run.status()
+        sections = [
+            _labelled(_section(run, name, summary, roster, options), roster)
+            for name, summary in current_summaries(run).items()
+        ]
+        caveats = spend_caveats(status)
+        if status.errored or status.pending:
+            caveats.insert(0, "Errored and pending trials have no score, and enter no figure.")
+        if status.superseded:
+            caveats.append(f"{status.superseded:,} results of earlier versions of the sweep enter no figure.")
+        source = Source(
+            name=folder.resolve().name,
+            description=_description(run),
+            sections=sections,
+            scripted=sorted(roster.scripted),
+            status=status,
+            caveats=caveats,
+            coverage=provenance.run_coverage(status, roster),
+            provenance=provenance.run_provenance(run, roster),
+        )
+    return source, roster
+
+
+def _description(run: Run) -> str:
+    starts = run.fact("starts", [])
+    agents = f" of {counted(len(run.agents), 'agent')}" if run.agents else ""
+    began = (
+        f", begun {moment(starts[0]['at'])} with markethall {starts[0]['versions']['markethall']}"
+        if starts
+        else ""
+    )
+    return f"A run{agents}{began}."
+
+
+def _section(run: Run, name: str, summary: Summary, roster: Roster, options: Options) -> Section:
+    """A summary is known by its data, since a sweep may give any workload any section name."""
+    keys = summary.data.keys()
+    if keys >= {"agents", "capital", "idle", "expert", "reliability"}:
+        section = arena_section(summary, roster, run.trials(name) if any(roster.tags.values()) else [])
+    elif keys >= {"agents", "pooled", "shared", "allocation"}:
+        if options.prices or options.terms:
+            data = summary.data
+            stored = {
+                "penalty": data["penalty"],
+                "max_reserve": data["max_reserve"],
+                "value": data["allocation"]["value"],
+            }
+            summary = settle(load_source(run.folder, options.prices), **{**stored, **options.terms})
+        section = market_section(
+            summary, roster, panel_rows(run.trials(name)) if any(roster.tags.values()) else []
+        )
+    elif keys >= {"bounty", "balances", "principal_profit"}:
+        section = live_section(summary, roster)
+    elif keys >= {"mechanisms", "seeds"}:
+        section = ablation_section(summary)
+    elif keys >= {"history", "importances", "winner"}:
+        section = search_section(summary)
+    else:
+        tables = f"Its results are in {counted(len(summary.tables), 'table')}, below."
+        findings = summary.notes or [tables if summary.tables else "It has no results yet."]
+        return Section(name, findings, summary.tables)
+    return section if name in _BUILT_IN_SECTIONS else replace(section, title=f"{section.title}: {name}")
+
+
+def _labelled(section: Section, roster: Roster) -> Section:
+    blocks = [roster.labelled(block) if isinstance(block, Table) else block for block in section.blocks]
+    return replace(section, blocks=blocks)
