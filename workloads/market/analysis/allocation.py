@@ -29,7 +29,7 @@ Results = Mapping[str, Result | None]
 def board_of(rows: Sequence[PanelRow], value: float) -> Board:
     """`rows` are those of one arm."""
     check_amount("the value of a solved task", value)
-    return Board.of(Frame.of(fullest_budget(rows)), value)
+    return Board.of(Frame.of([row for row in fullest_budget(rows) if not row.forecast_owed]), value)
 
 
 def allocate(
@@ -172,11 +172,11 @@ def board_notes(rows: Sequence[PanelRow], board: Board) -> list[str]:
         ] * bool(rows)
     notes = []
     if absent := sorted({row.agent for row in rows} - set(frame.agents)):
-        notes.append(f"Left out of allocation for want of actual costs: {', '.join(absent)}.")
-    if len(frame.tasks) < tasks:
         notes.append(
-            f"Allocation uses the {len(frame.tasks)} of {tasks} tasks with a result and cost for every agent."
+            f"Left out of allocation for want of actual costs or finished forecasts: {', '.join(absent)}."
         )
+    if len(frame.tasks) < tasks:
+        notes.append(f"Allocation uses the {len(frame.tasks)} of {tasks} tasks with all results and costs.")
     silent = np.isnan(board.scores())
     if silent.all():
         notes.append(

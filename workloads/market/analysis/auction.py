@@ -89,7 +89,8 @@ def settled_rows(rows: Sequence[PanelRow], terms: Terms) -> list[dict[str, Any]]
     frame = Frame.of(forecasts)
     figures = {"stated_cost": frame.stated_cost, "blended_cost": frame.blended_cost, "bid": terms.bids(frame)}
     columns = {name: values.tolist() for name, values in (figures | terms.profits(frame)).items()}
-    names, fixed = [field.name for field in fields(PanelRow)], asdict(terms)
+    names = [field.name for field in fields(PanelRow) if field.name != "forecast_owed"]
+    fixed = asdict(terms)
     return [
         {name: getattr(row, name) for name in names}
         | fixed

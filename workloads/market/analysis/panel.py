@@ -52,6 +52,8 @@ class PanelRow:
     counted_tokens: int | None = None
     seconds: float | None = None
     scripted: bool = False
+    forecast_owed: bool = False
+    """The forecast errored or is pending. That is no refusal to bid, so the task is not allocated."""
 
     @property
     def arm(self) -> Arm:

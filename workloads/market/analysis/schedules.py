@@ -56,7 +56,8 @@ def schedules(
         "value": value,
         "usd_per_hour": usd_per_hour,
     }
-    data |= _auction(Board.of(_with_waiting(frame, usd_per_hour), value), options)
+    complete = frame.where(np.array([not row.forecast_owed for row in own]))
+    data |= _auction(Board.of(_with_waiting(complete, usd_per_hour), value), options)
     return Summary(_tables(data), data, _notes(data, len(frame.tasks)))
 
 

@@ -16,15 +16,19 @@ def training_rows(
 ) -> list[dict[str, Any]]:
     """One record per forecast: its settled auction row, and scores that honest forecasts do best on.
 
-    `brier` is a loss; `log_score` and `spherical_score` are rewards. Split by task, since arms and
-    agents share tasks.
+    Split by task, since arms and agents share tasks.
     """
-    return [record | _scores(record) for record in settled_rows(rows, Terms(penalty, max_reserve))]
+    return [
+        record | proper_scores(record["p"], record["outcome"], record["stated_cost"], record["cost_usd"])
+        for record in settled_rows(rows, Terms(penalty, max_reserve))
+    ]
 
 
-def _scores(record: dict[str, Any]) -> dict[str, float | None]:
-    p, stated, actual = record["p"], record["stated_cost"], record["cost_usd"]
-    given = p if record["outcome"] else 1 - p
+def proper_scores(
+    p: float, outcome: bool, stated: float | None, actual: float | None
+) -> dict[str, float | None]:
+    """`log_score` and `spherical_score` are rewards, the others losses. `stated` and `actual` are dollars."""
+    given = p if outcome else 1 - p
     return {
         "brier": (1 - given) ** 2,
         "log_score": math.log(max(given, LOG_FLOOR)),

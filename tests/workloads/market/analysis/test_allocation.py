@@ -56,6 +56,13 @@ def test_repeats_are_averaged_and_a_task_that_an_agent_lacks_is_set_aside():
     assert any("4 of 5 tasks" in note for note in summary.notes)
 
 
+def test_an_unreadable_forecast_is_no_bid_but_an_errored_one_sets_the_task_aside():
+    first, *rest = FOUR_MISTAKES
+    silent = allocate([replace(first, p=None), *rest], 2).data
+    assert (silent["tasks"], silent["rules"]["market"]["attempts"]["small"]) == (4, 1)
+    assert allocate([replace(first, p=None, forecast_owed=True), *rest], 2).data["tasks"] == 3
+
+
 def test_correction_undoes_an_agents_boasting():
     honest = experiment(5, tasks=100, agents=1)
     boaster = [replace(one, agent="boaster", p=1.0, stated_usd=0.0, cost_usd=1.0) for one in honest]
