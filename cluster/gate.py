@@ -90,6 +90,9 @@ class Gate:
         cost = self._store.settle_call(call_id, receipt, accepted=accepted)
         self._budget.charge(agent, call.held_usd, cost or 0.0)
         lease.spent_usd += cost or 0.0
+        if receipt.state == "answered":
+            lease.lane.calls += 1
+            lease.lane.calls_usd += cost or 0.0
         self.limiters[agent].close(call.ticket, receipt, time.monotonic())
         self._meters.count_call(agent, receipt, cost)
         if receipt.state != "answered":

@@ -9,6 +9,9 @@ from markethall.results.records import Trial, TrialRecord
 if TYPE_CHECKING:
     from markethall.cluster.link import Link
 
+_UNTESTED_GUESS_MARGIN = 10.0
+"""Until a lane's first call is settled, its trials are started as if they cost this many times the guess."""
+
 
 @dataclass(eq=False)
 class Lane:
@@ -16,7 +19,10 @@ class Lane:
     kind: str
     auxiliary: bool
     guess_usd: float
-    """What the workload expects one trial to cost."""
+    guess_calls: int
+    """With `guess_usd`, what the workload expects of one trial."""
+    calls: int = 0
+    calls_usd: float = 0.0
     queue: deque[Trial] = field(default_factory=deque)
     running: int = 0
     scored: int = 0
@@ -53,7 +59,12 @@ class Lane:
 
     @property
     def expected_usd(self) -> float:
-        return self.scored_usd / self.scored if self.scored else self.guess_usd
+        """For one trial, from the best evidence so far: scored trials, then calls, then the guess."""
+        if self.scored:
+            return self.scored_usd / self.scored
+        if self.calls:
+            return max(self.guess_usd, self.guess_calls * self.calls_usd / self.calls)
+        return self.guess_usd * _UNTESTED_GUESS_MARGIN
 
     def tally(self) -> Counter[str]:
         pending = len(self.queue) + self.running

@@ -1,4 +1,4 @@
-"""A run's health as Prometheus metrics. Labels hold agents, nodes and fixed words: never a trial or a task."""
+"""A run's health as Prometheus metrics. Labels hold agents, nodes and fixed words, never a task."""
 
 import itertools
 import re

@@ -111,10 +111,12 @@ def _connected() -> Iterator[None]:
 
     Config.initialize("")  # read the environment again, in case Ray was imported before
     AuthenticationTokenLoader.instance().reset_cache()
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    # Ray prints a worker's death to stdout, which belongs to results. The coordinator reports it itself.
+    with mock.patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None):
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 def _environment(values: Mapping[str, str]) -> AbstractContextManager[object]:

@@ -58,7 +58,8 @@ class Scheduler:
     def lane_of(self, trial: Trial) -> Lane:
         key = (trial.agent, trial.kind, trial.auxiliary)
         if key not in self.lanes:
-            self.lanes[key] = Lane(*key, guess_usd=expected_usd(trial, self._agents.get(trial.agent)) or 0.0)
+            guess = expected_usd(trial, self._agents.get(trial.agent))
+            self.lanes[key] = Lane(*key, guess_usd=guess or 0.0, guess_calls=trial.expected_calls)
         return self.lanes[key]
 
     @property

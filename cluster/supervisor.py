@@ -124,7 +124,7 @@ class Supervisor:
             free = f"{health.store_free_bytes / 1e6:,.0f} MB"
             self._stop(
                 "disk_full",
-                f"Stopping: the run folder's disk has only {free} free. Free some, and run again.",
+                f"Stopping: the run folder has only {free} of disk left. Free some.",
             )
 
     def _publish(self, phase: Phase) -> Health:

@@ -39,10 +39,11 @@ def section(**settings):
 
 
 class Counting(Workload):
-    """Settings: tasks, turns, sandbox, scoring, and faults: a folder of files named TASK.KIND."""
+    """Settings: tasks, turns, guess, sandbox, scoring, and faults: a folder of files named TASK.KIND."""
 
     def propose(self, finished):
         settings = self.setup.settings
+        guess = settings["turns"] * settings.get("guess", True)
         for task in range(0 if finished else settings["tasks"]):
             for name, agent in self.setup.agents.items():
                 yield Trial(
@@ -55,8 +56,8 @@ class Counting(Workload):
                     inputs=settings,
                     needs=Needs(sandbox=settings.get("sandbox", False), cpu_bound=agent.scripted),
                     scoring=settings.get("scoring", ""),
-                    expected_calls=settings["turns"],
-                    expected_usage=Usage(100 * settings["turns"], 0, 0, 10 * settings["turns"]),
+                    expected_calls=guess,
+                    expected_usage=Usage(100 * guess, 0, 0, 10 * guess),
                 )
 
     def summarise(self, records):

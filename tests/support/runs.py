@@ -12,6 +12,8 @@ from markethall.results.run import Run
 from support.command import COMMAND, markethall
 from support.counting import TESTS_ON_PATH
 
+NO_PREFLIGHT = "[cluster]\npreflight = false\n"
+
 
 def write_sweep(folder, *parts):
     path = folder / "sweep.toml"
