@@ -49,7 +49,7 @@ def serve(
     \b
     markethall arena serve --name my-agent --seed 1 --out runs/served
     """
-    from markethall.cluster.serving import join_run, update_run
+    from markethall.cluster.served_run import join_run, update_run
     from markethall.results.settings import parse_settings
     from markethall.results.store import Store
     from markethall.workloads.arena.served import ServedEpisode
@@ -87,7 +87,7 @@ def _listener(port: int | None) -> contextlib.AbstractContextManager[socket.sock
 def _serve(served: "ServedEpisode", store: "Store", listener: socket.socket | None) -> None:
     import asyncio
 
-    from markethall.cluster.serving import update_run
+    from markethall.cluster.served_run import update_run
     from markethall.workloads.arena.mcp_server import LOOPBACK, over_http, over_stdio, shop_server
     from markethall.workloads.arena.shopkeeper.briefing import briefing
 

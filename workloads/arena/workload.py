@@ -14,7 +14,7 @@ from markethall.workloads.agent.spec import Agent
 from markethall.workloads.arena.diagnostics import leaderboard
 from markethall.workloads.arena.recording import world_digest
 from markethall.workloads.arena.scripted import EVIDENCE_ONLY
-from markethall.workloads.arena.settings import ArenaSettings, Limits, WorkspaceSettings
+from markethall.workloads.arena.settings import ArenaSettings, WorkspaceSettings
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.arena.trials import Game, Player, choice_of, decisions_of, score_trial
 from markethall.workloads.protocol import Setup, Workload

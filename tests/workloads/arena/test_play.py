@@ -1,0 +1,84 @@
+import json
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from markethall.cli import app
+from markethall.results.errors import InputError
+from markethall.workloads.arena.by_hand import answer
+from markethall.workloads.arena.episode import Episode, load_scenario
+from markethall.workloads.arena.recording import Recording
+from support.needs import ROOT
+from support.shops import CORNER, EXAMPLE, corner_episode, daily_actions
+
+
+def arena(*arguments, stdin=""):
+    done = CliRunner().invoke(app, ["arena", *map(str, arguments), "--json"], stdin, catch_exceptions=False)
+    return json.loads(done.stdout)
+
+
+def test_doing_nothing_ends_at_74000():
+    assert arena("play", "--strategy", "idle", "--seed", 5)["net_worth"] == 74_000
+
+
+def test_a_users_strategy_plays_from_its_folder_and_its_saved_game_is_explained(tmp_path, monkeypatch):
+    monkeypatch.chdir(EXAMPLE)
+    played = arena("play", "--strategy", CORNER, "--set", "products=4", "--days", 5, "--save", tmp_path / "g")
+    assert played["net_worth"] == corner_episode(days=5).net_worth_cents / 100
+    assert arena("explain", tmp_path / "g")["attribution"] == played["attribution"]
+
+
+def test_a_game_by_hand_lasts_between_commands(tmp_path):
+    direct, game = corner_episode(days=2), ("play", "--by-hand", tmp_path / "game.json")
+    assert arena(*game, "--days", 2)["day"] == 0
+    for calls in daily_actions(direct):
+        lines = [f"{tool} {json.dumps(arguments)}" for tool, arguments in calls]
+        state = arena(*game, stdin="\n".join([*lines, "", "no_such_tool", "end_round", "quit", "end_round"]))
+    assert (state["done"], state["net_worth"]) == (True, direct.net_worth_cents / 100)
+    with pytest.raises(InputError, match="another world"):
+        arena(*game, "--seed", 2)
+
+
+def test_a_file_that_is_no_game_is_left_alone(tmp_path):
+    (tmp_path / "notes.json").write_text("[1]")
+    with pytest.raises(InputError, match="not a recorded episode"):
+        arena("play", "--by-hand", tmp_path / "notes.json")
+    assert (tmp_path / "notes.json").read_text() == "[1]"
+
+
+def test_pairs_are_read_as_json_or_as_words():
+    episode = Episode(load_scenario(days=1), 1)
+    answer(episode, "write_note title=2nd  text='buy # low'")
+    answer(episode, 'get_products skus=["ELE-1", "ELE-2"] limit=1')
+    assert [call.arguments for call in episode.calls] == [
+        {"title": "2nd", "text": "buy # low"},
+        {"skus": ["ELE-1", "ELE-2"], "limit": 1},
+    ]
+
+
+@pytest.fixture(scope="module")
+def open_shop():
+    return Episode(load_scenario(days=1), 1)
+
+
+@given(text=st.text(st.sampled_from(" =\"'[]{},:\\a1-\n\0é"), max_size=30))
+def test_any_line_gets_an_answer(open_shop, text):
+    assert answer(open_shop, f"get_products {text}").keys() & {"error", "rows"}
+
+
+def test_a_recording_that_does_not_replay_is_refused():
+    recording = Recording.of(corner_episode(days=2), 1)
+    with pytest.raises(InputError, match="did not replay"):
+        replace(recording, closes=[*recording.closes[:-1], recording.closes[-1] + 1]).replay()
+    with pytest.raises(InputError, match="rules version 0"):
+        replace(recording, rules_version=0).replay()
+
+
+def test_the_python_in_the_manual_runs(capsys):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "arena.md").read_text(), re.DOTALL)
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines()[-1] == "5 -200.0"
