@@ -47,7 +47,7 @@ class Terms:
         win = (top - bid) / top
 
         def surplus(price: Floats) -> Floats:
-            return np.maximum(0, top - price) ** 2 / (2 * top)
+            return np.asarray(np.maximum(0, top - price) ** 2 / (2 * top))
 
         return {
             "win_rate": win,
