@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 TREE := build/tree/markethall
 FOLDERS := cluster dashboards results sandbox workloads
 
-.PHONY: install demo test quick lint tree
+.PHONY: install demo test quick lint wheel-demo tree
 
 install: .venv/installed
 
@@ -26,6 +26,16 @@ lint: install tree
 	$(BIN)/ruff format --check .
 	cd build/tree && $(BIN)/mypy --config-file ../../pyproject.toml -p markethall
 	cd build/tree && $(BIN)/lint-imports --config ../../pyproject.toml
+
+# Install the built wheel in a clean environment, and run the demo from a folder of the user's own modules.
+wheel-demo: install
+	rm -rf build/wheel build/lib *.egg-info
+	$(BIN)/python -m build --quiet --wheel --outdir build/wheel
+	$(PYTHON) -m venv build/wheel/venv
+	build/wheel/venv/bin/pip install --quiet --no-compile --constraint constraints.txt build/wheel/*.whl
+	elsewhere=$$(mktemp -d) && cd $$elsewhere && trap 'rm -rf $$elsewhere' EXIT \
+		&& for name in $(FOLDERS); do echo 'raise SystemExit("the wrong module")' > $$name.py; done \
+		&& $(CURDIR)/build/wheel/venv/bin/markethall demo --out demo && test -s demo/report.html
 
 # Static tools cannot follow setuptools' package-dir table, so they read this tree of links.
 tree:

@@ -1,0 +1,108 @@
+"""Reserving and settling, on a real store."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from markethall.cluster.budget import Budget
+from markethall.cluster.events import Events
+from markethall.cluster.gate import Gate
+from markethall.cluster.lanes import Lane, Lease
+from markethall.cluster.messages import Reserve
+from markethall.cluster.meters import Meters
+from markethall.results.records import Receipt, Reservation, Trial, Usage
+from markethall.results.store import Store
+from markethall.workloads.agent.spec import Agent
+
+
+class Desk:
+    """A gate, with its workers' ends of the line."""
+
+    def __init__(self, store, cap, agent_cap=None):
+        agents = {name: Agent(name=name, model=name, base_url="http://127.0.0.1:1/v1") for name in "ab"}
+        meters, self.told, self.store = Meters(store), [], store
+        spent = {agent: spend["cost_usd"] for agent, spend in meters.spend.items()}
+        self.budget = Budget(cap, {"a": agent_cap}, spent)
+        self.gate = Gate(store, agents, self.budget, meters, Events(store.folder, self.told.append))
+        self.leases, self.granted, self.refused = {}, {}, []
+
+    def send(self, answer):
+        self.granted[answer.request] = answer.value
+
+    def ask(self, agent, usd):
+        trial = Trial("k", agent, str(len(self.leases)), "m:f", {})
+        number = self.store.lease(trial.id, "here")
+        self.leases[number] = Lease(number, trial, Lane(agent, "k", False, 0.0, 0), self, 0.0, 0.0)
+        self.gate.ask(Reserve(number, number, Reservation(1, usd)))
+        self.grant()
+        return number
+
+    def grant(self):
+        def refuse(lease, purse, dollars):
+            self.refused.append(lease.number)
+            self.gate.withdraw(lease)
+
+        self.gate.grant(self.leases, refuse)
+
+    def end(self, number, cost):
+        """With no cost, the worker dies in the call."""
+        lease, call = self.leases.pop(number), self.granted.pop(number)
+        if cost is not None:
+            self.gate.settle(lease, call, Receipt("answered", Usage(1), cost, "sweep"), accepted=True)
+        self.gate.close(lease)
+        self.grant()
+
+    def charged(self, agent="%"):
+        return self.store.query("SELECT total(cost_usd) FROM calls WHERE agent LIKE ?", [agent])[0][0]
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("ab"), st.floats(0.01, 0.4), st.none() | st.floats(0, 1), st.booleans())
+    )
+)
+def test_the_ledger_never_passes_a_cap_even_counting_calls_in_flight(steps):
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+        desk, reserved = Desk(store, cap=1.0, agent_cap=0.5), {}
+        for agent, usd, share, settles in steps:
+            reserved[desk.ask(agent, usd)] = usd
+            if settles and desk.granted:
+                number = min(desk.granted)
+                desk.end(number, share and share * reserved[number])
+            assert desk.charged() <= 1 + 1e-9 and desk.charged("a") <= 0.5 + 1e-9
+            assert desk.charged() == pytest.approx(desk.budget.run.spent + desk.budget.run.held, abs=1e-9)
+
+
+def test_a_call_waits_for_held_money_and_later_ones_do_not_overtake_it(tmp_path):
+    with Store(tmp_path) as store:
+        desk = Desk(store, cap=1.0)
+        first, large, small, hopeless = (desk.ask("a", usd) for usd in (0.6, 0.6, 0.1, 1.1))
+        assert (list(desk.granted), desk.refused) == ([first], [hopeless])
+        desk.end(first, 0.2)
+        assert list(desk.granted) == [large, small]
+
+
+def test_the_cap_sees_what_was_spent_before_a_kill(tmp_path):
+    with Store(tmp_path) as store:
+        desk = Desk(store, cap=4.5)
+        desk.end(desk.ask("a", 2.5), 2.0)
+        desk.ask("a", 1.0)  # in flight at the kill
+        store.commit()
+    with Store(tmp_path) as store:
+        desk = Desk(store, cap=4.5)
+        desk.end(desk.ask("a", 1.0), 1.0)
+        assert desk.charged() == desk.budget.run.spent == 4
+        assert [desk.ask("b", 0.6)] == desk.refused
+
+
+def test_an_endpoint_that_bills_past_its_reservation_gets_wider_ones(tmp_path):
+    with Store(tmp_path) as store:
+        desk = Desk(store, cap=2.5)
+        for _ in range(2):
+            desk.end(desk.ask("a", 0.1), 1.0)
+        assert [desk.ask("a", 0.1)] == desk.refused
+        assert "billed more than was reserved" in desk.told[0]
