@@ -79,7 +79,15 @@ def axis(title: str = "", style: str = "", **more: Any) -> Axis:
 
 
 def money_axis(title: str = "", **more: Any) -> Axis:
-    return axis(title, "$,~r", **more)
+    """On a linear scale, with as many decimals as the step between ticks needs."""
+    steps = (([None, 0.0009], "$~r"), ([0.0009, 0.009], "$.3f"), ([0.009, 0.9], "$,.2f"))
+    stops = [{"dtickrange": between, "value": style} for between, style in steps]
+    return axis(title, "$,.0f", tickformatstops=stops, **more)
+
+
+def whole_axis(title: str, span: int) -> Axis:
+    """For a count, which has no ticks between whole numbers."""
+    return axis(title, ",d", **({"dtick": 1} if span < 9 else {}))
 
 
 def by_row(rows: Sequence[str], *panels: Panel, height: int = ROW_HEIGHT, **more: Any) -> Plot:
@@ -146,6 +154,13 @@ def bars(
     }
 
 
+def columns(
+    x: Sequence[Any], y: Sequence[float | None], hover: Sequence[str], colour: str, name: str
+) -> Trace:
+    marker = {"color": colour, "line": {"width": 0}}
+    return {"type": "bar", "name": name, "x": list(x), "y": list(y), "hovertext": hover, "marker": marker}
+
+
 def line(
     x: Sequence[Any], y: Sequence[float | None], hover: Sequence[str], colour: str, **more: Any
 ) -> Trace:
@@ -182,13 +197,13 @@ def diagonal(low: float, high: float) -> Trace:
 
 def shaded_cells(
     rows: Sequence[str],
-    columns: Sequence[str],
+    heads: Sequence[str],
     texts: Sequence[Sequence[str]],
     shades: Sequence[Sequence[float]],
     title: str = "",
 ) -> Panel:
     """A grid shaded from -1 (bad) to 1 (good). It is made of bars, as a heatmap would export as a bitmap."""
-    cells = [(row, column) for row in range(len(rows)) for column in range(len(columns))]
+    cells = [(row, column) for row in range(len(rows)) for column in range(len(heads))]
     trace = {
         "type": "bar",
         "orientation": "h",
@@ -197,16 +212,16 @@ def shaded_cells(
         "base": [column - 0.48 for _, column in cells],
         "width": 0.92,
         "text": [texts[row][column] for row, column in cells],
-        "hovertext": [f"{rows[row]}\n{columns[column]}: {texts[row][column]}" for row, column in cells],
+        "hovertext": [f"{rows[row]}\n{heads[column]}: {texts[row][column]}" for row, column in cells],
         "textposition": "inside",
         "insidetextanchor": "middle",
         "textangle": 0,
         "textfont": {"color": "ink"},
         "marker": {"color": [f"shade{shades[row][column]:.2f}" for row, column in cells]},
     }
-    ticks = {"tickvals": list(range(len(columns))), "ticktext": list(columns), "tickangle": 0}
+    ticks = {"tickvals": list(range(len(heads))), "ticktext": list(heads), "tickangle": 0}
     bare = {"showgrid": False, "showline": False, "ticks": ""}
-    return Panel([trace], axis(title, range=[-0.5, len(columns) - 0.5], **ticks, **bare), bare)
+    return Panel([trace], axis(title, range=[-0.5, len(heads) - 0.5], **ticks, **bare), bare)
 
 
 def waterfall(start: float, parts: Mapping[str, float]) -> Plot:

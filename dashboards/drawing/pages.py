@@ -56,7 +56,7 @@ def environment(package: str) -> jinja2.Environment:
         table=lambda block: isinstance(block, Table),
         interval=lambda cell: isinstance(cell, Estimate) and None not in cell,
     )
-    pages.globals.update(SCRIPTED=SCRIPTED, SHOWN_ROWS=SHOWN_ROWS)
+    pages.globals.update(SCRIPTED=SCRIPTED, SHOWN_ROWS=SHOWN_ROWS, zip=zip)
     return pages
 
 

@@ -72,7 +72,7 @@ def _by_day(data: Data, agents: Data, roster: Roster) -> Chart:
         traces.append(
             charts.line(range(len(worths)), worths, hover, roster.colour(name), name=label, line=dash)
         )
-    days = charts.axis("Day", "d", **({"dtick": 1} if data["days"] < 9 else {}))
+    days = charts.whole_axis("Day", data["days"])
     panel = Panel(traces, days, charts.axis("Net worth", "$~s"), marks=[Mark("y", data["capital"])])
     caption = (
         f"The mean at each close, from a capital of {DOLLARS.text(data['capital'])}; day 0 is setup. "

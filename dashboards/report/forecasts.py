@@ -81,7 +81,7 @@ def costs(data: Data, roster: Roster) -> list[Chart]:
             actual, stated = [one["actual"] for one in own], [one["stated"] for one in own]
             marker = {"size": 6, "opacity": 0.7, "symbol": symbol}
             traces += [charts.points(actual, stated, hover, colour, name=word, marker=marker)] * bool(own)
-        axes = charts.money_axis("Actual cost", **scale), charts.money_axis("Stated cost", **scale)
+        axes = charts.axis("Actual cost", "$,~r", **scale), charts.axis("Stated cost", "$,~r", **scale)
         panels.append(Panel(traces, *axes, roster.label(name)))
     caption = (
         f"{counted(len(shown), 'attempt')}, on log scales; a large panel is sampled, and costs of zero are "

@@ -31,6 +31,7 @@ def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -
         *forecasts.cards(data.get("comparison"), roster),
         *shelf.take("Arms", "Each arm", "Brier score minus"),
         *forecasts.schedules(data.get("schedules"), roster),
+        *shelf.take("Production", "Choosing"),
         *shelf.rest(),
     ]
     return Section("MarketBench", market_findings(data, roster), blocks, summary.notes)

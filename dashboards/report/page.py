@@ -18,18 +18,24 @@ from markethall.dashboards.report.document import Source
 from markethall.results.files import replacing
 
 
+def _scripts() -> list[str]:
+    return [plotly_script(), asset("charts.js"), asset("page.js")]
+
+
+def page_policy() -> dict[str, str]:
+    """Only our own scripts run, and nothing can be fetched."""
+    return {"script-src": " ".join(map(policy_hash, _scripts())), "style-src": "'unsafe-inline'"}
+
+
 def render_page(sources: Sequence[Source]) -> str:
-    """Its own content security policy lets only our scripts run, and lets nothing be fetched."""
-    scripts = [plotly_script(), asset("charts.js"), asset("page.js")]
-    policy = {"script-src": " ".join(map(policy_hash, scripts)), "style-src": "'unsafe-inline'"}
     return (
         environment("markethall.dashboards.report")
         .get_template("report.html")
         .render(
             sources=sources,
-            policy=content_policy(policy),
+            policy=content_policy(page_policy()),
             style=Markup(asset("style.css")),
-            scripts=map(Markup, scripts),
+            scripts=map(Markup, _scripts()),
         )
     )
 

@@ -86,7 +86,9 @@ def _history(data: Data) -> Chart:
         trace("validation", None, "series1", "validation", "diamond"),
     ]
     panel = Panel(
-        [one for one in traces if one["x"]], charts.axis("Candidate", "d"), charts.axis("Net worth", "$~s")
+        [one for one in traces if one["x"]],
+        charts.whole_axis("Candidate", len(data["history"])),
+        charts.axis("Net worth", "$~s"),
     )
     caption = (
         f"Candidates for the scripted strategy {data['strategy']}; 0 is its defaults. A pruned one played "

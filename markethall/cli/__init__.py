@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from markethall import __version__
-from markethall.cli import arena, export, machine, market, report, run, start, status
+from markethall.cli import arena, export, machine, market, report, run, start, status, view
 from markethall.cli.output import say
 from markethall.results.errors import InfrastructureError, InputError
 
@@ -18,6 +18,7 @@ app.command()(run.run)
 app.command()(status.status)
 app.command()(status.control)
 app.command()(report.report)
+app.command()(view.view)
 app.command()(export.export)
 app.command()(machine.node)
 app.add_typer(market.app, name="market")

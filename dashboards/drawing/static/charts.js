@@ -133,7 +133,7 @@ const Charts = (() => {
     const nticks = Math.max(3, Math.min(9, Math.round(size.panelWidth / 75)));
     layout[`xaxis${suffix}`] = { ...common, showline: true, ticks: "outside", ticklen: 3, tickangle: 0, nticks, ...titled(panel.x), domain: across, anchor: `y${suffix}` };
     layout[`yaxis${suffix}`] = {
-      ...common, ticklabelstandoff: 4, ...rows, ...titled(column ? { ...panel.y, title: null } : panel.y),
+      ...common, ticks: "", ticklabelstandoff: 4, ...rows, ...titled(column ? { ...panel.y, title: null } : panel.y),
       showticklabels: !column, domain: down, anchor: `x${suffix}`,
     };
     if (panel.title) {

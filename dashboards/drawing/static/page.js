@@ -13,6 +13,7 @@ const Page = (() => {
   const source = (card) => card.querySelector("script").textContent;
   const chosen = (card) => JSON.parse(source(card))[card.querySelector("select")?.selectedIndex ?? 0];
   const drawnAs = new WeakMap();
+  let loadPlotly = () => {};
 
   async function draw(card) {
     const width = card.querySelector(".scroll").clientWidth;
@@ -20,6 +21,7 @@ const Page = (() => {
     const state = [width, theme(), view, source(card)].join();
     if (!width || drawnAs.get(card) === state) return;
     drawnAs.set(card, state);
+    await loadPlotly();
     const { data, layout } = Charts.figure(plot, width, theme());
     await Plotly.react(card.querySelector(".plot"), data, { ...layout, uirevision: view || "only" }, CONFIG);
     card.dataset.drawn = theme();
@@ -76,5 +78,5 @@ const Page = (() => {
   });
   if (location.protocol === "http:" && localStorage.getItem("theme")) root.dataset.theme = localStorage.getItem("theme");
 
-  return { drawAll };
+  return { drawAll, useLoader: (loader) => (loadPlotly = loader) };
 })();

@@ -1,0 +1,1 @@
+"""The viewer: a read-only web app on one run, live while it runs."""

@@ -1,0 +1,165 @@
+"""The viewer's routes and guards. It reads the run's store and our own assets: no URL names a file."""
+
+import functools
+import hashlib
+import sqlite3
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from markethall.dashboards.drawing.pages import (
+    asset,
+    content_policy,
+    environment,
+    plotly_script,
+    policy_hash,
+    slug,
+)
+from markethall.dashboards.report.page import page_policy, render_page
+from markethall.dashboards.report.sources import read_sources
+from markethall.dashboards.viewer.health import health_view
+from markethall.dashboards.viewer.listing import listing_view
+from markethall.dashboards.viewer.navigation import Query, View, link
+from markethall.dashboards.viewer.trial import find_trial, trial_view
+from markethall.results.errors import InputError
+from markethall.results.lock import is_locked
+from markethall.results.run import Run
+
+HOSTS = ("127.0.0.1", "localhost")
+"""Any other name may be a stranger's, pointed at this machine to read the run from a web page."""
+
+_HERE = "markethall.dashboards.viewer"
+_ASSETS: Mapping[str, Callable[[], str]] = {
+    "plotly.js": plotly_script,
+    "viewer.js": lambda: "\n".join([asset("charts.js"), asset("page.js"), asset("live.js", _HERE)]),
+    "viewer.css": lambda: asset("style.css") + asset("viewer.css", _HERE),
+}
+_POLICY = {
+    "script-src": "'self'",
+    # Plotly adds an empty style element, and fills it through the object model.
+    "style-src": f"'self' {policy_hash('')}",
+    "connect-src": "'self'",
+    "form-action": "'self'",
+}
+_NO_FRAMES = {"frame-ancestors": "'none'"}
+_HEADERS = {
+    "content-security-policy": content_policy(_POLICY | _NO_FRAMES),
+    "cache-control": "no-store",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "no-referrer",
+    "x-content-type-options": "nosniff",
+}
+
+
+def create_app(folder: Path) -> Starlette:
+    """Raises InputError unless `folder` holds a run."""
+    Run(folder).close()
+    pages = _Pages(folder)
+    routes = [
+        Route("/", pages.of(health_view)),
+        Route("/trials", pages.of(listing_view)),
+        Route("/trials/{trial}", pages.of(trial_view)),
+        Route("/trials/{trial}/{tab}", pages.of(trial_view)),
+        Route("/trials/{trial}/files/{name:path}", pages.attachment),
+        Route("/report", pages.report),
+        Route("/static/{name}", _static),
+    ]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(_WithHeaders), Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS)],
+        exception_handlers=dict.fromkeys((HTTPException, InputError, sqlite3.Error), pages.problem),
+    )
+
+
+class _Pages:
+    """Each request opens the store afresh, so it sees the latest commit and holds nothing back."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def of(self, view: Callable[..., View]) -> Callable[[Request], Response]:
+        def respond(request: Request) -> Response:
+            with Run(self._folder) as run:
+                return self._render(request, view(run, dict(request.query_params), **request.path_params))
+
+        return respond
+
+    def attachment(self, request: Request) -> Response:
+        """Always a download: an agent wrote it, so no browser may interpret it."""
+        name = request.path_params["name"]
+        with Run(self._folder) as run:
+            content = run.attachment(find_trial(run, request.path_params["trial"]).trial_id, name)
+        if content is None:
+            raise HTTPException(404, f"This trial has no file named {name!r}.")
+        saved_as = ".".join(slug(part) for part in name.split("."))
+        headers = {"content-disposition": f'attachment; filename="{saved_as}"'}
+        return Response(content, headers=headers, media_type="application/octet-stream")
+
+    def report(self, request: Request) -> Response:
+        headers = {"content-security-policy": content_policy(page_policy() | _NO_FRAMES)}
+        return HTMLResponse(render_page(read_sources([self._folder])), headers=headers)
+
+    def problem(self, request: Request, error: Exception) -> Response:
+        known = isinstance(error, HTTPException)
+        status, message = (
+            (error.status_code, error.detail) if isinstance(error, HTTPException) else (503, str(error))
+        )
+        title = "That cannot be shown" if known else "The run cannot be read"
+        return self._render(request, View("problem.html", title, {"message": message}), status)
+
+    def _render(self, request: Request, view: View, status: int = 200) -> Response:
+        query: Query = dict(request.query_params)
+        shared: dict[str, Any] = {
+            "title": view.title,
+            "run_name": self._folder.resolve().name,
+            "live": is_locked(self._folder),
+            "path": request.url.path,
+            "query": query,
+            "link": link,
+            "here": functools.partial(link, request.url.path, query),
+            "static": _static_address,
+        }
+        return HTMLResponse(
+            environment(_HERE).get_template(view.template).render(shared | view.values), status
+        )
+
+
+@functools.cache
+def _static_address(name: str) -> str:
+    """It changes with the content, so browsers may keep the content for good."""
+    return f"/static/{name}?v={hashlib.sha256(_ASSETS[name]().encode()).hexdigest()[:12]}"
+
+
+def _static(request: Request) -> Response:
+    name = request.path_params["name"]
+    if name not in _ASSETS:
+        raise HTTPException(404)
+    kind = "text/css" if name.endswith(".css") else "text/javascript"
+    return Response(
+        _ASSETS[name](), headers={"cache-control": "max-age=31536000, immutable"}, media_type=kind
+    )
+
+
+class _WithHeaders:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        await self._app(scope, receive, send_guarded)

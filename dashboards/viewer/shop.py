@@ -1,0 +1,145 @@
+"""An episode day by day: from its recording once it is over, and from its journal until then."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from markethall.dashboards.drawing import charts
+from markethall.dashboards.drawing.charts import DOLLARS, Chart, Mark, Panel, Plot
+from markethall.dashboards.viewer.conversation import ROWS_PER_PAGE, arguments_text, brief, read_transcript
+from markethall.dashboards.viewer.navigation import Pager, Query, number_in
+from markethall.results.errors import InputError
+from markethall.results.records import TrialRecord
+from markethall.results.run import Run
+from markethall.results.summary import Column, Table
+from markethall.workloads.agent.messages import Call
+from markethall.workloads.agent.transcript import Transcript
+from markethall.workloads.arena.diagnostics.attribution import by_cause
+from markethall.workloads.arena.diagnostics.explain import overview
+from markethall.workloads.arena.episode import TOOLS, Episode, render
+from markethall.workloads.arena.outcome import CAPITAL
+from markethall.workloads.arena.recording import ATTACHMENT, Recording, read_recording
+
+_KEPT_CHARACTERS = 3000
+"""Of the shop's answer to one call."""
+_DRAWN_DETAILS = ("net_worth_by_day", "attribution", "accounts", "skills")
+
+
+@dataclass(frozen=True, slots=True)
+class ShopCall:
+    day: int
+    tool: str
+    arguments: Mapping[str, Any]
+    ok: bool
+    result: str = ""
+    dollars: float | None = None
+    """Its share of the final net worth."""
+
+    @property
+    def only_reads(self) -> bool:
+        return self.ok and self.tool in TOOLS and TOOLS[self.tool].read_only
+
+
+@dataclass(frozen=True)
+class Diary:
+    calls: Sequence[ShopCall]
+    closes: Sequence[float]
+    """Net worth in dollars at each close, setup first."""
+    note: str = ""
+
+
+def day_by_day(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
+    if record.status == "scored" and ATTACHMENT in run.attachment_names(record.trial_id):
+        diary = _recorded(run.folder, run.fact("run_id"), record.trial_id)
+    else:
+        diary = _from_journal(read_transcript(run, record.trial_id))
+    last = max(0, len(diary.closes) - 1, *(call.day for call in diary.calls[-1:]))
+    day = number_in(query, "day", 0, last)
+    calls = [call for call in diary.calls if call.day == day]
+    shown = [call for call in calls if query.get("reads") or not call.only_reads]
+    pager = Pager.of(query, len(shown), ROWS_PER_PAGE)
+    levels = [CAPITAL, *diary.closes]
+    return {
+        "diary": diary,
+        "day": day,
+        "changes": [levels[n + 1] - levels[n] if n < len(diary.closes) else None for n in range(last + 1)],
+        "reads": sum(call.only_reads for call in calls),
+        "calls": pager.cut(shown),
+        "pager": pager,
+        "chart": _net_worth(diary.closes, day) if diary.closes else None,
+        "arguments_text": arguments_text,
+        "brief": brief,
+        "signed": charts.signed,
+    }
+
+
+@functools.lru_cache(maxsize=4)
+def _recorded(folder: Path, run_id: str, trial_id: str) -> Diary:
+    with Run(folder) as run:
+        recording = read_recording(run, run.trial(trial_id))
+    closes = [cents / 100 for cents in recording.closes]
+    try:
+        return Diary(_replayed(recording), closes)
+    except InputError as error:
+        calls = [ShopCall(call.day, call.tool, call.arguments, call.ok) for call in recording.calls]
+        return Diary(calls, closes, f"The shop's answers cannot be shown: {error}.")
+
+
+def _replayed(recording: Recording) -> list[ShopCall]:
+    """A recording holds no answers, so the world gives them again, once it is known to replay exactly."""
+    cents = by_cause(recording.replay())
+    episode = Episode(recording.scenario, recording.seed)
+    calls = []
+    for call in recording.calls:
+        answer = render(episode.call(call.tool, call.arguments))
+        answer = answer[:_KEPT_CHARACTERS] + "…" * (len(answer) > _KEPT_CHARACTERS)
+        calls.append(
+            ShopCall(call.day, call.tool, call.arguments, call.ok, answer, cents.get(call.index, 0) / 100)
+        )
+    return calls
+
+
+def _from_journal(whole: Transcript) -> Diary:
+    calls: list[ShopCall] = []
+    closes: list[float] = []
+    day = 0
+    for action in (action for turn in whole.turns for action in turn.actions):
+        if seen := action.observation:
+            if isinstance(action.given, Call):
+                ok = not action.by_loop and not seen.text.startswith("error")
+                calls.append(
+                    ShopCall(day, action.given.name, action.given.arguments, ok, seen.text[:_KEPT_CHARACTERS])
+                )
+            if seen.data and seen.data.get("day", day) > day:
+                day = seen.data["day"]
+                closes += [seen.data["net_worth_cents"] / 100] * (day - len(closes))
+    return Diary(calls, closes, "This episode is not over. These are the model's own calls so far.")
+
+
+def _net_worth(closes: Sequence[float], day: int | None = None) -> Chart:
+    hover = [f"day {number}: {DOLLARS.text(worth)}" for number, worth in enumerate(closes)]
+    traces = [charts.line(range(len(closes)), closes, hover, "series0")]
+    if day is not None and day < len(closes):
+        traces.append(charts.points([day], [closes[day]], [hover[day]], "series1", marker={"size": 11}))
+    across = charts.whole_axis("Day", len(closes))
+    panel = Panel(traces, across, charts.axis("", "$~s"), marks=[Mark("y", CAPITAL)])
+    return Chart("Net worth by day", "", {"": Plot([panel], height=170)})
+
+
+def episode_blocks(record: TrialRecord) -> tuple[list[Chart | Table], Mapping[str, Any]]:
+    """For a trial's overview: what can be drawn of a scored episode, and the details that are left."""
+    details = record.details
+    if not details.keys() >= set(_DRAWN_DETAILS):
+        return [], details
+    _, skills = overview(details, "")
+    waterfalls = [
+        Chart(title, "", {"": charts.waterfall(CAPITAL, details[key])}, half=True)
+        for key, title in (("attribution", "Attribution"), ("accounts", "Income statement"))
+    ]
+    wide = Table(
+        skills.title, [Column(str(name)) for name, _ in skills.rows], [[value for _, value in skills.rows]]
+    )
+    left = {key: value for key, value in details.items() if key not in _DRAWN_DETAILS}
+    return [_net_worth(details["net_worth_by_day"]), *waterfalls, wide], left

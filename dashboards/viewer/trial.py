@@ -1,0 +1,96 @@
+"""One trial: which tabs it has, and its overview."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from starlette.exceptions import HTTPException
+
+from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.viewer import conversation, shop, work
+from markethall.dashboards.viewer.listing import running_among, score_text
+from markethall.dashboards.viewer.navigation import Query, View
+from markethall.results.errors import InputError
+from markethall.results.records import TrialRecord
+from markethall.results.run import Run
+from markethall.workloads.arena.recording import ATTACHMENT
+
+_LONGEST_VALUE = 2000
+
+
+class Tab(NamedTuple):
+    title: str
+    template: str
+    values: Callable[[Run, TrialRecord, Query], dict[str, Any]]
+
+
+def find_trial(run: Run, trial_id: str) -> TrialRecord:
+    try:
+        return run.trial(trial_id)
+    except InputError:
+        raise HTTPException(
+            404, f"No single trial of this run has an id that starts with {trial_id!r}."
+        ) from None
+
+
+def trial_view(run: Run, query: Query, trial: str, tab: str = "") -> View:
+    record = find_trial(run, trial)
+    tabs = _tabs_of(run, record)
+    if tab not in tabs:
+        raise HTTPException(404, f"This trial has no {tab!r} to show.")
+    label = Roster.of(run).label(record.agent)
+    values = {
+        "record": record,
+        "label": label,
+        "state": "running" if running_among(run, [record.trial_id]) else record.status,
+        "score_text": score_text,
+        "base": f"/trials/{record.trial_id}",
+        "tabs": tabs,
+        "tab": tab,
+        "clip": conversation.clipper(query),
+    }
+    title = f"{label} on {record.task}: {tabs[tab].title.lower()}"
+    return View(tabs[tab].template, title, values | tabs[tab].values(run, record, query))
+
+
+def _tabs_of(run: Run, record: TrialRecord) -> dict[str, Tab]:
+    files = run.attachment_names(record.trial_id)
+    talked = bool(
+        run.query(
+            "SELECT 1 FROM journal WHERE trial_id = ? AND kind = 'agent.opening' LIMIT 1", [record.trial_id]
+        )
+    )
+    played = ATTACHMENT in files or (talked and "world" in record.spec and record.kind == "episode")
+    every = {
+        "": (True, Tab("Overview", "overview.html", _overview)),
+        "shop": (played, Tab("Shop", "shop.html", shop.day_by_day)),
+        "forecast": (record.kind in work.PAIRED_KINDS, Tab("Forecast", "forecast.html", work.forecasts)),
+        "transcript": (talked, Tab("Transcript", "transcript.html", conversation.turns)),
+        "tools": (
+            talked and record.kind != "forecast",
+            Tab("Tool calls", "tools.html", conversation.tool_calls),
+        ),
+        "calls": (record.calls > 0, Tab("Cost per call", "calls.html", conversation.costs)),
+        "patch": (work.PATCH in files, Tab("Patch", "text.html", work.patch)),
+        "log": (work.TEST_LOG in files, Tab("Test log", "text.html", work.log_of_tests)),
+    }
+    return {name: tab for name, (has, tab) in every.items() if has}
+
+
+def _overview(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
+    drawn, details = shop.episode_blocks(record)
+    files = "SELECT name, length(content) FROM attachments WHERE trial_id = ? ORDER BY name"
+    return {
+        "blocks": drawn,
+        "facts": {"Result": _flat(details), "Specification": _flat(record.spec)},
+        "files": run.query(files, [record.trial_id]),
+    }
+
+
+def _flat(data: Mapping[str, Any]) -> list[tuple[str, str]]:
+    texts = {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in data.items()
+        if value not in (None, [], {})
+    }
+    return [(key, text[:_LONGEST_VALUE] + "…" * (len(text) > _LONGEST_VALUE)) for key, text in texts.items()]

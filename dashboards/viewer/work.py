@@ -1,0 +1,89 @@
+"""A market trial's own pages: the card and the forecast, the patch, and the test log."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from markethall.dashboards.viewer.navigation import Pager, Query
+from markethall.results.records import TrialRecord
+from markethall.results.run import Run
+from markethall.workloads.market.run_panel import (
+    ATTEMPT,
+    CARD_ATTACHMENT,
+    FORECAST,
+    IMPORTED,
+    PROMPT_ATTACHMENT,
+    REPLY_ATTACHMENT,
+    Slot,
+)
+
+PAIRED_KINDS = (FORECAST, ATTEMPT, IMPORTED)
+PATCH = "patch"
+TEST_LOG = "test_log"
+LINES_PER_PAGE = 2000
+_LONGEST_LINE = 2000
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_DIFF_TONES = (
+    ("diff ", "file"),
+    ("+++ ", "file"),
+    ("--- ", "file"),
+    ("@@", "hunk"),
+    ("+", "added"),
+    ("-", "removed"),
+)
+_LOG_TONES = (
+    (re.compile(r"^>>>>> |^\+ : '>>>>> "), "hunk"),
+    (re.compile(r"^(FAILED|FAIL:|ERROR|E  )|\.\.\. (FAIL|ERROR)$"), "removed"),
+    (re.compile(r"^PASSED|\.\.\. ok$"), "added"),
+)
+
+
+def forecasts(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
+    """Every forecast about the same attempt, beside that attempt."""
+    where = "(planned OR t.trial_id = ?) AND workload = ? AND t.agent = ? AND task = ?"
+    alike = run.records(where, [record.trial_id, record.workload, record.agent, record.task])
+    paired = [one for one in alike if Slot.of(one) == Slot.of(record)]
+    names = {"Card": CARD_ATTACHMENT, "Reply": REPLY_ATTACHMENT, "Prompt": PROMPT_ATTACHMENT}
+    stored = {title: run.attachment(record.trial_id, name) for title, name in names.items()}
+    return {
+        "forecasts": [one for one in paired if one.kind == FORECAST],
+        "attempts": [(one, _measured(one)) for one in paired if one.kind in (ATTEMPT, IMPORTED)],
+        "texts": {title: text.decode(errors="replace") for title, text in stored.items() if text is not None},
+    }
+
+
+def _measured(attempt: TrialRecord) -> Mapping[str, Any]:
+    if attempt.kind == IMPORTED or attempt.status != "scored":
+        return dict(attempt.spec.get("measured", {}))
+    tokens = attempt.scored_usage and attempt.scored_usage.total
+    return {
+        "counted_tokens": tokens,
+        "cost_usd": attempt.scored_cost_usd,
+        "seconds": attempt.details.get("seconds"),
+    }
+
+
+def patch(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
+    lines, values = _page_of_lines(run, record, query, PATCH)
+    tones = [next((tone for start, tone in _DIFF_TONES if line.startswith(start)), "") for line in lines]
+    return values | {"lines": list(zip(tones, lines, strict=True))}
+
+
+def log_of_tests(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
+    coloured, values = _page_of_lines(run, record, query, TEST_LOG)
+    lines = [_COLOUR.sub("", line).removesuffix("\r") for line in coloured]
+    tones = [next((tone for pattern, tone in _LOG_TONES if pattern.search(line)), "") for line in lines]
+    return values | {"lines": list(zip(tones, lines, strict=True))}
+
+
+def _page_of_lines(
+    run: Run, record: TrialRecord, query: Query, name: str
+) -> tuple[list[str], dict[str, Any]]:
+    content = run.attachment(record.trial_id, name) or b""
+    every = content.removesuffix(b"\n").split(b"\n") if content else []
+    pager = Pager.of(query, len(every), LINES_PER_PAGE)
+    lines = [
+        line[:_LONGEST_LINE].decode(errors="replace") + "…" * (len(line) > _LONGEST_LINE)
+        for line in pager.cut(every)
+    ]
+    return lines, {"pager": pager, "file": name}
