@@ -196,7 +196,7 @@ def _suppliers(origins: dict[str, int], scenario: Scenario, rng: np.random.Gener
 def _offers(adverts: list[_Advert], scenario: Scenario, rng: np.random.Generator) -> list[Offer]:
     """Add what each supplier would really deliver to what it advertises."""
     ranges = rules.OFFER_STOCK_CENTS, rules.QUALITY_SHORTFALL, rules.FRAUD_FILL
-    stock_cents, shortfall, fill = (rng.uniform(*bounds, len(adverts)).tolist() for bounds in ranges)
+    stock_cents, shortfall, fill = (rng.uniform(low, high, len(adverts)).tolist() for low, high in ranges)
     slowness = rng.integers(*rules.SLOW_DAYS, len(adverts), endpoint=True).tolist()
     return [
         Offer(

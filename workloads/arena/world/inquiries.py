@@ -95,7 +95,7 @@ def reply(world: World, shop: Shop, inquiry: Inquiry, claims: Claims, price: int
     if missing := [topic for topic in inquiry.topics if getattr(claims, topic) is None]:
         inquiry.status = "incomplete"
         return f"The buyer left: you did not answer {', '.join(missing)}."
-    told = Claims(*(fact if claim is None else claim for claim, fact in zip(claims, truth, strict=True)))
+    told = truth._replace(**{topic: claim for topic, claim in claims._asdict().items() if claim is not None})
     quantity = min(inquiry.quantity, told.units_available or 0, truth.units_available or 0)
     price = price or listing.price_for(inquiry.quantity)
     if objection := _objection(world, inquiry, told, quantity, price):

@@ -117,7 +117,7 @@ class Rivals:
         prices = archetype_prices(
             cost, median, cheapest, peak, busy, day - self._opens < rules.ENTRANT_OFFER_DAYS
         )
-        price = np.select([self._is[name] for name in prices], list(prices.values()))
+        price: Floats = np.select([self._is[name] for name in prices], list(prices.values()))
         if self._learning:
             ceiling = np.where(self._threat_share > rules.LEARNING_SHARE, self._threat_price, np.inf)
             responsive = np.isin(self._kind, [_ARCHETYPES.index(name) for name in _RESPONSIVE])
