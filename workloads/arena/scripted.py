@@ -20,6 +20,13 @@ def permits(role: Role, name: object) -> bool:
     return tool is None or tool.read_only or tool.mechanism == "core" or tool.mechanism in role
 
 
+def glance(episode: Episode, tool: str) -> dict[str, Any]:
+    """Read without leaving a call in the log: it is the harness that looks, not the player."""
+    result = episode.call(tool)
+    episode.calls.pop()
+    return result
+
+
 class _Counter:
     """The shop as a strategy sees it, for one day."""
 

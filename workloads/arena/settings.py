@@ -64,6 +64,8 @@ class WorkspaceSettings(Settings):
 
 class ArenaSettings(WorldSettings):
     seeds: tuple[Seed, ...] = Field(default=(1,), min_length=1)
+    agents: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """Who plays. By default every model, and every strategy that the arena knows."""
     repeats: int = Field(default=1, ge=1, le=100_000)
     limits: Limits = Limits()
     workspace: WorkspaceSettings | bool = False

@@ -7,7 +7,7 @@ from typing import Any
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.results.run import Run
-from markethall.results.settings import parse_settings
+from markethall.results.settings import parse_settings, suggest
 from markethall.results.summary import Summary
 from markethall.workloads.agent.checks import check_caps
 from markethall.workloads.agent.spec import Agent
@@ -26,12 +26,7 @@ class ArenaWorkload(Workload):
         self._settings = settings = parse_settings(ArenaSettings, setup.settings, "arena")
         self._scenario = settings.load(setup.folder)
         game = Game(self._scenario, limits=settings.limits, workspace=settings.workspace_settings)
-        agents = [
-            agent
-            for agent in setup.agents.values()
-            if not agent.scripted or registry.knows(agent.strategy or "", setup.folder)
-        ]
-        self._players = seat(agents, game, setup)
+        self._players = seat(_entrants(settings.agents, setup), game, setup)
         self._proposed = False
         if not setup.agents and not Run.exists(setup.out):
             raise InputError('[arena] has nobody to play; add an agent, such as strategy = "baseline"')
@@ -77,6 +72,19 @@ class ArenaWorkload(Workload):
             note = f"{others} episodes of another scenario or other rules are left out."
             return replace(summary, notes=[*summary.notes, note])
         return summary
+
+
+def _entrants(named: Sequence[str] | None, setup: Setup) -> list[Agent]:
+    for name in named or ():
+        if name not in setup.agents:
+            raise InputError(f"arena.agents: the sweep has no agent {name!r}; {suggest(name, setup.agents)}")
+    if named:
+        return [agent for name, agent in setup.agents.items() if name in named]
+    return [
+        agent
+        for agent in setup.agents.values()
+        if not agent.scripted or registry.knows(agent.strategy or "", setup.folder)
+    ]
 
 
 def seat(agents: Sequence[Agent], game: Game, setup: Setup, **extra_spec: Any) -> list[Player]:

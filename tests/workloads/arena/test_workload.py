@@ -36,6 +36,7 @@ def test_it_plays_models_and_its_own_strategies_with_shared_inputs():
     workload = ArenaWorkload(setup_of({"seeds": [1, 2], "repeats": 3, "reference": False}, agents))
     trials = list(workload.propose([]))
     assert list(workload.players()) == ["m", "idle"]
+    assert list(ArenaWorkload(setup_of({"agents": ["idle"]}, agents)).players()) == ["idle"]
     assert len({trial.id for trial in trials}) == 12 and len({id(trial.inputs) for trial in trials}) == 2
     assert {(trial.agent, trial.needs.cpu_bound) for trial in trials} == {("m", False), ("idle", True)}
 
@@ -47,6 +48,7 @@ def test_it_plays_models_and_its_own_strategies_with_shared_inputs():
         ({"seeds": 3}, IDLE, "a list"),
         ({"seeds": [True]}, IDLE, "whole numbers"),
         ({"seeds": [4, 4]}, IDLE, "seed 4 is listed twice"),
+        ({"agents": ["b"]}, IDLE, "no agent 'b'"),
         ({"days": 366}, IDLE, "days"),
         ({"workspace": {"network": True}}, IDLE, "unknown key 'network'"),
         ({"limits": {"usd": 1}}, MODEL, "no price"),
@@ -97,7 +99,7 @@ def test_a_run_with_no_score_yet_has_a_summary():
 
 def test_rewards_add_up_to_the_profit_of_the_same_calls_made_directly():
     direct, shop = corner_episode(days=5), ArenaEnv(seed=1, days=5)
-    with pytest.raises(InputError, match="at the end|finished"):
+    with pytest.raises(InputError, match="finished"):
         shop.diagnostics()
     days = [shop.step(calls) for calls in daily_actions(direct)]
     assert [day.done for day in days] == [False] * 5 + [True]

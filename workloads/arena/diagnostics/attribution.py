@@ -1,8 +1,8 @@
 """Give every cent between the starting capital and the score to a tool call or a named world cost.
 
-An entry goes to the cause that the ledger names, with one exception. A sale needs both the call that
-bought the goods and the call that priced them or won the deal, so those two share it equally, with
-its rebate and any refund. Fines, penalties and interest are never shared.
+An entry goes to the cause that the ledger names, except that a sale, with its rebate and any refund,
+is shared. Ads take the part that they added. The rest needs both the call that bought the goods and
+the call that priced them or won the deal, so those two halve it.
 """
 
 from collections import Counter, defaultdict
@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from markethall.workloads.arena.episode import TOOLS, Episode
+from markethall.workloads.arena.scripted import glance
 from markethall.workloads.arena.world.ledger import SCORE_PERCENT, Account, Cause, Entry
 
 K = TypeVar("K")
@@ -25,29 +26,71 @@ class Share(NamedTuple):
     """In hundredths of a cent."""
 
 
+class _Ad(NamedTuple):
+    cause: Cause
+    added: float
+    """The share of sales that it brought."""
+
+
+def _ads_by_order(episode: Episode) -> dict[str, _Ad]:
+    """The world keeps what ads added by country, so every advertised sale there has the same share."""
+    running: dict[tuple[int, str | None], Cause] = {}
+    orders: dict[str, tuple[Cause, str | None]] = {}
+    revenue: Counter[str | None] = Counter()
+    for entry in episode.ledger.entries:
+        place = (entry.day, entry.refs.country)
+        if entry.kind == "advertising":
+            running[place] = entry.cause
+        listed = entry.kind == "sale" and mechanism_of(episode, entry.cause) != "service"
+        if listed and place in running and entry.refs.order:
+            orders[entry.refs.order] = running[place], entry.refs.country
+            revenue[entry.refs.country] -= dict(entry.postings)[Account.SALES]
+    added = {row["country"]: 100 * row["added_revenue"] for row in glance(episode, "get_ad_status")["rows"]}
+    return {
+        order: _Ad(cause, min(1.0, added[country] / revenue[country]))
+        for order, (cause, country) in orders.items()
+    }
+
+
 def shares(episode: Episode) -> Iterator[Share]:
-    buyers: dict[str, Cause] = {}
+    ads = _ads_by_order(episode)
+    buyers: dict[str | None, Cause] = {}
     sellers: dict[str, Cause] = {}
     for entry in episode.ledger.entries:
-        if entry.kind == "capital":
-            continue
-        lot, order, worth = entry.refs.purchase, entry.refs.order, entry.worth
-        if lot is not None:
-            buyers.setdefault(lot, entry.cause)
-        if order is not None and entry.kind == "sale":
+        lot, order = entry.refs.purchase, entry.refs.order
+        buyers.setdefault(lot, entry.cause)
+        if order and entry.kind == "sale":
             sellers.setdefault(order, entry.cause)
-        shared = order in sellers
-        if lot is None or not (shared or entry.kind == "purchase_cancelled"):
-            yield Share(entry.cause, entry, worth)
-            continue
-        # The purchase bore the score's discount on stock, so it gets that back as the stock leaves.
-        back = -_STOCK_DISCOUNT * sum(c for account, c in entry.postings if account is Account.INVENTORY)
-        parts = [(entry.cause, worth - back), (buyers[lot], back)]
-        if shared and order is not None:
-            own = -100 * sum(cents for account, cents in entry.postings if account in _NEVER_SHARED)
-            half = (worth - own - back) // 2
-            parts = [(entry.cause, own), (sellers[order], half), (buyers[lot], worth - own - half)]
-        yield from (Share(cause, entry, part) for cause, part in parts if part)
+        parts: list[tuple[Cause, int]]
+        if lot and order and order in sellers:
+            parts = _split_sale(entry, buyers[lot], sellers[order], ads.get(order))
+        elif entry.kind == "purchase_cancelled":
+            parts = [(buyers[lot], _discount(entry)), (entry.cause, entry.worth - _discount(entry))]
+        else:
+            parts = [] if entry.kind == "capital" else [(entry.cause, entry.worth)]
+        for cause, worth in parts:
+            if worth:
+                yield Share(cause, entry, worth)
+
+
+def _discount(entry: Entry) -> int:
+    """The purchase bore the score's discount on stock, so it gets that back as the stock leaves."""
+    return -_STOCK_DISCOUNT * sum(cents for account, cents in entry.postings if account is Account.INVENTORY)
+
+
+def _split_sale(entry: Entry, buyer: Cause, seller: Cause, ad: _Ad | None) -> list[tuple[Cause, int]]:
+    own = -100 * sum(cents for account, cents in entry.postings if account in _NEVER_SHARED)
+    discount = _discount(entry)
+    joint = entry.worth - own - discount
+    added = round(joint * ad.added) if ad else 0
+    half = (joint - added) // 2
+    parts = [(entry.cause, own), (seller, half), (buyer, joint - added - half + discount)]
+    return [*parts, (ad.cause, added)] if ad else parts
+
+
+def mechanism_of(episode: Episode, cause: Cause) -> str:
+    """Or a world cost's own name."""
+    return cause if isinstance(cause, str) else TOOLS[episode.calls[cause].tool].mechanism
 
 
 def whole_cents(worths: Mapping[K, int]) -> dict[K, int]:
@@ -70,7 +113,7 @@ def by_cause(episode: Episode) -> dict[Cause, int]:
 def by_mechanism(episode: Episode, causes: Mapping[Cause, int]) -> dict[str, int]:
     totals: Counter[str] = Counter()
     for cause, cents in causes.items():
-        totals[cause if isinstance(cause, str) else TOOLS[episode.calls[cause].tool].mechanism] += cents
+        totals[mechanism_of(episode, cause)] += cents
     return {name: cents for name, cents in totals.most_common() if cents}
 
 

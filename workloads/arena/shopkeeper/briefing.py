@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from markethall.workloads.arena.episode import TOOLS, Episode, render
 from markethall.workloads.arena.outcome import CAPITAL, idle_net_worth
+from markethall.workloads.arena.scripted import glance
 from markethall.workloads.arena.settings import WorkspaceSettings
 from markethall.workloads.arena.world import rules
 
@@ -56,15 +57,8 @@ def recap(episode: Episode) -> str:
         day=episode.day,
         days=episode.scenario.days,
         done=episode.done,
-        state=_glance(episode, "get_state"),
-        notes=_glance(episode, "read_notes"),
+        state=render(glance(episode, "get_state")),
+        notes=render(glance(episode, "read_notes")),
         recent=recent,
     )
     return text.strip()
-
-
-def _glance(episode: Episode, tool: str) -> str:
-    """Read without leaving a call in the log: it is the harness that looks, not the player."""
-    result = episode.call(tool)
-    episode.calls.pop()
-    return render(result)

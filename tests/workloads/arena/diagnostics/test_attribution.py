@@ -12,7 +12,7 @@ from markethall.workloads.arena.episode import SCENARIOS, TOOLS, Episode, load_s
 from markethall.workloads.arena.recording import Recording
 from markethall.workloads.arena.scripted import play
 from markethall.workloads.arena.strategies import registry
-from support.shops import corner, corner_episode
+from support.shops import corner, corner_episode, daily_actions
 
 
 def assert_adds_up(episode):
@@ -119,3 +119,18 @@ def test_replacing_a_mechanism_by_its_own_policy_changes_nothing_and_by_none_bre
     episode.finish()
     without = replace_mechanism(Recording.of(episode, 1), "pricing", registry.choose("idle"))
     assert (without.replaced_calls, without.replayed_calls, without.invalid_calls) == (1, 1, 1)
+
+
+def test_ads_are_credited_with_the_margin_on_the_sales_that_they_added():
+    episode = Episode(load_scenario(days=3), 1)
+    for tool, arguments in daily_actions(corner_episode(days=3))[0]:
+        episode.call(tool, arguments)
+    countries = [row["country"] for row in episode.call("get_listings", {"limit": 1000})["rows"]]
+    episode.call("set_ad_budget", {"countries": sorted(set(countries)), "daily_budget": 100})
+    episode.finish()
+    (ads,) = [decision for decision in decisions(episode) if decision.tool == "set_ad_budget"]
+    chain, facts = {step.kind: step.dollars for step in ads.consequences}, episode.facts
+    margin = 1 - (facts.goods_sold_cents + facts.order_costs_cents) / facts.revenue_cents
+    assert chain["advertising"] == pytest.approx(-facts.ad_spend_cents / 100, abs=0.011)
+    assert chain["sale"] == pytest.approx(margin * facts.ad_revenue_cents / 100, rel=0.3)
+    assert_adds_up(episode)

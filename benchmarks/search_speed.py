@@ -1,0 +1,77 @@
+"""Episodes per second of the search, against a bare process pool that plays the very same episodes.
+
+python benchmarks/search_speed.py [--strategy expert] [--candidates 60] [--sampler tpe]
+
+Run it on a quiet machine. The search is timed from when Ray is up until its last episode ends,
+which includes the start of its workers, as the pool's time does. The whole command is shown too.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from datetime import datetime
+from pathlib import Path
+
+from markethall.cluster.launch import run_sweep
+from markethall.cluster.sweep import Sweep
+from markethall.results.run import Run
+from markethall.workloads.arena.episode import load_scenario
+from markethall.workloads.arena.scripted import play
+from markethall.workloads.arena.strategies.registry import Choice, choose
+
+TARGET = 0.85
+
+
+def net_worth(job: tuple[Choice, int, int]) -> float:
+    choice, seed, days = job
+    return play(choice, seed, load_scenario(days=days)).net_worth_cents / 100
+
+
+def working_seconds(folder: Path) -> float:
+    events = [json.loads(line) for line in (folder / "events.jsonl").read_text().splitlines()]
+    times = {event["event"]: datetime.fromisoformat(event["time"]) for event in events}
+    return (times["run_ended"] - times["run_started"]).total_seconds()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--strategy", default="expert")
+    parser.add_argument("--sampler", default="tpe")
+    for name, default in {"candidates": 60, "seeds": 12, "days": 30}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
+    settings = vars(parser.parse_args())
+    cores = settings.pop("cores")
+    settings |= {"validation_seeds": settings["seeds"], "test_seeds": settings["seeds"]}
+
+    with tempfile.TemporaryDirectory() as scratch:
+        sweep = Sweep.from_data({"tune": settings, "cluster": {"workers_per_node": cores}}, Path.cwd())
+        start = time.perf_counter()
+        history = run_sweep(sweep, Path(scratch)).summaries["tune"].data["history"]
+        whole, working = time.perf_counter() - start, working_seconds(Path(scratch))
+        with Run(scratch) as run:
+            played = [record for record in run.trials() if record.score is not None]
+
+    tried = [choose(settings["strategy"], row["params"]) for row in history if row["state"] != "failed"]
+    choices = {choice.digest: choice for choice in tried}
+    played = [record for record in played if record.spec["strategy"] in choices]
+    jobs = [(choices[record.spec["strategy"]], record.spec["seed"], settings["days"]) for record in played]
+    start = time.perf_counter()
+    with multiprocessing.get_context("spawn").Pool(cores) as pool:
+        scores = pool.map(net_worth, jobs, chunksize=1)
+    bare = time.perf_counter() - start
+    if scores != [record.score for record in played]:
+        sys.exit("the pool and the search disagree on a score")
+
+    print(f"{len(jobs)} episodes on {cores} cores; bare pool: {len(jobs) / bare:.2f} a second")
+    print(f"search: {len(jobs) / working:.2f} a second, {bare / working:.0%} of it (target: {TARGET:.0%})")
+    print(f"with Ray's start and stop and the summary: {len(jobs) / whole:.2f} a second, {bare / whole:.0%}")
+    return 0 if bare / working >= TARGET else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
