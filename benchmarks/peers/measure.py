@@ -67,7 +67,8 @@ def measure(contender: Contender, job: Job) -> Measured:
 def paid_twice(contender: Contender, job: Job, kill_at: int) -> tuple[int, int]:
     """Kill it during that call, and run it again. Returns the calls paid twice, and those in flight."""
     model = Model(job)
-    model.hang_from = kill_at
+    # The last calls hang, so that no reply is on its way, where the endpoint could not count it as in flight.
+    model.hang_from = kill_at - job.concurrency + 1
     with tempfile.TemporaryDirectory() as folder, Endpoint(model, latency=job.latency, keep=0) as endpoint:
         family = _start(contender, job, endpoint, Path(folder))
         deadline = time.monotonic() + LONGEST_RUN_SECONDS
