@@ -13,14 +13,15 @@ from unittest import mock
 
 from markethall.results.errors import InfrastructureError, InputError
 
-QUIET = {
+RAY_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1",  # a head reports once even when told not to
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` ships the working folder, .env included
     "RAY_task_events_report_interval_ms": "0",
     "RAY_enable_metrics_collection": "0",
+    "RAY_worker_niceness": "0",  # at Ray's 15, busy sandboxes would starve a worker of its heartbeats
 }
-"""The environment that keeps a Ray process to itself."""
+"""The environment of every Ray process that we start."""
 
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -40,7 +41,7 @@ def _embedded() -> Iterator[None]:
     folder = tempfile.mkdtemp(prefix="mh-", dir="/tmp")  # Ray's socket paths must stay short
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     try:
-        with _environment(QUIET | _LOOPBACK_ONLY | _ONE_THREAD | token), _connected():
+        with _environment(RAY_ENVIRONMENT | _LOOPBACK_ONLY | _ONE_THREAD | token), _connected():
             import ray
             from ray._private import ray_constants
 
@@ -63,7 +64,7 @@ def _embedded() -> Iterator[None]:
 def _join(address: str) -> Iterator[None]:
     own_address = route_to(address)
     on_loopback = _LOOPBACK_ONLY if own_address.startswith("127.") else {}
-    with _environment(QUIET | on_loopback | {"RAY_AUTH_MODE": "token"}), _connected():
+    with _environment(RAY_ENVIRONMENT | on_loopback | {"RAY_AUTH_MODE": "token"}), _connected():
         import ray
 
         try:

@@ -4,7 +4,7 @@ import os
 import socket
 from pathlib import Path
 
-from markethall.cluster.runtime import OBJECT_STORE_BYTES, QUIET, route_to, without_outside_services
+from markethall.cluster.runtime import OBJECT_STORE_BYTES, RAY_ENVIRONMENT, route_to, without_outside_services
 from markethall.results.errors import InputError
 
 
@@ -29,7 +29,7 @@ def _serve(arguments: list[str], own_address: str, cpus: int | None) -> None:
         raise InputError(
             "set RAY_AUTH_TOKEN to the same long secret on every node; `openssl rand -hex 32` makes one"
         )
-    os.environ.update(QUIET, RAY_AUTH_MODE="token")
+    os.environ.update(RAY_ENVIRONMENT, RAY_AUTH_MODE="token")
     if own_address.startswith("127."):  # or Ray would take a public address in its place
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     from ray.scripts.scripts import start
