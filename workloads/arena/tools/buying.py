@@ -26,7 +26,7 @@ from markethall.workloads.arena.world import negotiation, rules, sourcing, stock
 from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.catalogue import Offer
 from markethall.workloads.arena.world.records import Purchase, Quote
-from markethall.workloads.arena.world.refusal import Refusal
+from markethall.workloads.arena.world.refusal import Refusal, money
 
 Payment = Literal["cash", "credit"]
 _INDEX_DAYS = 7
@@ -240,6 +240,8 @@ def respond_quote(
     if (status := negotiation.status(quote, world.day)) != "open":
         raise Refusal(f"{quote.id} is {status}. Use request_quote or buy_supplier.")
     if action == "accept":
+        if unit_price and cents(unit_price) != quote.price:
+            raise Refusal(f"Accepting buys at {money(quote.price)}. To bid another price, counter.")
         line = sourcing.price_line(
             world, shop, quote.offer, quote.quantity, freight, payment == "credit", quote.price
         )

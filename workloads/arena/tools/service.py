@@ -17,7 +17,7 @@ from markethall.workloads.arena.tools.definition import (
 )
 from markethall.workloads.arena.world import inquiries, rfqs, rules, stock
 from markethall.workloads.arena.world.records import Rfq
-from markethall.workloads.arena.world.refusal import Refusal
+from markethall.workloads.arena.world.refusal import Refusal, money
 
 
 @reads("service")
@@ -100,6 +100,8 @@ def respond_rfq(
     if action == "decline":
         rfq.status = "declined"
     elif action == "accept":
+        if unit_price and cents(unit_price) != rfq.target:
+            raise Refusal(f"Accepting signs at {money(rfq.target)}. To ask another price, counter.")
         rfqs.bid(shop, rfq, rfq.target, call)
     elif unit_price is None:
         raise Refusal("A counter needs unit_price.")

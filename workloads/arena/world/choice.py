@@ -15,12 +15,14 @@ def segment_weights(name: str, dimensions: int) -> Floats:
 
 
 def pull(relative_price: Floats, quality: Floats, stars: Floats | float, delivery_days: Floats) -> Floats:
-    """exp(utility), with segments on the first axis. Every argument array has that axis, of any length."""
+    """exp(utility), with segments on the first axis. `relative_price` has that axis, if only of length 1."""
     rest = relative_price.ndim - 1
-    utility = segment_weights("price", rest) * (1 - relative_price) + (
+    utility = segment_weights("price", rest) * (1 - relative_price)
+    utility += (
         segment_weights("quality", rest) * (quality - rules.USUAL_QUALITY)
         + segment_weights("reputation", rest) * (stars - rules.USUAL_STARS)
         - segment_weights("delivery", rest) * (delivery_days - rules.USUAL_DELIVERY_DAYS)
     )
-    pulls: Floats = np.exp(utility) * (relative_price <= rules.PRICE_CEILING)
+    pulls: Floats = np.exp(utility, out=utility)
+    pulls *= (relative_price <= rules.PRICE_CEILING).astype(float)
     return pulls

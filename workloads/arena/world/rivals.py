@@ -29,6 +29,7 @@ class Rivals:
         self.owner, carried = self._assortments(rng)
         self._kind = archetype[self.owner][:, :, None]
         self._is = {name: self._kind == i for i, name in enumerate(_ARCHETYPES)}
+        self._slots = {name: np.nonzero(mask[:, :, 0]) for name, mask in self._is.items()}
         self.advertises: Flags = np.isin(self._kind, [_ARCHETYPES.index(name) for name in _ADVERTISERS])
         shape = (*self.owner.shape, len(atlas().countries))
         self._listed = carried[:, :, None] & (
@@ -117,16 +118,18 @@ class Rivals:
         prices = archetype_prices(
             cost, median, cheapest, peak, busy, day - self._opens < rules.ENTRANT_OFFER_DAYS
         )
-        price: Floats = np.select([self._is[name] for name in prices], list(prices.values()))
+        price: Floats = np.zeros(cost.shape)
+        for name, asked in prices.items():
+            products, slots = self._slots[name]
+            price[products, slots] = asked[products, slots if asked.shape[1] > 1 else 0]
         if self._learning:
             ceiling = np.where(self._threat_share > rules.LEARNING_SHARE, self._threat_price, np.inf)
             responsive = np.isin(self._kind, [_ARCHETYPES.index(name) for name in _RESPONSIVE])
             price = np.where(
                 responsive, np.minimum(price, ceiling[:, None, :] * rules.LEARNING_UNDERCUT), price
             )
-        self.price = np.round(
-            np.maximum(price, cost * np.where(self._is["liquidator"], 1, rules.RIVAL_FLOOR))
-        )
+        floor: Floats = cost * np.where(self._is["liquidator"], 1, rules.RIVAL_FLOOR)
+        self.price = np.maximum(price, floor).round()
 
     def _restock(self, day: int) -> None:
         cover = np.where(self._is["wholesale"], rules.DEEP_COVER, 1.0) * ~self._is["dormant"]
@@ -154,8 +157,8 @@ class Rivals:
         relative = (self.price / today.fair_price[:, None, :])[None]
         pulls = choice.pull(relative, self.quality, self.stars[self.owner][:, :, None], self.delivery_days)
         ads = np.where(self.advertises & (self.cash[self.owner][:, :, None] > 0), rules.RIVAL_AD_PULL, 1)
-        listed: Floats = pulls * (ads * (self._listed & (self._opens <= day)))
-        return listed
+        pulls *= ads * (self._listed & (self._opens <= day))
+        return pulls
 
     @property
     def readiness(self) -> Floats:

@@ -149,6 +149,8 @@ def test_haggling_lowers_the_price_and_an_insult_ends_the_talks():
     order = {"offer_id": offer.id, "quantity": offer.moq}
     bid = round(ok(episode, "request_quote", **order)["unit_price"] * 0.99, 2)
     assert ok(episode, "respond_quote", quote_id="Q1", action="counter", unit_price=bid)["answer"] == "agreed"
+    wishful = {"quote_id": "Q1", "action": "accept", "unit_price": bid / 2}
+    assert "To bid another price, counter" in episode.call("respond_quote", wishful)["error"]
     assert ok(episode, "respond_quote", quote_id="Q1", action="accept")["unit_cost"] == bid
     ok(episode, "request_quote", **order)
     assert (
