@@ -115,12 +115,6 @@ def leftover_containers(older_than: float = PATIENCE_SECONDS) -> list[Container]
     return [one for one in containers() if one.state != "running" and one.age_seconds >= older_than]
 
 
-def remove_containers(run: str, keep: Collection[tuple[str, str | int]] = ()) -> int:
-    """Remove a run's containers but for those of the live (trial, lease) pairs, and return how many went."""
-    live = {(trial, str(lease)) for trial, lease in keep}
-    return remove_all([one for one in containers(run) if (one.trial, one.lease) not in live])
-
-
 def remove_all(unwanted: Collection[Container]) -> int:
     with engine_faults("remove containers"), closing(connect()) as api:
         for container in unwanted:

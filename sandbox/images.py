@@ -6,8 +6,10 @@ the image's last use. Only an image with such a file is ever evicted.
 
 import fcntl
 import json
+import logging
 import os
 import pwd
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -24,6 +26,7 @@ UNPACKED_PER_DOWNLOADED = 3.0
 """A guess at how much larger an image is on disk than on the wire."""
 SPARE_DISK_BYTES = 2 * 10**9
 """A pull that would leave less than this is stopped."""
+_LOG_EVERY_SECONDS = 5
 _REFUSED = (400, 401, 403, 404)
 _CONFLICT = 409
 
@@ -77,7 +80,7 @@ def pull_obstacle(name: str) -> str | None:
 def ensure_image(
     name: str, progress: Callable[[PullProgress], None] | None = None, *, pull: bool = True
 ) -> str:
-    """Pull the image if it is missing, and return its digest.
+    """Pull the image if it is missing, and return its digest. Progress is also logged, as INFO.
 
     Raises InputError when there is no such image to be had, and InfrastructureError when a pull breaks
     off or would fill the disk.
@@ -162,8 +165,12 @@ def _pull(api: Any, name: str, progress: Callable[[PullProgress], None] | None) 
     free = free_disk(api.info())
     before = {image["Id"] for image in api.images()}
     _require_room(name, 0, free)
+    log_at = 0.0
     for state in _download(api, name):
         _require_room(name, state.disk_bytes, free)
+        if state.total_bytes and time.monotonic() >= log_at:
+            logging.getLogger(__name__).info("%s", state)
+            log_at = time.monotonic() + _LOG_EVERY_SECONDS
         if progress:
             progress(state)
     image = _inspect(api, name)

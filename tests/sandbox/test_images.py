@@ -101,12 +101,14 @@ def engine(tmp_path, monkeypatch):
     server.server_close()
 
 
-def test_a_missing_image_is_pulled_with_progress_and_a_disk_estimate(engine):
+def test_a_missing_image_is_pulled_with_progress_and_a_disk_estimate(engine, caplog):
     seen = []
+    caplog.set_level("INFO", "markethall")
     assert image_digest("lab/a:1") is None
     assert ensure_image("lab/a:1", seen.append) == "lab/a@sha256:abc" == image_digest("lab/a:1")
     assert [state.downloaded_bytes // MB for state in seen] == [25, 50, 75, 100]
     assert str(seen[-1]) == "pulling lab/a:1: 100 of 100 MB, about 0.3 GB on disk"
+    assert caplog.messages[0] == str(seen[0])
     info = engine_info()
     assert {"lab/a:1", "lab/a@sha256:abc"} <= info.images
     assert (info.cpus, info.memory_bytes) == (3, 8000 * MB) and info.free_disk_bytes > 0

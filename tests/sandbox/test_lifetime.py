@@ -18,7 +18,7 @@ from markethall.sandbox.engine import (
     container_labels,
     containers,
     leftover_containers,
-    remove_containers,
+    remove_all,
 )
 from support.images import python_image
 
@@ -123,7 +123,7 @@ def test_removal_is_learnt_from_the_engine_and_not_from_output(run):
             assert claim.exit_code == 137
             running = asyncio.create_task(sandbox.run("touch begun; sleep 60"))
             await sandbox.run("until [ -e begun ]; do sleep 0.02; done")
-            assert await asyncio.to_thread(remove_containers, run) == 1
+            assert await asyncio.to_thread(remove_all, containers(run)) == 1
             for command in (running, sandbox.run("true")):
                 with pytest.raises(SandboxGone):
                     await command
@@ -145,7 +145,7 @@ def test_only_a_runs_own_dead_leases_are_removed(run):
         try:
             assert {one.id for one in leftover_containers(0)} & made == made - {not_ours}
             assert not {one.id for one in leftover_containers()} & made
-            assert remove_containers(run, keep={("a", 2)}) == 1
+            assert remove_all([one for one in containers(run) if (one.trial, one.lease) != ("a", "2")]) == 1
             assert {row["Id"] for row in api.containers(all=True)} & made == made - {stale}
         finally:
             for name in {row["Id"] for row in api.containers(all=True)} & made:

@@ -20,6 +20,7 @@ _RUNNER_FILE = re.compile(
 """Files that configure, start or stand in for a test runner."""
 _PACKAGING_FILE = re.compile(rb"(.*/)?(setup\.cfg|pyproject\.toml)", re.DOTALL)
 """A fix may need these, so they are put back only when a part that steers the test runner has changed."""
+_TEST_FILE = re.compile(r"(unit)?test.*\.py|.*_test\.py")
 
 _QUOTED = rb'"(?:[^"\\\n]|\\.)*"'
 _HEADER = re.compile(rb"^[ \t]*(diff --git|---|\+\+\+|\*\*\*|Index:|(?:rename|copy) (?:from|to)) (.+)", re.M)
@@ -78,9 +79,9 @@ def _created_paths(patch: bytes) -> set[bytes]:
 
 def hidden_test_paths(task: SweTask) -> set[bytes]:
     """What the hidden tests change, and the files that hold the required tests."""
-    named = {
-        as_bytes(test.partition("::")[0]) for test in task.fail_to_pass + task.pass_to_pass if "::" in test
-    }
+    listed = {test.partition("::")[0] for test in task.fail_to_pass + task.pass_to_pass if "::" in test}
+    # A doctest is named after a source file, which a fix may well need to change.
+    named = {as_bytes(path) for path in listed if _TEST_FILE.fullmatch(posixpath.basename(path))}
     return touched_paths(as_bytes(task.test_patch)) | (named - touched_paths(as_bytes(task.patch)))
 
 

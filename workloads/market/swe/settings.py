@@ -23,6 +23,8 @@ LOG_BYTES = 64 * 2**20
 """Tests that print more are stopped, and the patch fails."""
 KEPT_LOG_BYTES = 2 * 2**20
 """Of a longer log, the run keeps the head and the tail. The verdict comes from all of it."""
+SETUP_SECONDS = 1800
+"""For rebuilding a repository, which reads every file in it."""
 PARSER_CPU_SECONDS = 120
 """Some of swebench's parsers take quadratic time on a long line."""
 MOST_LISTED = 20

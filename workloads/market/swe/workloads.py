@@ -106,7 +106,7 @@ class GradeWorkload(_WithoutAgents):
         for prediction in predictions:
             self._predictions[prediction.instance_id].append(prediction)
         chosen = settings.select(tasks)
-        if len(chosen) == len(tasks) and not settings.ids:
+        if not (settings.ids or settings.repos or settings.subset or settings.sample):
             require_known(self._predictions, {task.instance_id for task in tasks}, "task")
         self._tasks = {task.instance_id: task for task in chosen if task.instance_id in self._predictions}
         if not self._tasks:

@@ -13,7 +13,13 @@ from markethall.results.errors import InfrastructureError
 from markethall.sandbox import Result, Sandbox, TooLarge, open_sandbox
 from markethall.workloads.market.swe.patches import apply_whole
 from markethall.workloads.market.swe.scripts import script
-from markethall.workloads.market.swe.settings import NEW_FILE_BYTES, PATCH_BYTES, WORKDIR, SweSettings
+from markethall.workloads.market.swe.settings import (
+    NEW_FILE_BYTES,
+    PATCH_BYTES,
+    SETUP_SECONDS,
+    WORKDIR,
+    SweSettings,
+)
 from markethall.workloads.market.swe.task import SweTask, as_bytes
 
 _CACHE = re.compile(r"(^|/)(__pycache__|\.pytest_cache)/|\.pyc$")
@@ -72,7 +78,7 @@ class Workspace:
     async def open(cls, site: Site, snapshot: bytes = b"") -> AsyncIterator["Workspace"]:
         async with site.open() as sandbox:
             if not site.task.files:
-                await sandbox.capture(script("start", sandbox))
+                await sandbox.capture(script("start", sandbox), timeout=SETUP_SECONDS)
             activate = "" if site.task.files else "yes"
             commits = int(await sandbox.capture(script("watch", sandbox, activate=activate)))
             if commits != 1:

@@ -7,7 +7,7 @@ import pytest
 
 from markethall.results.errors import InputError
 from markethall.sandbox import SandboxGone
-from markethall.sandbox.engine import containers, remove_containers
+from markethall.sandbox.engine import containers, remove_all
 from markethall.sandbox.images import image_digest
 from markethall.workloads.agent.spec import Agent, Caps, Price
 from markethall.workloads.agent.transcript import transcript
@@ -221,7 +221,8 @@ def test_the_future_cannot_be_read_and_an_untidy_image_does_no_harm(untidy):
     task, options = untidy
     look = (
         "git cat-file -e $(cat /fix-hash); echo read $?; ls -d /opt/store/objects 2>/dev/null;"
-        "git log --all --reflog --format=%s; git describe --tags; git fsck --unreachable 2>&1; git status --short"
+        "git log --all --reflog --format=%s; git describe --tags;"
+        "git fsck --unreachable 2>&1; git status --short"
     )
     outcome, host = attempted(task, look, f"{FIX}; echo more >>kept.cfg; rm .gitignore", **options)
     assert observations(host)[0].splitlines() == ["read 1", "Starting point", "v1.0", "[exit code 0]"]
@@ -249,7 +250,7 @@ def test_a_removed_container_stops_the_attempt_without_a_score_and_it_resumes():
 
     async def remove_before_the_second_call(reservation):
         if host.reservations:
-            assert remove_containers(run) == 1
+            assert remove_all(containers(run)) == 1
         return await reserve(reservation)
 
     host.reserve = remove_before_the_second_call

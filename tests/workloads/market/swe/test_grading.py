@@ -47,7 +47,7 @@ def checked(task, settings=LOCAL):
         (UNITTEST, f"print({UNITTEST_PASSES!r}, flush=True); os._exit(0)"),
         (
             UNITTEST,
-            f"print({UNITTEST_PASSES!r}, 'Ran 2 tests in 0s', '>>>>> End Test' + ' Output', sep='\\n', flush=True)",
+            f"print({UNITTEST_PASSES!r} + 'Ran 2 tests in 0s\\n>>>>> End Test Output', flush=True)",
         ),
     ],
     ids=["at exit", "with status 0", "tests never collected", "unittest", "instead of the tests", "marker"],
