@@ -14,12 +14,16 @@ if TYPE_CHECKING:
     from markethall.results.records import Entry, Needs, Outcome, Trial, TrialRecord, Usage
     from markethall.results.summary import Column, Summary, Table
     from markethall.workloads.agent.loop import converse
-    from markethall.workloads.agent.spec import Caps
-    from markethall.workloads.agent.toolbox import Observation, Toolbox, ToolCall, ToolSpec
+    from markethall.workloads.agent.messages import Request
+    from markethall.workloads.agent.scripted import Say
+    from markethall.workloads.agent.spec import Caps, Price
+    from markethall.workloads.agent.toolbox import Observation, Step, Toolbox, ToolCall, ToolSpec
     from markethall.workloads.arena.env import ArenaEnv
     from markethall.workloads.arena.strategies.protocol import Params, Shop, Strategy, tunable
     from markethall.workloads.host import Host
+    from markethall.workloads.market.bidders import Bidder
     from markethall.workloads.market.cards.holdout import CardContext
+    from markethall.workloads.market.forecast.reading import Forecast
     from markethall.workloads.market.sources.answers import AnswerSource
     from markethall.workloads.market.tasks import Order, SourceSetup, Task, TaskSource
     from markethall.workloads.protocol import Setup, Workload
@@ -27,11 +31,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
-    "AnswerSource", "ArenaEnv", "Caps", "CardContext", "Column", "Entry", "Host", "InfrastructureError",
-    "InputError", "Needs", "Observation", "Order", "Outcome", "Params", "RunResult", "Setup", "Shop",
-    "SourceSetup", "Strategy", "Summary", "Table", "Task", "TaskSource", "ToolCall", "ToolSpec", "Toolbox",
-    "Trial", "TrialRecord", "Usage", "Workload", "analyze_panel", "converse", "load_run", "run_sweep",
-    "tunable",
+    "AnswerSource", "ArenaEnv", "Bidder", "Caps", "CardContext", "Column", "Entry", "Forecast", "Host",
+    "InfrastructureError", "InputError", "Needs", "Observation", "Order", "Outcome", "Params", "Price",
+    "Request", "RunResult", "Say", "Setup", "Shop", "SourceSetup", "Step", "Strategy", "Summary", "Table",
+    "Task", "TaskSource", "ToolCall", "ToolSpec", "Toolbox", "Trial", "TrialRecord", "Usage", "Workload",
+    "analyze_panel", "converse", "load_run", "run_sweep", "tunable",
 ]  # fmt: skip
 
 # Imported on first use, so that the command line and the workers start quickly.
@@ -41,12 +45,16 @@ _HOMES = {
     "results.records": "Entry Needs Outcome Trial TrialRecord Usage",
     "results.summary": "Column Summary Table",
     "workloads.agent.loop": "converse",
-    "workloads.agent.spec": "Caps",
-    "workloads.agent.toolbox": "Observation Toolbox ToolCall ToolSpec",
+    "workloads.agent.messages": "Request",
+    "workloads.agent.scripted": "Say",
+    "workloads.agent.spec": "Caps Price",
+    "workloads.agent.toolbox": "Observation Step Toolbox ToolCall ToolSpec",
     "workloads.arena.env": "ArenaEnv",
     "workloads.arena.strategies.protocol": "Params Shop Strategy tunable",
     "workloads.host": "Host",
+    "workloads.market.bidders": "Bidder",
     "workloads.market.cards.holdout": "CardContext",
+    "workloads.market.forecast.reading": "Forecast",
     "workloads.market.sources.answers": "AnswerSource",
     "workloads.market.tasks": "Order SourceSetup Task TaskSource",
     "workloads.protocol": "Setup Workload",
