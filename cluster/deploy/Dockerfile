@@ -1,5 +1,7 @@
 # One image for every node. From the root of the checkout:
 #   docker build -f cluster/deploy/Dockerfile -t markethall .
+# Or, in the folder that `markethall init --deploy` wrote, with markethall's wheel copied into it:
+#   docker build -t markethall .
 ARG BASE=python:3.11-slim-bookworm
 FROM ${BASE}
 
@@ -7,12 +9,15 @@ RUN command -v git || (apt-get update && apt-get install --yes --no-install-reco
 
 COPY . /src
 RUN python3 -m venv /opt/markethall \
-    && /opt/markethall/bin/pip install --no-cache-dir --constraint /src/constraints.txt /src \
+    && if [ -f /src/pyproject.toml ]; then set -- --constraint /src/constraints.txt /src; else set -- /src/markethall-*.whl; fi \
+    && /opt/markethall/bin/pip install --no-cache-dir "$@" \
     && rm -rf /src
 ENV PATH=/opt/markethall/bin:$PATH
 
-# For a head that KubeRay starts with `ray start`: without this file, Ray probes cloud metadata addresses.
-RUN echo '{}' > /root/ray_bootstrap_config.yaml
+# KubeRay calls `ray` from a login shell, which resets PATH.
+# Without ray_bootstrap_config.yaml, a head started by plain `ray start` probes cloud metadata addresses.
+RUN ln -s /opt/markethall/bin/ray /opt/markethall/bin/markethall /usr/local/bin/ \
+    && echo '{}' > /root/ray_bootstrap_config.yaml
 
 WORKDIR /work
 CMD ["markethall", "--help"]
