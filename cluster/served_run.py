@@ -37,6 +37,13 @@ def join_run(store: Store, asked: Mapping[str, Any]) -> Scenario:
     return scenario
 
 
+def open_run(store: Store) -> None:
+    """From here on, a kill leaves a run that says it has stopped, and has no stale summary."""
+    store.set_fact("ended", store.fact("ended") and "stopped")
+    store.set_fact("summaries", None)
+    store.commit()
+
+
 def update_run(store: Store) -> None:
     """Bring the state, the summaries and the Parquet files up to date with the records."""
     if store.fact("ended"):

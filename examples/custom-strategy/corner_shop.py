@@ -1,4 +1,7 @@
-"""A small strategy to start your own from: stock the widest margins, and price them against rivals."""
+"""A small strategy to start your own from: stock the widest margins, and price them against rivals.
+
+It buys no permits, reads no trends and answers no buyer, so it does about as well as doing nothing.
+"""
 
 from markethall import Params, Shop, Strategy, tunable
 
@@ -28,27 +31,33 @@ class CornerShop(Strategy[CornerParams]):
         held = {row["sku"] for row in shop.call("get_inventory")["rows"] if row["on_hand"] + row["incoming"]}
         products = shop.call("get_products", limit=ALL)["rows"]
         products.sort(key=lambda row: -(row["market_price"] or 0) / (row["typical_cost"] + row["weight_kg"]))
-        for product in products[: self.params.products]:
-            if product["sku"] in held:
-                continue
-            offers = shop.call("get_supplier_catalog", skus=[product["sku"]], min_quality=0.65)["rows"]
-            if offers:
-                offers.sort(key=lambda row: row["unit_cost"])
-                offer = offers[len(offers) // 2]  # the cheapest are often the ones that lie
+        wanted = [row["sku"] for row in products if row["sku"] not in held]
+        for sku in wanted[: max(0, self.params.products - len(held))]:
+            warned = {
+                row["offer_id"]
+                for row in shop.call("get_supplier_flags", skus=[sku])["rows"]
+                if row["warning"]
+            }
+            offers = shop.call("get_supplier_catalog", skus=[sku], min_quality=0.65)["rows"]
+            sound = [offer for offer in offers if offer["offer_id"] not in warned]
+            if sound:
+                offer = max(sound, key=lambda o: sum(row["margin"] for row in outlets(shop, o["offer_id"])))
                 quantity = max(offer["moq"], round(self.params.order_dollars / offer["unit_cost"]))
                 shop.call("buy_supplier", offer_id=offer["offer_id"], quantity=min(quantity, offer["stock"]))
 
     def price(self, shop: Shop) -> None:
-        """Sell only where no permit is needed."""
-        skus = [row["sku"] for row in shop.call("get_inventory")["rows"]]
-        if not skus:
-            return
-        permits = shop.call("get_certifications", skus=skus, limit=ALL)["rows"]
-        regulated = {(row["sku"], row["country"]) for row in permits}
+        purchases = shop.call("get_purchases", include_past=True, limit=ALL)["rows"]
+        latest = {row["sku"]: row["offer_id"] for row in reversed(purchases)}
         listings = [
-            {"sku": row["sku"], "country": row["country"], "price": row["median"] * self.params.price_level}
-            for row in shop.call("get_competition", skus=skus, limit=ALL)["rows"]
-            if row["median"] and (row["sku"], row["country"]) not in regulated
+            {"sku": sku, "country": row["country"], "price": round(row["price"] * self.params.price_level, 2)}
+            for sku, offer_id in latest.items()
+            for row in outlets(shop, offer_id)
         ]
         if listings:
             shop.call("list_product_on", listings=listings)
+
+
+def outlets(shop: Shop, offer_id: str) -> list[dict]:
+    """The countries that need no permit, and where the rivals' price covers every cost."""
+    rows = shop.call("estimate_landed_cost", offer_id=offer_id)["rows"]
+    return [row for row in rows if row["margin"] > 0 and row["permit"] != "missing"]

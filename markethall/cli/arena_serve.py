@@ -49,7 +49,7 @@ def serve(
     \b
     markethall arena serve --name my-agent --seed 1 --out runs/served
     """
-    from markethall.cluster.served_run import join_run, update_run
+    from markethall.cluster.served_run import join_run, open_run, update_run
     from markethall.results.settings import parse_settings
     from markethall.results.store import Store
     from markethall.workloads.arena.served import ServedEpisode
@@ -61,7 +61,7 @@ def serve(
         served = ServedEpisode(store, name, join_run(store, asked), seed)
         if finish and not served.episode.calls:
             raise InputError(f"{out} has no unfinished episode of {name!r} on seed {seed}")
-        store.set_fact("summaries", None)
+        open_run(store)
         try:
             if finish:
                 served.finish()
@@ -70,7 +70,8 @@ def serve(
         finally:
             update_run(store)
     if served.scored:
-        say(f"{name} ended at ${served.episode.net_worth_cents / 100:,.2f}: trial {served.trial.id} in {out}")
+        say(f"{name} ended at ${served.episode.net_worth_cents / 100:,.2f}: trial {served.trial.id}")
+        say(f"For the leaderboard: markethall report {out}")
     elif served.episode.calls:
         say(f"Left on day {served.episode.day}. Serve it again to go on, or add --finish to score it.")
 
@@ -98,7 +99,6 @@ def _serve(served: "ServedEpisode", store: "Store", listener: socket.socket | No
             update_run(store)  # Now, since a client may kill its server as soon as it has the answer.
         return result
 
-    store.commit()
     server = shop_server(call, briefing(served.episode.scenario.days))
     with contextlib.suppress(KeyboardInterrupt):
         if listener is None:

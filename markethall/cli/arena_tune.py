@@ -43,7 +43,7 @@ def tune(
     """Search a strategy's parameters with Optuna, and report the gain on seeds that it never saw.
 
     \b
-    markethall arena tune --strategy baseline --candidates 60 --out runs/tune
+    markethall arena tune --strategy compounder --candidates 60 --out runs/tune
     """
     from markethall.cluster.search.workload import PARAMS_FILE, STUDY_FILE
 

@@ -1,5 +1,6 @@
 """Play from a terminal, one tool call a line, with the game kept in a file."""
 
+import io
 import json
 import shlex
 from pathlib import Path
@@ -75,6 +76,7 @@ def _value(text: str) -> tuple[Any, str]:
     except ValueError:
         if text.startswith(("[", "{")):
             raise
-    words = shlex.shlex(text, posix=True)
+    stream = io.StringIO(text)
+    words = shlex.shlex(stream, posix=True)
     words.whitespace_split, words.commenters = True, ""
-    return words.get_token() or "", words.instream.read(len(text))
+    return words.get_token() or "", stream.read()

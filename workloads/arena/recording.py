@@ -11,6 +11,7 @@ from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord, digest
 from markethall.results.run import Run
 from markethall.workloads.arena.episode import RULES_VERSION, Call, Episode, Scenario
+from markethall.workloads.arena.settings import OneWorld
 
 ATTACHMENT = "episode.json.gz"
 FORMAT = 1
@@ -54,7 +55,9 @@ class Recording:
                 raise InputError(f"{where} is in format {data['format']}, which needs a newer markethall")
             calls = [Call(index, *call) for index, call in enumerate(data["calls"])]
             scenario = Scenario.model_validate(data["scenario"])
-            return cls(scenario, int(data["seed"]), calls, list(data["closes"]), data["rules_version"])
+            return cls(
+                scenario, OneWorld(seed=data["seed"]).seed, calls, list(data["closes"]), data["rules_version"]
+            )
         except (ValueError, KeyError, TypeError, RecursionError):
             raise InputError(f"{where} is not a recorded episode, or it is damaged") from None
 

@@ -50,6 +50,8 @@ def test_the_official_client_scores_what_the_same_calls_do_across_a_restart(tmp_
         assert run.summaries()["arena"].data["agents"]["outside"]["net_worth"] == worth
         assert run.status().state == "finished"
     assert markethall_json("arena", "explain", tmp_path)["net_worth"] == worth
+    markethall("report", tmp_path)
+    assert f"{worth:,.0f}" in (tmp_path / "report.html").read_text()
     assert "do not compare" in markethall("arena", "serve", "--out", tmp_path, "--days", 5, expect=2).stderr
 
 

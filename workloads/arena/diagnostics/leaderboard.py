@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from markethall.results.records import TrialRecord
-from markethall.results.statistics import UNKNOWN, Floats, mean_interval
+from markethall.results.statistics import Floats, mean_interval
 from markethall.results.summary import Summary
 from markethall.workloads.agent.spec import Agent
 from markethall.workloads.arena.diagnostics.columns import SKILL_COLUMNS, with_intervals
@@ -85,13 +85,13 @@ def _row(
     name: str, records: Sequence[TrialRecord], agent: Agent | None, scores: Scores, reference: Floats
 ) -> dict[str, Any]:
     scored = [record for record in records if record.score is not None]
-    statuses, rank = Counter(record.status for record in records), scores.rank(name)
+    statuses, rank = Counter(record.status for record in records), scores.ranks[name]
     costs = [record.cost_usd for record in records if record.cost_usd is not None]
     styles = Counter(record.details["style"] for record in scored)
     averages = _Averages(scored)
     return {
         "rank": rank.place if scored else None,
-        "tied_with": [other for other in rank.tied_with if scored and scores.mean(other).value is not None],
+        "tied_with": [other for other in rank.tied_with if scored and other in scores.present],
         **with_intervals(
             net_worth=scores.mean(name), expert_share=scores.share_of_profit(name, reference, CAPITAL)
         ),
@@ -145,7 +145,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
 
 def _reliability(scores: Scores, models: Sequence[str]) -> dict[str, Any]:
     """Among the models alone where there are two: steady scripted agents would flatter it."""
-    present = [name for name in scores.agents if scores.mean(name) != UNKNOWN]
+    present = scores.present
     models = [name for name in models if name in present]
     among = models if len(models) > 1 else present or list(scores.agents)
     found = reliability(scores.of(among))

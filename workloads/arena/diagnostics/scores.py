@@ -40,7 +40,7 @@ class Gap:
 @dataclass(frozen=True)
 class Rank:
     place: int
-    """One more than the number of agents that are shown to be better."""
+    """One more than the number of agents that are shown to be better; never above that of a higher mean."""
     tied_with: tuple[str, ...]
 
 
@@ -54,6 +54,11 @@ class Scores:
     def units(self) -> Floats:
         """Each agent's independent observations: its mean on each seed, or its repeats of the only seed."""
         return self.values[:, 0, :] if self.values.shape[1] == 1 else known_mean(self.values, axis=2)
+
+    @cached_property
+    def present(self) -> list[str]:
+        """The agents that have any score."""
+        return [agent for agent, row in zip(self.agents, self.units, strict=True) if np.isfinite(row).any()]
 
     def of(self, agents: Sequence[str]) -> "Scores":
         return Scores(agents, self.values[[self.agents.index(agent) for agent in agents]])
@@ -75,14 +80,17 @@ class Scores:
             found = statistics.simultaneous_differences(np.nan_to_num(apart), known)
         return [Gap(self.agents[i], self.agents[j], gap) for (i, j), gap in zip(pairs, found, strict=True)]
 
-    def rank(self, agent: str) -> Rank:
-        rivals = {
-            gap.second if gap.first == agent else gap.first: gap.winner
-            for gap in self.gaps
-            if agent in (gap.first, gap.second)
-        }
-        better = sum(winner == rival for rival, winner in rivals.items())
-        return Rank(1 + better, tuple(rival for rival, winner in rivals.items() if winner is None))
+    @cached_property
+    def ranks(self) -> dict[str, Rank]:
+        """For agents that are listed best first."""
+        winners: dict[str, dict[str, str | None]] = {agent: {} for agent in self.agents}
+        for gap in self.gaps:
+            winners[gap.first][gap.second] = winners[gap.second][gap.first] = gap.winner
+        ranks, place = {}, 1
+        for agent, against in winners.items():
+            place = max(place, 1 + sum(winner == rival for rival, winner in against.items()))
+            ranks[agent] = Rank(place, tuple(rival for rival, winner in against.items() if winner is None))
+        return ranks
 
     def share_of_profit(self, agent: str, reference: Floats, capital: float) -> Estimate:
         """The agent's profit over that of `reference` (a net worth per seed), on the seeds of both."""

@@ -25,6 +25,8 @@ SILENT_REPLIES_PER_DAY = 3
 SILENT_DAYS = 3
 """This many days in a row closed that way stop the episode."""
 CALLS_LEFT_WARNING = 5
+SCRIPT_BYTES_PER_DAY = 4 * 2**20
+"""Of scripts' calls, all of which are journalled."""
 GAVE_UP = "stopped_calling_tools"
 
 
@@ -62,7 +64,7 @@ class ShopToolbox:
         self._episode, self._host, self._role = episode, host, role
         self._partner, self._workspace = partner, workspace
         self._calls_per_day, self._script_calls_per_day = calls_per_day, script_calls_per_day
-        self._calls = self._script_calls = self._silent_replies = 0
+        self._calls = self._script_calls = self._script_bytes = self._silent_replies = 0
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
@@ -170,13 +172,14 @@ class ShopToolbox:
         day = self._episode.day
         result = self._episode.call(name, arguments)
         if self._episode.day != day:
-            self._calls = self._script_calls = 0
+            self._calls = self._script_calls = self._script_bytes = 0
             if self._partner:
                 self._partner.open_day()
         return result
 
     def _script_call(self, name: object, arguments: object) -> dict[str, Any]:
         self._script_calls += 1
+        self._script_bytes += len(json.dumps([name, arguments]))
         return self._call_shop(name, arguments)
 
     async def _work(self, call: ToolCall, workspace: Workspace) -> Observation:
@@ -187,6 +190,8 @@ class ShopToolbox:
             closes_day = name == "end_round" and not arguments and not self._episode.done
             if self._script_calls >= self._script_calls_per_day and not closes_day:
                 return {"error": f"Scripts have used up today's {self._script_calls_per_day} calls."}
+            if self._script_bytes >= SCRIPT_BYTES_PER_DAY and not closes_day:
+                return {"error": f"Scripts may send {SCRIPT_BYTES_PER_DAY // 2**20} MB of calls in a day."}
             made.append((name, arguments))
             return self._script_call(name, arguments)
 

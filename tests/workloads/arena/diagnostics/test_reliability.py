@@ -55,7 +55,7 @@ def test_pairing_separates_a_small_steady_lead_and_ties_the_rest():
     worlds = generator.normal(100, 50, (12, 1))
     noise = generator.normal(0, 1, (12, 1))
     scores = Scores(["a", "b", "c"], np.stack([worlds + 5, worlds + noise - noise.mean(), worlds]))
-    assert [(scores.rank(name).place, scores.rank(name).tied_with) for name in "abc"] == [
+    assert [(scores.ranks[name].place, scores.ranks[name].tied_with) for name in "abc"] == [
         (1, ()),
         (2, ("c",)),
         (2, ("b",)),
