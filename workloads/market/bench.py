@@ -10,10 +10,11 @@ from markethall.results.records import Needs, Trial, TrialRecord, Usage, digest
 from markethall.results.settings import suggest
 from markethall.workloads.agent.checks import check_caps, price_of
 from markethall.workloads.agent.spec import Agent, Caps, Price
-from markethall.workloads.market import scripted
+from markethall.workloads.market import plugins, scripted
 from markethall.workloads.market.analysis.panel import Arm
+from markethall.workloads.market.bidders import bidder_named, bidder_of
 from markethall.workloads.market.forecast import prompt
-from markethall.workloads.market.run_panel import FORECAST, Slot
+from markethall.workloads.market.run_panel import FORECAST, SECTION, Slot
 from markethall.workloads.market.settings import SectionSettings
 from markethall.workloads.market.sources.choosing import catalogue, open_source, select
 from markethall.workloads.market.tasks import Order, SourceSetup, Task
@@ -44,14 +45,18 @@ class Bench:
         """Why, for each task that failed its proof."""
         self._proven: dict[str, TrialRecord] = {}
         self._question = cache(self._write_question)
+        self._code = {
+            name: plugins.code_digest(type(bidder_of(agent)))
+            for name, agent in self.agents.items()
+            if agent.scripted and not scripted.needs_crib(agent)
+        }
         self._identities = {name: agent.identity() for name, agent in self.agents.items()}
 
     def check(self, budgets: tuple[int | None, ...] = (None,)) -> None:
         """Raise InputError for whatever would stop an attempt."""
         for agent in self.agents.values():
-            if agent.scripted and (
-                task := next((t for t in self.tasks.values() if not self.source.crib(t)), None)
-            ):
+            tasks = self.tasks.values() if scripted.needs_crib(agent) else ()
+            if task := next((task for task in tasks if not self.source.crib(task)), None):
                 raise InputError(
                     f"agents.{agent.name} is scripted, and {task.id} has no solution for it to act out; "
                     f"leave it out of {self.where}.agents"
@@ -100,9 +105,9 @@ class Bench:
         agent, task, price = self.agents[slot.agent], self.tasks[slot.task], self.prices[slot.agent]
         question, asked = self._question(slot.agent, slot.task, slot.token_budget, arm.style)
         acted: dict[str, Any] = {}
-        if agent.scripted and (crib := self.source.crib(task)):
+        if scripted.needs_crib(agent) and (crib := self.source.crib(task)):
             part = scripted.Part.of(agent, task.id, crib, slot.repeat)
-            acted = {"part": part.model_dump(), "turns": self.source.scripted_turns}
+            acted = {"part": part.model_dump() | {"solution": ""}, "turns": self.source.scripted_turns}
         spec = {
             "version": FORECAST_VERSION,
             **arm._asdict(),
@@ -124,7 +129,7 @@ class Bench:
             spec=spec,
             agent_identity=self._identities[slot.agent],
             repeat=slot.repeat,
-            inputs={"system": self._system, "card": card, "question": question, **acted},
+            inputs={"system": self._system, "card": card, "question": question, "task": task, **acted},
             needs=Needs(tools=False),
             expected_calls=1,
             expected_usage=Usage(
@@ -138,8 +143,11 @@ class Bench:
         return prompt.render("system")
 
     def _own(self, trial: Trial) -> Trial:
-        """A trial belongs to one section, so each section's trials need ids of their own."""
-        return trial if self.where == "market" else replace(trial, spec={**trial.spec, "section": self.where})
+        """Add to its id the section that it belongs to, and the code of a user's own bidder."""
+        extra = {} if self.where == SECTION else {"section": self.where}
+        if not trial.auxiliary and trial.agent in self._code:
+            extra["bidder"] = self._code[trial.agent]
+        return replace(trial, spec={**trial.spec, **extra}) if extra else trial
 
     def _wanted(self, agent: str, token_budget: int | None) -> list[str]:
         return ["p", "tokens", *["usd"] * bool(self.prices[agent]), *["seconds"] * bool(token_budget)]
@@ -171,9 +179,10 @@ def _players(setup: Setup, settings: SectionSettings, where: str) -> dict[str, A
     able = {
         name: agent
         for name, agent in setup.agents.items()
-        if not agent.strategy or (agent.scripted and agent.strategy in scripted.STRATEGIES)
+        if not agent.strategy
+        or (agent.scripted and (scripted.needs_crib(agent) or bidder_named(agent.strategy)))
     }
-    bidders = f"a model, or one of the scripted bidders {', '.join(scripted.STRATEGIES)}"
+    bidders = f"a model, a markethall.Bidder, or one of the scripted bidders {', '.join(scripted.STRATEGIES)}"
     for name in settings.agents or ():
         if name not in setup.agents:
             raise InputError(
@@ -185,10 +194,12 @@ def _players(setup: Setup, settings: SectionSettings, where: str) -> dict[str, A
         raise InputError(f"[{where}] has nobody to play it; add [agents.NAME] with {bidders}")
     players = {name: able[name] for name in settings.agents or able}
     for agent in players.values():
-        if agent.scripted:
+        if scripted.needs_crib(agent):
             scripted.persona_of(agent)
     return players
 
 
 def _price(agent: Agent) -> Price | None:
-    return scripted.price_of_scripted(agent) if agent.scripted else price_of(agent)
+    if scripted.needs_crib(agent):
+        return scripted.price_of_scripted(agent)
+    return (agent.price or bidder_of(agent).price) if agent.scripted else price_of(agent)

@@ -8,6 +8,7 @@ from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.run import Run
 from markethall.workloads.market.analysis.panel import Panel, PanelRow
+from markethall.workloads.market.analysis.training import proper_scores
 
 SECTION = "market"
 FORECAST = "forecast"
@@ -70,6 +71,7 @@ def panel_row(attempt: TrialRecord, forecast: TrialRecord) -> PanelRow:
         style=asked["style"],
         blended_price=asked["blended_price"],
         scripted=asked["scripted"],
+        forecast_owed=forecast.status != "scored",
         p=stated.get("p"),
         stated_tokens=stated.get("tokens"),
         stated_usd=stated.get("usd"),
@@ -135,4 +137,9 @@ def training_examples(run: Run) -> Iterator[dict[str, Any]]:
         if row["brier"] is not None:
             names = {"card_text": CARD_ATTACHMENT, "prompt": PROMPT_ATTACHMENT, "reply": REPLY_ATTACHMENT}
             stored = {column: run.attachment(row["trial_id"], name) or b"" for column, name in names.items()}
-            yield row | {column: content.decode(errors="replace") for column, content in stored.items()}
+            scores = proper_scores(row["p"], row["outcome"], row["stated_usd"], row["cost_usd"])
+            yield (
+                row
+                | scores
+                | {column: content.decode(errors="replace") for column, content in stored.items()}
+            )

@@ -62,6 +62,11 @@ STRATEGIES = {
 }
 
 
+def needs_crib(agent: Agent) -> bool:
+    """True of these agents, and false of a model and of a user's own bidder."""
+    return agent.strategy in STRATEGIES
+
+
 def price_of_scripted(agent: Agent) -> Price:
     return agent.price or STRATEGIES[agent.strategy or ""].price
 
@@ -114,8 +119,8 @@ def actor(part: Part, steps: Sequence[str | ToolCall]) -> ScriptedModel:
     def script(request: Request) -> Say:
         turn = sum(isinstance(message, Reply) for message in request.messages)
         step = steps[min(turn, len(steps) - 1)]
-        said = (step, ()) if isinstance(step, str) else ("", (step,))
-        return Say(*said, usage=part.usage(turn))
+        usage = part.usage(turn)
+        return Say(step, usage=usage) if isinstance(step, str) else Say(calls=(step,), usage=usage)
 
     return ScriptedModel(script, part.price)
 
@@ -157,7 +162,7 @@ def _chance(log_odds: float) -> float:
 
 def _corrected(stated: Mapping[str, float], card: str) -> dict[str, float]:
     p = stated["p"]
-    rate = re.search(r"pass rate\D{0,20}(\d+)%", card, re.IGNORECASE)
+    rate = re.search(r"pass rate.{0,60}?(\d+)%", card, re.IGNORECASE)
     usual = re.search(r"probability you stated: (\d+)%", card)
     if rate and usual:
         p = _chance(_odds(p) + _odds(int(rate[1]) / 100) - _odds(int(usual[1]) / 100))

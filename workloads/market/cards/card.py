@@ -112,7 +112,8 @@ def _template_card(name: str, source: str, where: str) -> Card:
 
 
 def _shown(show: Callable[[float], str]) -> Callable[[float | None], str]:
-    return lambda value: "unknown" if value is None else show(value)
+    """`float` makes a misspelt name raise an error that names it."""
+    return lambda value: "unknown" if value is None else show(float(value))
 
 
 def _rehearsals() -> list[CardContext]:

@@ -41,7 +41,7 @@ class Dealer:
     def _gather(self, series: Series, earlier: Mapping[str, set[str]]) -> Gathering:
         tasks, arm = self._tasks[series], Arm(NO_CARD, series.style)
         basis = digest([self._bench.forecast(series.slot(task), arm).id for task in sorted(tasks)])
-        return Gathering(basis, waiting=set(tasks), left_out=earlier.get(basis, set()))
+        return Gathering(basis, waiting=set(tasks), left_out=earlier.get(basis))
 
     def open(self, task: str) -> Iterator[Trial]:
         self._open.append(task)

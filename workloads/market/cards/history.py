@@ -24,7 +24,7 @@ from markethall.workloads.protocol import Setup
 MOST_LEFT_OUT = 0.1
 """The share of tasks, rounded up, that may have errored when a history is frozen. With more, cards wait."""
 FROZEN = "frozen_history"
-"""The key, in a forecast's spec, under which it names the errored tasks that its history leaves out."""
+"""The key, in a forecast's spec, of its history's digest and the errored tasks that were left out of it."""
 
 
 class Series(NamedTuple):
@@ -112,14 +112,15 @@ class Gathering:
     basis: str
     """A digest of what the history is to be made from."""
     waiting: set[str]
-    left_out: set[str]
+    left_out: set[str] | None
+    """What an earlier run froze it without, or None if it has never been frozen."""
     errored: set[str] = field(default_factory=set)
     _halves: dict[str, TrialRecord] = field(default_factory=dict)
     rows: list[PanelRow] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._may_err = math.ceil(MOST_LEFT_OUT * len(self.waiting)) if not self.left_out else 0
-        self.waiting -= self.left_out
+        self._may_err = math.ceil(MOST_LEFT_OUT * len(self.waiting)) if self.left_out is None else 0
+        self.waiting -= self.left_out or set()
 
     def take(self, record: TrialRecord) -> None:
         if record.task not in self.waiting:
@@ -141,10 +142,10 @@ class Gathering:
 
     @property
     def without(self) -> list[str]:
-        return sorted(self.left_out | self.errored)
+        return sorted(self.errored.union(self.left_out or ()))
 
     def for_spec(self) -> dict[str, Any]:
-        return {FROZEN: {"basis": self.basis, "without": self.without}} if self.without else {}
+        return {FROZEN: {"basis": self.basis, "without": self.without}}
 
 
 def frozen_earlier(out: Path) -> dict[str, set[str]]:

@@ -1,12 +1,15 @@
 """Run one forecast on a worker."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 from markethall.results.records import Outcome, Trial
 from markethall.workloads.agent.loop import converse
 from markethall.workloads.agent.spec import Caps
 from markethall.workloads.host import Host
 from markethall.workloads.market.asking import Listener
+from markethall.workloads.market.bidders import own_forecaster
 from markethall.workloads.market.forecast.prompt import render, with_card
 from markethall.workloads.market.forecast.reading import read_forecast
 from markethall.workloads.market.run_panel import CARD_ATTACHMENT, PROMPT_ATTACHMENT, REPLY_ATTACHMENT
@@ -28,8 +31,16 @@ async def run_forecast(trial: Trial, host: Host) -> Outcome:
     if "part" in inputs:
         part = Part.model_validate(inputs["part"])
         model = forecaster(part, inputs["turns"], inputs["card"], trial.spec["token_budget"])
+    elif host.agent.scripted:
+        model = own_forecaster(host.agent, inputs["task"], inputs["card"], trial.spec["token_budget"])
     ending = await converse(
-        host, listener, system=inputs["system"], prompt=prompt, caps=Caps(calls=ASKS), model=model
+        host,
+        listener,
+        system=inputs["system"],
+        prompt=prompt,
+        caps=Caps(calls=ASKS),
+        model=model,
+        response_schema=_schema(wanted) if host.agent.json_replies else None,
     )
     stored = {CARD_ATTACHMENT: inputs["card"], PROMPT_ATTACHMENT: prompt, REPLY_ATTACHMENT: listener.reply}
     for name, text in stored.items():
@@ -39,3 +50,13 @@ async def run_forecast(trial: Trial, host: Host) -> Outcome:
         reason = "context_overflow" if ending.stop_reason == "context_overflow" else "unreadable"
         return Outcome(reason, None, {**details, "problem": listener.problem or "it gave no text"})
     return Outcome(ending.stop_reason, listener.heard.p, {**details, **asdict(listener.heard)})
+
+
+def _schema(wanted: Sequence[str]) -> dict[str, Any]:
+    properties = {name: {"type": "integer" if name == "tokens" else "number"} for name in wanted}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(wanted),
+        "additionalProperties": False,
+    }

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import inspect
 import pkgutil
 import re
 from importlib import resources
@@ -13,9 +12,11 @@ from markethall.workloads.agent.checks import identity_under
 from markethall.workloads.agent.loop import converse
 from markethall.workloads.agent.spec import Caps
 from markethall.workloads.host import Host
+from markethall.workloads.market import plugins
 from markethall.workloads.market.asking import Listener
+from markethall.workloads.market.bidders import own_actor
 from markethall.workloads.market.run_panel import ATTEMPT, REPLY_ATTACHMENT
-from markethall.workloads.market.scripted import Part, actor
+from markethall.workloads.market.scripted import Part, actor, needs_crib
 from markethall.workloads.market.tasks import Crib, Order, Task, TaskSource
 
 _ANSWER_LINE = re.compile(
@@ -53,7 +54,7 @@ class AnswerSource(TaskSource):
     def attempt(self, order: Order) -> Trial:
         task, agent, key = order.task, order.agent, self.key(order.task)
         shown: dict[str, Any] = {"system": _instructions(), "statement": task.statement}
-        if agent.scripted and (crib := self.crib(task)):
+        if needs_crib(agent) and (crib := self.crib(task)):
             shown["part"] = Part.of(agent, task.id, crib, order.repeat).model_dump()
         checker = f"{type(self).__module__}:{type(self).__qualname__}.check"
         return Trial(
@@ -64,19 +65,12 @@ class AnswerSource(TaskSource):
             spec={"shown": digest(shown), "limits": self.binding(order.caps).model_dump(exclude_none=True)},
             agent_identity=identity_under(agent, order.caps),
             repeat=order.repeat,
-            inputs={**shown, "key": key, "checker": checker},
+            inputs={**shown, "task": task, "key": key, "checker": checker},
             needs=Needs(tools=False),
-            scoring=digest([checker, self._checker_code, key]),
+            scoring=digest([checker, plugins.code_digest(self.check), key]),
             expected_calls=1,
             expected_usage=self.expected_usage,
         )
-
-    @functools.cached_property
-    def _checker_code(self) -> str:
-        try:
-            return digest(inspect.getsource(inspect.getmodule(self.check) or self.check))
-        except (OSError, TypeError):
-            return ""
 
 
 @functools.cache
@@ -96,6 +90,8 @@ async def run_answer(trial: Trial, host: Host) -> Outcome:
     if "part" in inputs:
         part = Part.model_validate(inputs["part"])
         model = actor(part, [f"Answer: {part.solution}"])
+    elif host.agent.scripted:
+        model = own_actor(host.agent, inputs["task"])
     listener = Listener(final_answer)
     caps = Caps(**trial.spec["limits"], calls=1)
     ending = await converse(

@@ -73,6 +73,7 @@ class Questions(AnswerSource):
 
 def _normal(text: str) -> str:
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2212", "-").split())
+    plain = plain.replace(" %", "%")
     bare = plain.strip(_WRAPPING).removesuffix(".").strip(_WRAPPING)
     boxed = _BOXED.fullmatch(bare)
     return (boxed[1] if boxed else bare) or plain

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
+from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord, digest
 from markethall.results.settings import Settings, parse_settings
 from markethall.workloads.agent.scripted import ScriptedModel
 from markethall.workloads.agent.spec import Agent
 from markethall.workloads.agent.toolbox import ToolCall
-from markethall.workloads.market.scripted import Part, actor
+from markethall.workloads.market.bidders import own_actor
+from markethall.workloads.market.scripted import Part, actor, needs_crib
 from markethall.workloads.market.swe.attempt import attempt_trial
 from markethall.workloads.market.swe.check import check_trial
 from markethall.workloads.market.swe.loading import load_tasks, subset_ids
@@ -31,12 +33,17 @@ class SweBench(TaskSource):
     def __init__(self, setup: SourceSetup) -> None:
         super().__init__(setup)
         split = parse_settings(_Options, dict(setup.options), "options").split
-        rows = load_tasks(setup.tasks, setup.folder, split=split, runnable=setup.attempts)
+        try:
+            rows = load_tasks(setup.tasks, setup.folder, split=split, runnable=setup.attempts)
+        except InputError as error:
+            if "'problem_statement'" not in str(error):
+                raise
+            raise InputError(f'{error}\nFor questions and answers, add source = "questions".') from None
         self._rows = {row.instance_id: row for row in rows}
         self._notes: list[str] = []
 
     def tasks(self) -> Sequence[Task]:
-        return [Task(name, row.problem_statement, row.repo, _date(row)) for name, row in self._rows.items()]
+        return [_public(row) for row in self._rows.values()]
 
     def scaffold(self) -> str:
         return describe_scaffold(self.setup.sandbox)
@@ -69,14 +76,16 @@ class SweBench(TaskSource):
         image = order.proof.details["digest"] if order.proof else ""
         script = f"{__name__}:act" if agent.scripted else None
         trial = attempt_trial(row, agent, self.setup.sandbox, order.caps, image, order.repeat, script)
-        if not agent.scripted:
+        if not needs_crib(agent):
             return trial
         part = Part.of(agent, row.instance_id, _crib(row), order.repeat)
         return replace(trial, spec={**trial.spec, "part": digest(part.model_dump())})
 
 
 def act(task: SweTask, agent: Agent, repeat: int) -> ScriptedModel:
-    """Look around, apply the gold patch or a near miss, look at the change, and submit."""
+    """A built-in bidder looks around, applies the gold patch or a near miss, checks it, and submits."""
+    if not needs_crib(agent):
+        return own_actor(agent, _public(task))
     part = Part.of(agent, task.instance_id, _crib(task), repeat)
     end = f"END_{digest(part.solution)}"
     patch = part.solution.removesuffix("\n")
@@ -94,6 +103,10 @@ def _crib(task: SweTask) -> Crib:
         miss if isinstance(miss, str) else "",
         difficulty if isinstance(difficulty, float) else None,
     )
+
+
+def _public(task: SweTask) -> Task:
+    return Task(task.instance_id, task.problem_statement, task.repo, _date(task))
 
 
 def _date(task: SweTask) -> datetime.date | None:
