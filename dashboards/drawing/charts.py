@@ -147,7 +147,7 @@ def bars(
         "x": list(values),
         "y": list(range(len(values))),
         "width": 0.62,
-        "marker": {"color": colour},
+        "marker": {"color": colour, "opacity": 0.85, "line": {"width": 0}},
         "hovertext": [
             f"{label}\n{name} {style.text(one)}" for label, one in zip(labels, values, strict=True)
         ],
@@ -225,7 +225,8 @@ def shaded_cells(
 
 
 def waterfall(start: float, parts: Mapping[str, float]) -> Plot:
-    """From the starting capital, through each part, to net worth."""
+    """From the starting capital, through the gains and then the losses, each largest first, to net worth."""
+    parts = dict(sorted(parts.items(), key=lambda part: (part[1] < 0, -abs(part[1]))))
     names = ["starting capital", *(name.replace("_", " ") for name in parts), "net worth"]
     texts = [DOLLARS.text(start), *(signed(part) for part in parts.values())]
     texts.append(DOLLARS.text(start + sum(parts.values())))
@@ -256,7 +257,12 @@ def waterfall(start: float, parts: Mapping[str, float]) -> Plot:
     }
     figures |= {"text": [f" {text}" for text in texts], "textposition": "middle right"}
     reach = [min(levels), max(levels) + 0.3 * span]
-    return by_row(names, Panel([trace, figures], axis("", "$~s", range=reach)), height=24, panel_width=180)
+    return by_row(
+        names,
+        Panel([trace, figures], axis("", "$~s", range=reach), {"showgrid": False}),
+        height=24,
+        panel_width=180,
+    )
 
 
 def signed(dollars: float, style: Column = DOLLARS) -> str:

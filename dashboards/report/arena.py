@@ -8,7 +8,7 @@ from markethall.dashboards.drawing.charts import DOLLARS, PERCENT, Chart, Mark, 
 from markethall.dashboards.drawing.pages import usd
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report.arena_findings import arena_findings
-from markethall.dashboards.report.document import Block, Data, Section, Shelf, counted
+from markethall.dashboards.report.document import Block, Data, Folded, Section, Shelf, counted
 from markethall.dashboards.report.tags import arena_by_tag
 from markethall.results.records import TrialRecord
 from markethall.results.summary import Column, Estimate, Summary
@@ -39,9 +39,10 @@ def arena_section(summary: Summary, roster: Roster, records: Sequence[TrialRecor
         _against_spend(data, agents, roster),
         _skills(agents, roster),
         _styles(agents, roster),
-        *shelf.take("Skills"),
+        Folded(shelf.take("Skills")),
         *_waterfalls(data, agents, roster),
         *_reliability(data["reliability"]),
+        Folded(shelf.take("Reliability", "Each agent against")),
         *shelf.rest(),
     ]
     return Section(TITLE, [*arena_findings(data, agents, roster), *tag_findings], blocks, summary.notes)
@@ -82,8 +83,7 @@ def _by_day(data: Data, agents: Data, roster: Roster) -> Chart:
 
 
 def _against_spend(data: Data, agents: Data, roster: Roster) -> Chart:
-    def plot(key: str, title: str, style: str) -> Plot:
-        known = {name: row for name, row in agents.items() if row[key] is not None}
+    def plot(known: Data, key: str, title: str, style: str) -> Plot:
         traces = []
         for place, (name, row) in enumerate(known.items()):
             worth, label = estimate_of(row, "net_worth"), roster.label(name)
@@ -92,19 +92,28 @@ def _against_spend(data: Data, agents: Data, roster: Roster) -> Chart:
             hover, colour = [f"{label}\n{DOLLARS.text(worth)}\n{spent}"], roster.colour(name)
             trace = charts.points([row[key]], [worth.value], hover, colour, name=label, marker=marker)
             traces.append(trace | {"error_y": charts.whiskers([worth], colour), "cliponaxis": False})
-        amounts = [row[key] for row in known.values()] or [0]
+        amounts = [row[key] for row in known.values()]
         spread = 0 < min(amounts) < max(amounts) / _LOG_SPREAD
         scale = {"type": "log", "dtick": 1} if spread else {"rangemode": "tozero"}
         across, up = charts.axis(title, style, **scale), charts.axis("Final net worth", "$~s")
         return Plot([Panel(traces, across, up, marks=_yardsticks(data, "y"))], height=320)
 
-    views = {"Against tool calls": plot("tool_calls", "Tool calls per episode", ",~r")}
-    if not any(row["cost_per_episode_usd"] for row in agents.values()):
-        caption = "No agent has a model bill, so effort is shown in tool calls. Bars are 95% intervals."
+    views = {"Against tool calls": plot(agents, "tool_calls", "Tool calls per episode", ",~r")}
+    billed = {
+        name: row
+        for name, row in agents.items()
+        if not row["scripted"] and row["cost_per_episode_usd"] is not None
+    }
+    if not billed:
+        caption = "No agent has a known model bill, so effort is shown in tool calls. Bars are 95% intervals."
         return Chart("Score against effort", caption, views)
-    views = {"Against dollars": plot("cost_per_episode_usd", "Model bill per episode", "$,~r"), **views}
+    views = {
+        "Against dollars": plot(billed, "cost_per_episode_usd", "Model bill per episode", "$,~r"),
+        **views,
+    }
     caption = (
-        "Up and to the left is better. Bars are 95% intervals. An agent with no known price is left out."
+        "Up and to the left is better. Bars are 95% intervals. Scripted agents have no bill, and a model "
+        "with no price has no known one: they appear only against tool calls."
     )
     return Chart("Score against dollars spent", caption, views)
 

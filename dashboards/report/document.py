@@ -8,7 +8,15 @@ from markethall.dashboards.drawing.charts import Chart
 from markethall.results.status import Status
 from markethall.results.summary import Column, Estimate, Table
 
-Block = Chart | Table
+
+@dataclass(frozen=True)
+class Folded:
+    """Tables that the reader opens on demand, since a chart beside them tells the same."""
+
+    tables: Sequence[Table]
+
+
+Block = Chart | Table | Folded
 Data = Mapping[str, Any]
 """A summary's data, or a part of it."""
 
@@ -19,6 +27,11 @@ class Section:
     findings: Sequence[str]
     blocks: Sequence[Block]
     notes: Sequence[str] = ()
+
+    def tables(self) -> Iterator[Table]:
+        for block in self.blocks:
+            if not isinstance(block, Chart):
+                yield from block.tables if isinstance(block, Folded) else [block]
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,7 @@ class Source:
 
     def tables(self) -> Iterator[Table]:
         for section in self.sections:
-            yield from (block for block in section.blocks if isinstance(block, Table))
+            yield from section.tables()
         yield from (*self.coverage, *self.provenance)
 
 

@@ -6,7 +6,7 @@ from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import CENTS, Chart, Mark, Panel, estimate_of
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report import auctions, forecasts
-from markethall.dashboards.report.document import Block, Section, Shelf, counted, in_words
+from markethall.dashboards.report.document import Block, Folded, Section, Shelf, counted, in_words
 from markethall.dashboards.report.market_findings import market_findings
 from markethall.dashboards.report.tags import market_by_tag
 from markethall.results.summary import Summary
@@ -25,13 +25,13 @@ def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -
         *auctions.profits(data, roster),
         *shelf.take("Auction"),
         *auctions.terms_grid(data, roster),
-        *shelf.take("Pooled cash profit"),
+        Folded(shelf.take("Pooled cash profit")),
         *auctions.allocation(data["allocation"], roster),
-        *shelf.take("Allocation", "Who keeps"),
+        Folded(shelf.take("Allocation", "Who keeps")),
         *forecasts.cards(data.get("comparison"), roster),
-        *shelf.take("Arms", "Each arm", "Brier score minus"),
+        Folded(shelf.take("Arms", "Each arm", "Brier score minus")),
         *forecasts.schedules(data.get("schedules"), roster),
-        *shelf.take("Production", "Choosing"),
+        Folded(shelf.take("Production", "Choosing")),
         *shelf.rest(),
     ]
     return Section("MarketBench", market_findings(data, roster), blocks, summary.notes)

@@ -10,7 +10,7 @@ from markethall.dashboards.drawing.pages import moment
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report import provenance
 from markethall.dashboards.report.arena import arena_section
-from markethall.dashboards.report.document import Section, Source, counted
+from markethall.dashboards.report.document import Block, Folded, Section, Source, counted
 from markethall.dashboards.report.market import live_section, market_section
 from markethall.dashboards.report.studies import ablation_section, search_section
 from markethall.results.errors import InputError
@@ -21,7 +21,13 @@ from markethall.workloads.market.analysis.settlement import settle
 from markethall.workloads.market.analysis.source import load_source
 from markethall.workloads.market.run_panel import panel_rows
 
-_BUILT_IN_SECTIONS = ("arena", "market", "live", "ablate", "tune")
+_TITLES = {
+    "arena": "Business Arena",
+    "market": "MarketBench",
+    "live": "Live market",
+    "ablate": "Ablations",
+    "tune": "Search",
+}
 
 
 @dataclass(frozen=True)
@@ -128,10 +134,14 @@ def _section(run: Run, name: str, summary: Summary, roster: Roster, options: Opt
     else:
         tables = f"Its results are in {counted(len(summary.tables), 'table')}, below."
         findings = summary.notes or [tables if summary.tables else "It has no results yet."]
-        return Section(name, findings, summary.tables)
-    return section if name in _BUILT_IN_SECTIONS else replace(section, title=f"{section.title}: {name}")
+        return Section(_TITLES.get(name, name), findings, summary.tables)
+    return section if name in _TITLES else replace(section, title=f"{section.title}: {name}")
 
 
 def _labelled(section: Section, roster: Roster) -> Section:
-    blocks = [roster.labelled(block) if isinstance(block, Table) else block for block in section.blocks]
-    return replace(section, blocks=blocks)
+    def labelled(block: Block) -> Block:
+        if isinstance(block, Folded):
+            return Folded([roster.labelled(table) for table in block.tables])
+        return roster.labelled(block) if isinstance(block, Table) else block
+
+    return replace(section, blocks=list(map(labelled, section.blocks)))

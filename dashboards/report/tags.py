@@ -10,7 +10,7 @@ import numpy as np
 from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import DOLLARS, MILLS, PERCENT, Chart, Mark, Panel
 from markethall.dashboards.drawing.roster import Roster
-from markethall.dashboards.report.document import Block, clear_of_zero, counted, in_words
+from markethall.dashboards.report.document import Block, Folded, clear_of_zero, counted, in_words
 from markethall.results.records import TrialRecord
 from markethall.results.statistics import Floats, difference, mean_interval
 from markethall.results.summary import Cell, Column, Table
@@ -43,18 +43,13 @@ def arena_by_tag(
     note = f"The mean of each tag's agents. 95% intervals are over the {seeds} that all have. {_SCOPE}"
     panel = Panel([charts.dots(tags, means, DOLLARS)], charts.money_axis("Final net worth"), marks=marks)
     rows = [[tag, mean, ", ".join(groups[tag])] for tag, mean in zip(tags, means, strict=True)]
-    blocks: list[Block] = [
-        Chart("Net worth by tag", note, {"": charts.by_row(tags, panel, panel_width=180)}),
-        Table(
-            "Net worth by tag",
-            [Column("Tag"), Column("Net worth", DOLLARS.style), Column("Agents")],
-            rows,
-            note,
-        ),
-    ]
+    chart = Chart("Net worth by tag", note, {"": charts.by_row(tags, panel, panel_width=180)})
+    table = Table(
+        chart.title, [Column("Tag"), Column("Net worth", DOLLARS.style), Column("Agents")], rows, note
+    )
     pairs = [(a, b) for a, b in itertools.combinations(tags, 2) if set(groups[a]).isdisjoint(groups[b])]
     if not pairs:
-        return [], blocks
+        return [], [chart, Folded([table])]
     gaps = [difference(by_seed[a] - by_seed[b], comparisons=len(pairs)).estimate for a, b in pairs]
     lines = [[*pair, gap] for pair, gap in zip(pairs, gaps, strict=True)]
     note = "Paired by seed, for tags that share no agent. The intervals hold together 95% of the time."
@@ -63,7 +58,7 @@ def arena_by_tag(
     finding = (
         f"Agents tagged {pairs[0][0]} lead those tagged {pairs[0][1]} by {in_words(gaps[0], DOLLARS)}{doubt}."
     )
-    return [finding], [*blocks, Table("Differences between tags", columns, lines, note)]
+    return [finding], [chart, Folded([table, Table("Differences between tags", columns, lines, note)])]
 
 
 def _on_shared_seeds(records: Sequence[TrialRecord], agents: set[str]) -> dict[str, Floats]:
@@ -105,5 +100,14 @@ def market_by_tag(rows: Sequence[PanelRow], roster: Roster, terms: Terms) -> lis
     ]
     return [
         Chart("Forecasts by tag", note, {"": charts.by_row(tags, *panels, panel_width=190)}),
-        Table("Forecasts by tag", [Column("Tag"), *_MARKET_COLUMNS.values(), Column("Agents")], lines, note),
+        Folded(
+            [
+                Table(
+                    "Forecasts by tag",
+                    [Column("Tag"), *_MARKET_COLUMNS.values(), Column("Agents")],
+                    lines,
+                    note,
+                )
+            ]
+        ),
     ]

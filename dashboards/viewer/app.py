@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 import sqlite3
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -128,6 +129,7 @@ class _Pages:
             "link": link,
             "here": functools.partial(link, request.url.path, query),
             "static": _static_address,
+            "unwanted_styles": _map_style_ids(),
         }
         return HTMLResponse(
             environment(_HERE).get_template(view.template).render(shared | view.values), status
@@ -138,6 +140,12 @@ class _Pages:
 def _static_address(name: str) -> str:
     """It changes with the content, so browsers may keep the content for good."""
     return f"/static/{name}?v={hashlib.sha256(_ASSETS[name]().encode()).hexdigest()[:12]}"
+
+
+@functools.cache
+def _map_style_ids() -> list[str]:
+    """Plotly adds inline styles for maps, which the policy would refuse, unless their ids are taken."""
+    return re.findall(r'getElementById\("([0-9a-f]{64})"\)', plotly_script())
 
 
 def _static(request: Request) -> Response:

@@ -102,14 +102,14 @@ const Charts = (() => {
     return { rows, left, legend, width, height, columns, above, inner, below, panelWidth };
   }
 
-  function markOf(mark, suffix, middle) {
+  function markOf(mark, suffix) {
     const [x, y] = [`x${suffix}`, `y${suffix}`];
     const line = { color: "muted", width: 1, dash: mark.label ? "dash" : "solid" };
     const words = { text: mark.label, showarrow: false, font: { color: "muted", size: 11 }, yanchor: "bottom" };
     if (mark.axis === "y") {
       return [
         { type: "line", layer: "below", line, xref: `${x} domain`, yref: y, x0: 0, x1: 1, y0: mark.value, y1: mark.value },
-        { ...words, xref: `${x} domain`, yref: y, x: mark.value > middle ? 0 : 1, y: mark.value, xanchor: "auto" },
+        { ...words, xref: `${x} domain`, yref: y, x: 1, y: mark.value, xanchor: "right" },
       ];
     }
     return [
@@ -141,9 +141,8 @@ const Charts = (() => {
       const font = { weight: 600 };
       layout.annotations.push({ ...at, font, text: fit(panel.title, size.panelWidth * 0.92), showarrow: false, xanchor: "left", yanchor: "bottom" });
     }
-    const middle = panel.marks.reduce((sum, mark) => sum + mark.value, 0) / panel.marks.length;
     for (const mark of panel.marks) {
-      const [shape, words] = markOf(mark, suffix, middle);
+      const [shape, words] = markOf(mark, suffix);
       layout.shapes.push(shape);
       if (mark.label) layout.annotations.push(words);
     }
@@ -160,7 +159,7 @@ const Charts = (() => {
       paper_bgcolor: "paper", plot_bgcolor: "paper", font: { family: FONT, size: SIZE.font, color: "ink" },
       hovermode: "closest", hoverlabel: { bgcolor: "paper", bordercolor: "axis", font: { color: "ink", family: FONT }, align: "left" },
       dragmode: false, barmode: plot.stacked ? "relative" : "overlay", shapes: [], annotations: [], showlegend: true,
-      legend: { ...legend, xanchor: "left", yanchor: "top", traceorder: "normal", tracegroupgap: 0, maxheight: size.height, itemsizing: "constant" },
+      legend: { ...legend, xanchor: "left", yanchor: "top", traceorder: "normal", tracegroupgap: 0, maxheight: size.height },
     };
     const listed = new Set([""]);
     const data = plot.panels.flatMap((panel, index) => {
