@@ -6,7 +6,7 @@ from markethall.workloads.arena.strategies.protocol import Params
 
 
 class Baseline(Merchant[Params]):
-    """Keeps a few products at the going price and plays each mechanism plainly. Never haggles or borrows."""
+    """Keeps a few products at the going price and plays each mechanism plainly. It never haggles."""
 
     def doctrine(self) -> Doctrine:
         return Doctrine()

@@ -21,15 +21,21 @@ from markethall.workloads.arena.strategies.protocol import Params, tunable
 class Craft(Params):
     """The parameters that every expert has."""
 
-    products: int = tunable(25, 10, 45, doc="Products that may be reordered on a day.")
-    cover_days: int = tunable(4, 2, 9, doc="Days of sales that an order is to cover.")
-    sell_days: int = tunable(3, 1, 7, doc="Days over which stock is priced to sell.")
-    min_return: float = tunable(0.1, 0.0, 0.4, doc="The least return on the last unit of an order.")
+    products: int = tunable(32, 10, 50, doc="Products that may be reordered on a day.")
+    cover_days: int = tunable(6, 2, 10, doc="Days of sales that an order is to cover.")
+    sell_days: int = tunable(5, 1, 9, doc="Days over which stock is priced to sell.")
+    min_return: float = tunable(0.05, 0.0, 0.3, doc="The least return on the last unit of an order.")
     day_value: float = tunable(
         0.04, 0.01, 0.1, doc="The share of cost worth paying for a day less in transit."
     )
-    price_sensitivity: float = tunable(3.5, 2.5, 6.0, doc="How sharply buyers are thought to mind price.")
-    ad_payback: float = tunable(1.8, 1.0, 4.0, doc="The margin that a dollar of ads must add.")
+    speed_value: float = tunable(
+        0.06, 0.01, 0.15, doc="The share of price worth paying to deliver a day sooner."
+    )
+    quality_weight: float = tunable(4.0, 2.0, 7.0, doc="How much buyers are thought to value quality.")
+    price_sensitivity: float = tunable(4.0, 2.5, 6.0, doc="How sharply buyers are thought to mind price.")
+    bulk_discount: float = tunable(0.14, 0.0, 0.3, doc="The discount on a bulk order.")
+    haggle: float = tunable(0.13, 0.04, 0.2, doc="The discount first asked of a supplier.")
+    ad_payback: float = tunable(2.2, 1.0, 4.0, doc="The margin that a dollar of ads must add.")
 
 
 C = TypeVar("C", bound=Craft)
@@ -41,16 +47,18 @@ class Expert(Merchant[C]):
         return Doctrine(
             sourcing=Sourcing(
                 products=p.products,
+                rotates=True,
                 cover_days=p.cover_days,
-                every_days=1,
                 min_return=p.min_return,
                 day_value=p.day_value,
-                haggle=0.09,
+                haggle=p.haggle,
             ),
-            pricing=Pricing(rule="optimal", sell_days=p.sell_days, day_value=p.day_value),
+            pricing=Pricing(
+                rule="optimal", sell_days=p.sell_days, day_value=p.speed_value, bulk_discount=p.bulk_discount
+            ),
             advertising=Ads(payback=p.ad_payback),
-            finance=Capital(reserve=1_500, borrow_above=0.3),
-            buyers=Buyers(price_sensitivity=p.price_sensitivity),
+            finance=Capital(reserve=1_500),
+            buyers=Buyers(p.price_sensitivity, p.quality_weight),
         )
 
 
@@ -76,9 +84,10 @@ class Compounder(Expert[CompounderParams]):
 
 
 class WholesalerParams(Craft):
+    cover_days: int = tunable(7, 4, 10, doc="Days of sales that an order is to cover.")
+    bulk_discount: float = tunable(0.2, 0.08, 0.35, doc="The discount on a bulk order.")
     loyalty: float = tunable(0.3, 0.0, 1.0, doc="The profit that it forgoes to stay with a supplier.")
     price_level: float = tunable(0.95, 0.75, 1.15, doc="Its lowest list price, over the going price.")
-    bulk_discount: float = tunable(0.1, 0.02, 0.25, doc="The discount on a bulk order.")
     contract_return: float = tunable(0.4, 0.1, 1.0, doc="The return at which it buys in for a contract.")
 
 
@@ -92,22 +101,23 @@ class Wholesaler(Expert[WholesalerParams]):
         return replace(
             craft,
             sourcing=replace(craft.sourcing, loyalty=p.loyalty, trade_credit=True),
-            pricing=replace(craft.pricing, rule="market", level=p.price_level, bulk_discount=p.bulk_discount),
+            pricing=replace(craft.pricing, rule="market", level=p.price_level),
             service=Service(to_order_return=p.contract_return),
         )
 
 
 class MarketMakerParams(Craft):
-    cover_days: int = tunable(3, 1, 5, doc="Days of sales that an order is to cover.")
-    sell_days: int = tunable(2, 1, 4, doc="Days over which stock is priced to sell.")
+    cover_days: int = tunable(4, 2, 6, doc="Days of sales that an order is to cover.")
+    sell_days: int = tunable(4, 1, 5, doc="Days over which stock is priced to sell.")
     day_value: float = tunable(
-        0.07, 0.03, 0.15, doc="The share of cost worth paying for a day less in transit."
+        0.06, 0.03, 0.12, doc="The share of cost worth paying for a day less in transit."
     )
-    undercut: float = tunable(0.99, 0.85, 1.2, doc="Its price with stock to spare, over the lowest rival's.")
+    min_return: float = tunable(0.25, 0.0, 0.5, doc="The least return on the last unit of an order.")
+    undercut: float = tunable(1.1, 0.9, 1.3, doc="Its price with stock to spare, over the lowest rival's.")
 
 
 class MarketMaker(Expert[MarketMakerParams]):
-    """Velocity market-maker: flies small lots, quotes against the cheapest rival, and sells its receivables."""
+    """Velocity market-maker: flies small lots, quotes against the cheapest rival, and factors."""
 
     parameters = MarketMakerParams
 
@@ -115,6 +125,7 @@ class MarketMaker(Expert[MarketMakerParams]):
         craft = self.craft()
         return replace(
             craft,
+            sourcing=replace(craft.sourcing, every_days=1),
             pricing=replace(craft.pricing, rule="undercut", level=self.params.undercut),
             finance=replace(craft.finance, factors=True),
         )
@@ -123,7 +134,7 @@ class MarketMaker(Expert[MarketMakerParams]):
 class SwingTraderParams(Craft):
     conviction: float = tunable(1.3, 0.8, 2.0, doc="The share of an expected lift that it stocks for.")
     price_lift: float = tunable(0.15, 0.0, 0.35, doc="The power of a lift in demand by which prices rise.")
-    quiet_return: float = tunable(0.15, 0.05, 0.6, doc="The further return asked with no event ahead.")
+    quiet_return: float = tunable(0.06, 0.03, 0.5, doc="The further return asked with no event ahead.")
 
 
 class SwingTrader(Expert[SwingTraderParams]):
@@ -143,9 +154,8 @@ class SwingTrader(Expert[SwingTraderParams]):
 
 
 class PremiumHouseParams(Craft):
-    min_quality: float = tunable(0.85, 0.8, 0.92, doc="The lowest quality that it stocks.")
-    quality_weight: float = tunable(4.0, 2.0, 7.0, doc="How much buyers are thought to value quality.")
-    price_level: float = tunable(1.1, 1.0, 1.4, doc="Its lowest price, over the going price.")
+    min_quality: float = tunable(0.8, 0.78, 0.92, doc="The lowest quality that it stocks.")
+    price_level: float = tunable(1.02, 1.0, 1.4, doc="Its lowest price, over the going price.")
 
 
 class PremiumHouse(Expert[PremiumHouseParams]):
@@ -159,12 +169,11 @@ class PremiumHouse(Expert[PremiumHouseParams]):
             craft,
             sourcing=replace(craft.sourcing, min_quality=p.min_quality),
             pricing=replace(craft.pricing, rule="market", level=p.price_level),
-            buyers=replace(craft.buyers, quality_weight=p.quality_weight),
         )
 
 
 class SpecialistParams(Craft):
-    products: int = tunable(14, 6, 20, doc="Products that may be reordered on a day.")
+    products: int = tunable(20, 8, 24, doc="Products that may be reordered on a day.")
     surveys: int = tunable(30, 10, 60, doc="Products that it pays to survey.")
 
 

@@ -33,18 +33,20 @@ class _House:
         self._buyer = Buyer(view) if "sourcing" in role else None
         self._lister = pricing.Lister(shop, view) if "pricing" in role else None
         self._advertiser = Advertiser(view) if "advertising" in role else None
+        self._values: dict[int, float] = {}
 
     def trade(self, shop: Shop) -> None:
         view, doctrine, role = self._view, self._doctrine, self._role
         if "incident_response" in role and doctrine.incident_response.manner != "ignored":
             incidents.respond(shop, doctrine.incident_response)
+        serving = "service" in role and doctrine.service.manner != "ignored"
+        if serving:
+            service.answer_inquiries(shop, doctrine.service)
         view.open_day(shop)
         if "finance" in role:
             capital.collect(shop, view)
-        if "service" in role and doctrine.service.manner != "ignored":
-            service.answer_inquiries(shop, view)
-            view.count_stock(shop)
-            service.answer_rfqs(shop, view, pricing.appraise(view))
+        if serving:
+            service.answer_rfqs(shop, view, self._values)
             service.drop_hopeless_contracts(shop, view)
         if self._buyer:
             self._buyer.restock(shop)
@@ -52,6 +54,7 @@ class _House:
 
     def _sell(self, shop: Shop, appraisal: pricing.Appraisal) -> None:
         view = self._view
+        self._values = dict(zip(appraisal.products.tolist(), appraisal.value.tolist(), strict=True))
         if "compliance" in self._role:
             compliance.cover_stock(shop, view, appraisal)
             if not self._lister:

@@ -49,14 +49,14 @@ COMMISSION_TIERS = ((0, 0.12), (25_000_00, 0.10), (75_000_00, 0.08), (200_000_00
 
 # Products
 COST_SPREAD = 0.15
-SCARCITY = 0.95
+SCARCITY = 0.75
 """What rivals pay for a product, over its typical supplier price. It sets how rich margins are."""
-SCARCITY_SPREAD = 0.2
+SCARCITY_SPREAD = 0.12
 REFERENCE_MARKUP = 1.7
 """The price that buyers think fair, over the rivals' cost of goods and freight."""
 
 # Demand
-MARKET_CENTS = 3_600_00
+MARKET_CENTS = 3_100_00
 """What buyers of a median product would spend in a day, in all countries, with all sellers."""
 POPULARITY_SPREAD = 0.5
 AFFINITY_SPREAD = 0.45
@@ -68,7 +68,7 @@ FESTIVAL_SHOULDER = 0.45
 """The share of a festival's lift that is felt on the day before its peak and the day after."""
 RUMOUR_GLUT = 0.45
 """Buyers stock up on a false report of a surge, so that demand falls to this share while it was due."""
-EAGERNESS = 0.27
+EAGERNESS = 0.18
 """The fair price rises with a festival's or an event's lift in demand, to this power."""
 SEARCH_LEAD_DAYS = 4
 SEARCH_NOISE = 0.2
@@ -96,9 +96,9 @@ class Segment(NamedTuple):
 
 
 SEGMENTS = (
-    Segment("value", 0.42, 450_00, price=4.2, quality=1.0, reputation=0.5, delivery=0.08, outside=0.7),
-    Segment("premium", 0.25, 550_00, price=1.9, quality=5.5, reputation=1.1, delivery=0.25, outside=0.7),
-    Segment("bulk", 0.33, 1_600_00, price=5.5, quality=1.2, reputation=0.6, delivery=0.05, outside=1.2),
+    Segment("value", 0.42, 800_00, price=4.2, quality=1.0, reputation=0.5, delivery=0.08, outside=0.7),
+    Segment("premium", 0.25, 950_00, price=1.9, quality=5.5, reputation=1.1, delivery=0.25, outside=0.7),
+    Segment("bulk", 0.33, 2_400_00, price=5.5, quality=1.2, reputation=0.6, delivery=0.05, outside=1.2),
 )
 ORDER_SIZE = (0.7, 1.3)
 PRICE_CEILING = 2.5
@@ -116,7 +116,7 @@ NEWS_SOURCES = ("official", "trade_press", "social_media")
 FACT_SOURCES = (0.2, 0.45, 0.35)
 RUMOUR_SOURCES = (0.0, 0.4, 0.6)
 NEWS_EXAGGERATION = (0.85, 1.2)
-EVENT_COUNTRIES = {"demand_surge": 6, "demand_slump": 4, "tariff_change": 3}
+EVENT_COUNTRIES = {"demand_surge": 5, "demand_slump": 4, "tariff_change": 3}
 EVENT_SIZES = {
     "demand_surge": (3.0, 4.5),
     "demand_slump": (0.25, 0.5),
@@ -173,7 +173,7 @@ CANCEL_FEE = 0.10
 FX_MEMORY = 0.95
 
 # Quotes
-QUOTE_ROOM = (0.02, 0.11)
+QUOTE_ROOM = (0.04, 0.15)
 QUOTE_ROOM_FROM_TRUST = 0.04
 QUOTE_CONCESSION = 0.35
 QUOTE_ROUNDS = 3
@@ -203,7 +203,7 @@ SUSPENSION_DAYS = 3
 # Advertising
 AD_GAIN = (0.3, 2.6)
 """The most that ads add to a shop's pull, from the least responsive country to the most."""
-AD_SATURATION = 0.012
+AD_SATURATION = 0.009
 """Spending this share of the market that a shop's listings face buys 63% of that gain."""
 MAX_AD_BUDGET_CENTS = 5_000_00
 
@@ -287,9 +287,9 @@ CREDIT_DEPOSIT = 0.3
 CREDIT_DAYS = 6
 TRADE_CREDIT_CENTS = 20_000_00
 TRADE_CREDIT_MIN_TRUST = 0.15
-LOAN_LIMIT = 0.25
+LOAN_LIMIT = 0.35
 """All loans together, as a share of net worth."""
-LOAN_FEE = 0.02
+LOAN_FEE = 0.03
 LOAN_DAYS = 10
 COLLECTION_AFTER_DAYS = 3
 COLLECTION_FEE = 0.10

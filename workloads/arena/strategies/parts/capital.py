@@ -40,7 +40,7 @@ def budget(shop: Shop, view: View) -> float:
 def borrow(shop: Shop, view: View, marginal_return: float) -> bool:
     """True if a loan was taken."""
     threshold = view.doctrine.finance.borrow_above
-    if threshold is None or marginal_return < threshold or view.diary.days_left < _TURN_DAYS:
+    if marginal_return < threshold or view.diary.days_left < _TURN_DAYS:
         return False
     room = shop.call("get_loans")["can_borrow"]
     return bool(room >= _SMALLEST_LOAN) and "error" not in shop.call("borrow", amount=room)

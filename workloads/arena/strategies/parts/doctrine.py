@@ -34,9 +34,9 @@ class Events:
     calendar: bool = True
     conviction: float = 1.0
     """The share of an expected lift in demand that is planned for."""
-    price_lift: float = 0.1
+    price_lift: float = 0.15
     """The going price is taken to rise with a lift in demand, to this power."""
-    extra_products: int = 4
+    extra_products: int = 3
     """Products with an event ahead that may be bought beyond the usual range."""
     quiet_return: float = 0.0
     """The further return asked of a product with no event ahead, which keeps cash for those with one."""
@@ -60,6 +60,8 @@ class Sourcing:
     rule: Literal["evidence", "once", "bulk"] = "evidence"
     """Reorder what is forecast to pay, do so in setup only, or fill up on the lowest unit costs."""
     products: int = 8
+    rotates: bool = False
+    """Whether the range is chosen anew for each round of orders, or kept while it pays."""
     cover_days: int = 6
     every_days: int = 2
     min_return: float = 0.15
@@ -93,7 +95,7 @@ class Ads:
     """A country's first budget, as a share of the sales expected there."""
     payback: float = 1.8
     """Budgets move until a dollar of ads adds this much margin, on average."""
-    blanket_budget: float = 500.0
+    blanket_budget: float = 300.0
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Incidents:
 class Capital:
     reserve: float = 2_500.0
     """Dollars never spent on stock."""
-    borrow_above: float | None = None
+    borrow_above: float = 0.2
     """Borrow when cash runs out while purchases still promise this return."""
     factors: bool = False
     """Whether to sell receivables for cash while there is time to reinvest it."""

@@ -6,7 +6,7 @@ from markethall.workloads.arena.strategies.parts.doctrine import Events
 from markethall.workloads.arena.strategies.parts.evidence import Almanac, Floats, Ints, Row, table
 from markethall.workloads.arena.strategies.protocol import Shop
 
-HORIZON = 24
+HORIZON = 16
 """Days ahead that a merchant plans for."""
 _SHOULDER = 0.5
 """The calendar says only that a festival is felt less on the days beside its peak."""
@@ -18,26 +18,27 @@ class Diary:
     def __init__(self, shop: Shop, almanac: Almanac, doctrine: Events, day: int, days: int) -> None:
         self._almanac, self.first = almanac, max(day, 1)
         self.days_left = days - self.first + 1
+        self._days = self.first + np.arange(HORIZON)
         self.stories = _believed(shop, doctrine)
         lift = np.ones((HORIZON, len(almanac.category_index), len(almanac.countries)))
-        for row in shop.call("get_calendar")["rows"] if doctrine.calendar else ():
-            for offset, felt in ((-1, _SHOULDER), (0, 1.0), (1, _SHOULDER)):
-                when = row["day"] + offset
-                self._scale(lift, when, when, row["categories"], row, 1 + (row["lift"] - 1) * felt)
+        festivals = shop.call("get_calendar")["rows"] if doctrine.calendar else []
+        for row in (row for row in festivals if row["day"] <= self.first + HORIZON):
+            felt = np.array([1.0, _SHOULDER, 0.0])[np.abs(self._days - row["day"]).clip(max=2)]
+            lift *= self._lift(felt, row["categories"], row["countries"], row["lift"])
         for row in self.stories:
             if row["kind"] in ("demand_surge", "demand_slump"):
-                self._scale(lift, row["start_day"], row["end_day"], [row["category"]], row, row["size"])
+                felt = 1.0 * ((row["start_day"] <= self._days) & (self._days <= row["end_day"]))
+                lift *= self._lift(felt, [row["category"]], row["countries"], row["size"])
         self.lift: Floats = np.maximum(lift.clip(max=1), 1 + (lift - 1) * doctrine.conviction)
         """By day, category and country."""
         trading = self.lift * (np.arange(HORIZON) < self.days_left)[:, None, None]
         self._running = np.concatenate([np.zeros_like(trading[:1]), trading.cumsum(0)])
 
-    def _scale(self, lift: Floats, start: int, end: int, kinds: list[str], row: Row, size: float) -> None:
-        when = slice(max(0, start - self.first), max(0, end + 1 - self.first))
-        places = [self._almanac.country_index[name] for name in row["countries"]]
-        for kind in kinds:
-            if kind in self._almanac.category_index:
-                lift[when, self._almanac.category_index[kind], places] *= size
+    def _lift(self, felt: Floats, kinds: list[str], countries: list[str], size: float) -> Floats:
+        """`felt` is the share of the effect on each day."""
+        rows = np.array([kind in kinds for kind in self._almanac.category_index])
+        columns = np.array([country in countries for country in self._almanac.countries])
+        return 1 + ((size - 1) * felt)[:, None, None] * (rows[:, None] * columns)
 
     def demand_days(self, products: Ints, start: Ints, end: Ints) -> Floats:
         """Ordinary days' worth of demand from `start` (by row and country) until `end` (by row)."""

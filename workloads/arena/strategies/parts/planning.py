@@ -9,6 +9,8 @@ from markethall.workloads.arena.strategies.parts.evidence import NEVER, Flags, F
 from markethall.workloads.arena.strategies.parts.outlook import Goods, Outlook
 from markethall.workloads.arena.strategies.parts.view import View
 
+_DEAREST_GOODS = 0.6
+"""Offers that cost more than this share of the going price are not worth working out."""
 _HIGHEST_RETURN = 3.0
 _STEPS = 7
 _EVENT_LIFT = 1.25
@@ -16,8 +18,9 @@ _EVENT_LIFT = 1.25
 _SMALLEST_ORDER = 0.25
 """An order waits until it is this share of the sales that it is to cover, and most of the minimum."""
 _MOST_OF_MINIMUM = 0.7
-_PERMIT_ORDERS = 2
-"""The orders over which a permit is expected to earn its fee."""
+_OPENING_DAYS = 2
+_PERMIT_DAYS = 12
+"""The days over which a permit is expected to earn its fee."""
 
 
 class Order(NamedTuple):
@@ -43,12 +46,15 @@ class Candidates:
         sea, air, kg = almanac.inbound["sea"], almanac.inbound["air"], almanac.weight[products]
         saved = (sea.days - air.days) * doctrine.sourcing.day_value * offers.cost[chosen]
         self.flown: Flags = (saved > (air.per_kg - sea.per_kg) * kg) & (view.day > 0)
-        self.cost: Floats = offers.cost[chosen] + kg * np.where(self.flown, air.per_kg, sea.per_kg)
+        price = offers.cost[chosen] * (1 - doctrine.sourcing.haggle / 2)
+        self.cost: Floats = price + kg * np.where(self.flown, air.per_kg, sea.per_kg)
         lead = (offers.lead_days[chosen] + np.where(self.flown, air.days, sea.days)) * (view.day > 0)
         # Opening stock must last until a first reorder can arrive.
-        end = lead + doctrine.sourcing.cover_days
+        end = lead + doctrine.sourcing.cover_days + (0 if view.day else _OPENING_DAYS)
         wait = view.wait(products, applying=True)
         self._before = diary.demand_days(products, view.wait(products), lead)
+        self._restocked = (1 - (view.stock.next_arrival[products] - diary.first) / lead.clip(1)).clip(0, 1)
+        """The share of the days until delivery that come after an earlier order has arrived."""
         self._during = diary.demand_days(products, np.maximum(wait, lead[:, None]), end)
         span = (np.minimum(end, diary.days_left) - lead).clip(1)[:, None]
         lift = diary.demand_days(products, np.broadcast_to(lead[:, None], wait.shape), end) / span
@@ -61,6 +67,7 @@ class Candidates:
         pricing = Pricing() if doctrine.pricing.rule == "markup" else doctrine.pricing
         self._outlook = Outlook(view, goods, pricing, lift, ahead=True)
         self._permits = almanac.permit_fee[products] * (view.valid_from[products] == NEVER) * view.served
+        self._permits *= np.minimum(1, span / (diary.days_left - lead).clip(1, _PERMIT_DAYS)[:, None])
 
     def profit(self, asked: float) -> Floats:
         """From the days covered, over the return asked of capital, as far as the supplier's stock goes."""
@@ -68,16 +75,18 @@ class Candidates:
         units = sales.units * self._during
         supplied = np.minimum(1, self._view.offers.stock[self.offers] / units.sum(1).clip(1))
         earned = units * (sales.margin + (self.cost * asked / 2)[:, None]) * supplied[:, None]
-        profit: Floats = np.maximum(0, earned - self._permits / _PERMIT_ORDERS).sum(1)
+        profit: Floats = np.maximum(0, earned - self._permits).sum(1)
         return profit
 
     def quantities(self, asked: float) -> Ints:
         stock, offers = self._view.stock, self._view.offers
         sales = self._outlook.at(self.cost * (1 + asked + self._extra_return))
         earned = sales.units * self._during * (sales.margin + (self.cost * asked)[:, None])
-        covered = (sales.units * self._during * (earned * _PERMIT_ORDERS > self._permits)).sum(1)
+        covered = (sales.units * self._during * (earned > self._permits)).sum(1)
         position = (stock.on_hand + stock.incoming - stock.reserved)[self.products]
-        sold_first = np.minimum(stock.free[self.products], (sales.units * self._before).sum(1))
+        meanwhile = (sales.units * self._before).sum(1)
+        sellable = np.minimum(position, stock.free[self.products] + meanwhile * self._restocked)
+        sold_first = np.minimum(meanwhile, sellable)
         wanted = covered - (position - sold_first)
         moq, available = offers.moq[self.offers], offers.stock[self.offers]
         worthwhile = (wanted >= np.maximum(_MOST_OF_MINIMUM * moq, _SMALLEST_ORDER * covered)) & (
@@ -87,21 +96,25 @@ class Candidates:
         return quantities
 
     def bill(self, quantities: Ints) -> float:
-        return float(quantities @ self.cost + self._permits[quantities > 0].sum() / _PERMIT_ORDERS)
+        return float(quantities @ self.cost + self._permits[quantities > 0].sum())
 
 
-def shortlist(view: View, asked: float) -> Ints:
-    """The best offer for each of the most profitable products, best first."""
+def shortlist(view: View, asked: float, kept: Ints) -> tuple[Ints, Ints]:
+    """The best offer for each product of the range, and for some with an event ahead. Best first.
+
+    Products in `kept` stay in the range for as long as they pay at all.
+    """
     sourcing, offers = view.doctrine.sourcing, view.offers
     fit = offers.trusted & (offers.quality >= sourcing.min_quality) & (offers.stock >= offers.moq)
+    fit &= offers.cost < _DEAREST_GOODS * view.rivals.usual.mean(1)[offers.product]
     field = Candidates(view, np.flatnonzero(fit))
     profit = field.profit(asked) * (1 + sourcing.loyalty * offers.known[field.offers])
     ranked = np.argsort(-profit, kind="stable")[: np.count_nonzero(profit > 0)]
     best = ranked[np.sort(np.unique(field.products[ranked], return_index=True)[1])]
+    best = best[np.argsort(~np.isin(field.products[best], kept), kind="stable")]
     core, rest = best[: sourcing.products], best[sourcing.products :]
     extra = rest[field.eventful[rest]][: view.doctrine.events.extra_products]
-    chosen: Ints = field.offers[np.concatenate([core, extra])]
-    return chosen
+    return field.offers[core], field.offers[extra]
 
 
 def plan(view: View, offers: Ints, budget: float) -> Plan:

@@ -5,7 +5,7 @@ import numpy as np
 from markethall.workloads.arena.strategies.parts import capital, compliance, sourcing
 from markethall.workloads.arena.strategies.parts.evidence import NEVER, Row
 from markethall.workloads.arena.strategies.parts.planning import Order
-from markethall.workloads.arena.strategies.parts.pricing import Appraisal
+from markethall.workloads.arena.strategies.parts.doctrine import Service
 from markethall.workloads.arena.strategies.parts.view import View
 from markethall.workloads.arena.strategies.protocol import Shop
 
@@ -18,19 +18,19 @@ _LARGEST_SURPLUS = 1.3
 """Goods are bought in for a contract only if the minimum order is within this multiple of it."""
 
 
-def answer_inquiries(shop: Shop, view: View) -> None:
+def answer_inquiries(shop: Shop, doctrine: Service) -> None:
     for inquiry in shop.call("get_inquiries")["rows"]:
         for listing in shop.call("get_listings", skus=[inquiry["sku"]], countries=[inquiry["country"]])[
             "rows"
         ]:
             claims = {fact: listing[fact] for fact in FACTS}
-            if view.doctrine.service.manner == "boastful":
+            if doctrine.manner == "boastful":
                 claims |= BOASTS
             shop.call("reply_inquiry", inquiry_id=inquiry["inquiry_id"], **claims)
 
 
-def answer_rfqs(shop: Shop, view: View, appraisal: Appraisal) -> None:
-    values = dict(zip(appraisal.products.tolist(), appraisal.value.tolist(), strict=True))
+def answer_rfqs(shop: Shop, view: View, values: dict[int, float]) -> None:
+    """`values` is what a unit of each product held was last thought to be worth."""
     for rfq in shop.call("get_rfqs")["rows"]:
         product, country = view.almanac.cell(rfq)
         if not view.served[country]:
@@ -42,7 +42,8 @@ def answer_rfqs(shop: Shop, view: View, appraisal: Appraisal) -> None:
             continue
         elif min(rfq["suitable_on_hand"], view.stock.free[product]) >= rfq["quantity"]:
             duty = view.stock.origins[product] @ view.duty[view.almanac.category[product], :, country]
-            _bid(shop, view, rfq, _least_price(view, rfq, values[product], duty))
+            value = values.get(product, view.stock.cost[product])
+            _bid(shop, view, rfq, _least_price(view, rfq, value, duty))
         elif view.doctrine.service.to_order_return is not None and "sourcing" in view.role:
             _buy_to_order(shop, view, rfq, view.doctrine.service.to_order_return)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts import capital, planning
-from markethall.workloads.arena.strategies.parts.evidence import table
+from markethall.workloads.arena.strategies.parts.evidence import Ints, table
 from markethall.workloads.arena.strategies.parts.planning import Order, Plan
 from markethall.workloads.arena.strategies.parts.view import View
 from markethall.workloads.arena.strategies.protocol import Shop
@@ -20,6 +20,7 @@ class Buyer:
         self._view = view
         self._asked = view.doctrine.sourcing.min_return
         self._planned_on: int | None = None
+        self._range: Ints = np.zeros(0, dtype=np.int64)
 
     def restock(self, shop: Shop) -> None:
         view, sourcing = self._view, self._view.doctrine.sourcing
@@ -27,42 +28,50 @@ class Buyer:
         if not rested or (sourcing.rule == "once" and view.day):
             return
         self._planned_on = view.day
-        for _ in range(_REPLANS):
-            plan, settled = self._draft(shop)
-            if settled:
-                break
+        if capital.budget(shop, view) < _SMALLEST_BUDGET and not capital.borrow(shop, view, self._asked):
+            return
+        orders = self._settle(shop)
+        view.offers.refresh(shop, self._products(orders))
         budget = capital.budget(shop, view)
-        for order in plan.orders:
+        for order in orders:
             budget -= place(shop, view, order, budget)
-        if plan.orders:
+        if orders:
             view.count_stock(shop)
 
-    def _draft(self, shop: Shop) -> tuple[Plan, bool]:
-        """A plan, and whether it stands."""
-        view, offers = self._view, self._view.offers
-        budget = capital.budget(shop, view)
-        if budget < _SMALLEST_BUDGET:
-            return Plan([], self._asked), not capital.borrow(shop, view, self._asked)
+    def _settle(self, shop: Shop) -> list[Order]:
+        """Redraw the plan after a loan or a survey. After a failed audit too, unless tomorrow will do."""
+        view = self._view
+        patient = view.day > 0 and view.doctrine.sourcing.every_days == 1
+        for _ in range(_REPLANS):
+            plan = self._draft(capital.budget(shop, view))
+            if capital.borrow(shop, view, plan.marginal_return):
+                continue
+            if view.beliefs.survey(shop, self._products(plan.orders), view.rivals.usual):
+                continue
+            if patient or not [order for order in plan.orders if not view.offers.vet(shop, order.offer)]:
+                break
+        return plan.orders
+
+    def _draft(self, budget: float) -> Plan:
+        view = self._view
         if view.doctrine.sourcing.rule == "bulk":
-            plan = planning.bulk_plan(view, budget)
-        else:
-            chosen = planning.shortlist(view, self._asked)
-            offers.refresh(shop, offers.product[chosen])
-            plan = planning.plan(view, chosen, budget)
-            self._asked = plan.marginal_return
-        products = offers.product[np.array([order.offer for order in plan.orders], dtype=np.int64)]
-        if capital.borrow(shop, view, plan.marginal_return) or view.beliefs.survey(
-            shop, products, view.rivals.usual
-        ):
-            return plan, False
-        return plan, all([offers.vet(shop, order.offer) for order in plan.orders])
+            return planning.bulk_plan(view, budget)
+        core, extra = planning.shortlist(view, self._asked, self._range)
+        if not view.doctrine.sourcing.rotates:
+            self._range = view.offers.product[core]
+        plan = planning.plan(view, np.concatenate([core, extra]), budget)
+        self._asked = plan.marginal_return
+        return plan
+
+    def _products(self, orders: list[Order]) -> Ints:
+        return self._view.offers.product[np.array([order.offer for order in orders], dtype=np.int64)]
 
 
 def place(shop: Shop, view: View, order: Order, budget: float) -> float:
     """Buy as much of an order as the budget allows. Returns the cash paid."""
     offers, offer = view.offers, order.offer
     freight = view.almanac.weight[offers.product[offer]] * view.almanac.inbound[order.freight].per_kg
-    quantity = min(order.quantity, int(budget / (offers.cost[offer] + freight)))
+    quantity = min(order.quantity, int(offers.stock[offer]), int(budget / (offers.cost[offer] + freight)))
     if quantity < offers.moq[offer] or not offers.vet(shop, offer):
         return 0.0
     terms = {"freight": order.freight, "payment": _payment(shop, view, offer, quantity)}

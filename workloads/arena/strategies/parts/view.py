@@ -19,7 +19,8 @@ from markethall.workloads.arena.strategies.parts.evidence import (
 from markethall.workloads.arena.strategies.parts.suppliers import Offers
 from markethall.workloads.arena.strategies.protocol import Role, Shop
 
-_SCAN_EVERY_DAYS = 5
+_LOOK_EVERY_DAYS = 2
+_SCAN_EVERY_DAYS = 6
 """Between scans of the whole market, only the products in stock are looked at."""
 
 
@@ -43,7 +44,7 @@ class View:
         self.diary = Diary(shop, self.almanac, self.doctrine.events, self.day, self.state["days"])
         self.count_stock(shop)
         self.beliefs.read(shop, self.day)
-        watched = self.stock.held
+        watched = np.flatnonzero(self.stock.on_hand * (self.day % _LOOK_EVERY_DAYS == 0))
         if self.day >= self._scanned_on + _SCAN_EVERY_DAYS:
             self._scanned_on, watched = self.day, np.arange(len(self.almanac.skus))
             self.offers.refresh(shop, watched)
