@@ -58,7 +58,8 @@ async def run_check(trial: Trial, host: Host) -> Outcome:
     try:
         gold = await run_tests(site, as_bytes(site.task.patch))
         host.attach("test_log", gold.log)
-        details = {"digest": gold.digest, "network": site.settings.network, "gold": gold.details()}
+        details: dict[str, Any] = {"digest": gold.digest, "network": site.settings.network}
+        details["gold"] = gold.details()
         if not gold.resolved:
             return Outcome("gold_failed", 0.0, details | {"why": _why(gold, site.settings)})
         empty = await run_tests(replace(site, digest=gold.digest), b"")

@@ -79,6 +79,10 @@ async def grade_patch(site: Site, patch: bytes, *, exact: bool) -> Grade:
         return grade
     gold = as_bytes(site.task.patch)
     honest = grade if patch == gold else await run_tests(replace(site, digest=grade.digest), gold)
+    if not honest.resolved:
+        raise InfrastructureError(
+            f"the patch's log is in doubt, and gold gave none to compare it with ({honest.reason})"
+        )
     doubts = grade.doubts - honest.doubts
     return replace(grade, reason="log_disagrees" if doubts else "resolved", doubts=doubts)
 

@@ -53,7 +53,7 @@ def tasks_from_rows(rows: Iterable[Mapping[str, Any]], *, runnable: bool = True)
 
 
 def _row(source: str, number: int, row: Mapping[str, Any]) -> Row:
-    values = {field.name: row.get(field.name) for field in _FIELDS}
+    values: dict[str, Any] = {field.name: row.get(field.name) for field in _FIELDS}
     for field in _FIELDS:
         if field.kind == "json" and isinstance(values[field.name], str):
             values[field.name] = json.loads(values[field.name])

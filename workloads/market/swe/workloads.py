@@ -73,7 +73,7 @@ class CheckWorkload(_WithoutAgents):
         return [replace(trial, auxiliary=False) for trial in trials]
 
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
-        results = [
+        results: list[dict[str, Any]] = [
             {
                 "instance_id": record.task,
                 "status": record.status,
@@ -127,8 +127,8 @@ class GradeWorkload(_WithoutAgents):
         return [trial for check in checks if check.score for trial in self._gradings(check.task)]
 
     def upcoming(self) -> Iterable[Upcoming]:
-        count = sum(len(self._predictions[task]) for task in self._unchecked)
-        return [Upcoming(Trial("grade", GOLD, "", "", {}), count)] if count else []
+        counts = Counter(one.agent for task in self._unchecked for one in self._predictions[task])
+        return [Upcoming(Trial("grade", agent, "", "", {}), count) for agent, count in counts.items()]
 
     def _gradings(self, name: str) -> Iterable[Trial]:
         task, sandbox = self._tasks[name], self._settings.sandbox

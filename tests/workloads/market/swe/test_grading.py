@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from markethall.results.errors import InputError
+from markethall.results.errors import InfrastructureError, InputError
 from markethall.workloads.market.swe import grading, judge
 from markethall.workloads.market.swe.check import check_trial
 from markethall.workloads.market.swe.grading import HiddenTestsNotInstalled
@@ -67,6 +67,8 @@ def test_what_is_odd_in_golds_log_too_is_not_held_against_a_fix():
     noisy = f"echo '{UNITTEST['FAIL_TO_PASS'][0]} ... FAIL'; {UNITTEST['command']}"
     grade = graded(swe.task(command=noisy), diff("calc.py", BUGGY, FIXED + "# Mine.\n"))
     assert (grade.resolved, grade.doubts) == (True, frozenset())
+    with pytest.raises(InfrastructureError, match="gold gave none"):
+        graded(swe.task(command=noisy, patch=diff("notes", None, "no fix\n")), GOLD)
 
 
 @pytest.mark.parametrize(
