@@ -104,6 +104,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         health = self.server.exporter.health
         body = exposition(health)
+        if _SCRAPER_HEADER in self.headers and self._has_hung_up():
+            return  # it timed out, so this must not count as its last look
         self.send_response(HTTPStatus.OK)
         self.send_header("Content-Type", CONTENT_TYPE)
         self.send_header("Content-Length", str(len(body)))
@@ -112,6 +114,15 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
         if _SCRAPER_HEADER in self.headers:
             self.server.exporter.note_scrape(self.client_address[0], saw_end=has_ended(health))
+
+    def _has_hung_up(self) -> bool:
+        self.connection.setblocking(False)
+        try:
+            return not self.connection.recv(1, socket.MSG_PEEK)
+        except BlockingIOError:
+            return False
+        finally:
+            self.connection.settimeout(self.timeout)
 
     def log_message(self, *_: object, **__: object) -> None:
         """The terminal belongs to the run's progress."""
