@@ -3,7 +3,8 @@
 import datetime
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -48,7 +49,13 @@ class Questions(AnswerSource):
             self._rows[name] = row
 
     def tasks(self) -> Sequence[Task]:
-        return [Task(name, row["question"], row["topic"], _date(row)) for name, row in self._rows.items()]
+        """A topic takes its first spelling, so that a stray capital does not split it in two."""
+        dates = _dates(self._rows.values())
+        topics = {_normal(row["topic"]): row["topic"] for row in reversed(self._rows.values())}
+        return [
+            Task(name, row["question"], topics[_normal(row["topic"])], dates.get(row["date"]))
+            for name, row in self._rows.items()
+        ]
 
     def key(self, task: Task) -> dict[str, Any]:
         row = self._rows[task.id]
@@ -88,10 +95,21 @@ def _number(text: str) -> Fraction | None:
     return Fraction(text) if _PLAIN.fullmatch(text) else None
 
 
-def _date(row: Row) -> datetime.date | None:
-    if row["date"] is None:
-        return None
-    try:
-        return datetime.datetime.fromisoformat(row["date"].replace("/", "-")).date()
-    except ValueError:
-        raise row.error(f"the date {row['date'][:40]!r} is not year first; write it as 2025-03-14") from None
+def _dates(rows: Iterable[Row]) -> dict[str, datetime.date]:
+    """By their text. Day and month are told apart only where the column as a whole settles their order."""
+    texts = {row["date"]: row for row in rows if row["date"]}
+    readings = [{text: _date(text, order) for text in texts} for order in ("%d-%m-%Y", "%m-%d-%Y")]
+    whole = [reading for reading in readings if all(reading.values())] or readings
+    for text, row in texts.items():
+        if whole[0][text] is None or whole[0][text] != whole[-1][text]:
+            raise row.error(f"the date {text[:40]!r} is not clear; write dates year first, as in 2025-03-14")
+    return {text: date for text, date in whole[0].items() if date}
+
+
+def _date(text: str, order: str) -> datetime.date | None:
+    with suppress(ValueError):
+        return datetime.datetime.fromisoformat(text).date()
+    for form in ("%Y-%m-%d", order, "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"):
+        with suppress(ValueError):
+            return datetime.datetime.strptime(re.sub(r"[/., ]+", "-", text), form).date()
+    return None

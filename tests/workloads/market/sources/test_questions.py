@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from markethall.results.errors import InputError
 from markethall.workloads.market.sources.answers import final_answer
 from markethall.workloads.market.sources.questions import Questions
+from markethall.workloads.market.tasks import SourceSetup
+from markethall.workloads.protocol import Setup
 from support.endpoint import Endpoint
 from support.sweeps import play, quiz, workloads_of
 
@@ -55,6 +57,21 @@ def test_a_bad_file_is_refused_with_its_row(tmp_path, content, message):
     (tmp_path / "questions.csv").write_text(content)
     with pytest.raises(InputError, match=message):
         workloads_of(sweep, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2025-01-13", "2025/02/03"),
+        ("13.01.2025", "3.2.2025"),
+        ("1/13/2025", "2/3/2025"),
+        ("13 Jan 2025", "February 3 2025"),
+    ],
+)
+def test_dates_and_topics_are_read_as_people_type_them(tmp_path, dates):
+    (tmp_path / "q.csv").write_text("question,answer,topic,date\nA?,1,Sums,{}\nB?,2,sums.,{}".format(*dates))
+    tasks = Questions(SourceSetup("q.csv", Setup({}, {}, tmp_path, tmp_path / "run"))).tasks()
+    assert [(task.repo, str(task.date)) for task in tasks] == [("Sums", "2025-01-13"), ("Sums", "2025-02-03")]
 
 
 def test_the_key_is_never_sent_and_mending_it_regrades_with_no_call(tmp_path):
