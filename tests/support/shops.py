@@ -4,6 +4,7 @@ import functools
 import json
 from pathlib import Path
 
+from markethall.results.records import TrialRecord
 from markethall.workloads.agent.spec import Agent
 from markethall.workloads.arena.episode import TOOLS, load_scenario
 from markethall.workloads.arena.scripted import play
@@ -81,3 +82,13 @@ def one_trial(table, die_at_call=None, **section):
     setup = setup_of(section, {"a": table})
     trial = next(iter(ArenaWorkload(setup).propose([])))
     return trial, MemoryHost(setup.agents["a"], die_at_call=die_at_call)
+
+
+def run_here(workload):
+    """The records of a workload's first proposals, all played by strategies."""
+    records = []
+    for t in workload.propose([]):
+        outcome = MemoryHost().run(t)
+        facts = (t.kind, t.agent, t.task, t.repeat, t.spec, "scored", t.auxiliary)
+        records.append(TrialRecord(t.id, "", *facts, outcome.stop_reason, outcome.score, outcome.details))
+    return records

@@ -1,5 +1,6 @@
 """Let a strategy run a shop, alone or beside another player."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from markethall.results.errors import InputError
@@ -18,6 +19,12 @@ def permits(role: Role, name: object) -> bool:
     """Anyone may read, and use the core tools. An unknown name is left for the shop to refuse."""
     tool = TOOLS.get(name) if isinstance(name, str) else None
     return tool is None or tool.read_only or tool.mechanism == "core" or tool.mechanism in role
+
+
+def closes_day(name: object, arguments: object) -> bool:
+    """As the shop reads it, where a null argument counts as left out."""
+    given = {} if arguments is None else arguments
+    return name == "end_round" and isinstance(given, Mapping) and all(v is None for v in given.values())
 
 
 def glance(episode: Episode, tool: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from markethall.results.store import Store
 from markethall.workloads.arena.episode import Episode, Scenario
 from markethall.workloads.arena.outcome import COMPLETED, describe
 from markethall.workloads.arena.recording import ATTACHMENT, Recording, diverged
-from markethall.workloads.arena.scripted import MAX_CALLS_PER_DAY
+from markethall.workloads.arena.scripted import MAX_CALLS_PER_DAY, closes_day
 from markethall.workloads.arena.trials import task_name, world_spec
 
 CALL_ENTRY = "shop.call"
@@ -39,7 +39,7 @@ class ServedEpisode:
 
     def call(self, name: object, arguments: object) -> dict[str, Any]:
         """Durable before it is answered, so a kill never takes back what the agent has seen."""
-        if self._calls_today >= MAX_CALLS_PER_DAY and (name != "end_round" or arguments or self.scored):
+        if self._calls_today >= MAX_CALLS_PER_DAY and (self.scored or not closes_day(name, arguments)):
             return {"error": f"A day has at most {MAX_CALLS_PER_DAY:,} calls. Call end_round."}
         day = self.episode.day
         result = self.episode.call(name, arguments)

@@ -128,3 +128,13 @@ def test_the_papers_protocol_plans_ten_runs_of_fifteen_models(tmp_path):
     markethall("run", tmp_path / "paper.toml", "--out", tmp_path / "run", "--dry-run")
     (workload,) = Sweep.load(tmp_path / "paper.toml").workloads(tmp_path / "run", dry_run=True).values()
     assert sum(trial.needs.sandbox for trial in workload.propose([])) == 150
+
+
+def test_a_models_recorded_episode_is_ablated_with_no_model_call(folder, endpoint):
+    before = endpoint.served().calls
+    found = markethall_json("arena", "ablate", folder, "--agent", "coder", "--mechanism", "advertising")
+    neglected = found["mechanisms"]["advertising"]["details"]["neglect"]
+    assert found["recorded_net_worth"] == corner_episode().net_worth_cents / 100
+    assert (neglected["change"], neglected["invalid_calls"]) == (0, 0), "it bought no ads either"
+    assert found["mechanisms"]["advertising"]["misuse"] != found["recorded_net_worth"]
+    assert endpoint.served().calls == before

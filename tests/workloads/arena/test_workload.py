@@ -1,5 +1,8 @@
+from statistics import fmean
+
 import pytest
 
+from markethall.cluster.sweep import Sweep
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.text import strict_json
@@ -7,7 +10,17 @@ from markethall.workloads.arena.env import ArenaEnv
 from markethall.workloads.arena.outcome import describe
 from markethall.workloads.arena.strategies.registry import choose
 from markethall.workloads.arena.workload import ArenaWorkload
-from support.shops import CORNER, EXAMPLE, corner, corner_episode, daily_actions, one_trial, setup_of
+from support.command import markethall_json
+from support.shops import (
+    CORNER,
+    EXAMPLE,
+    corner,
+    corner_episode,
+    daily_actions,
+    one_trial,
+    run_here,
+    setup_of,
+)
 
 MODEL = {"model": "m", "base_url": "http://127.0.0.1:9/v1"}
 IDLE = {"strategy": "idle"}
@@ -107,3 +120,27 @@ def test_rewards_add_up_to_the_profit_of_the_same_calls_made_directly():
     assert shop.diagnostics()["net_worth"] == shop.net_worth == direct.net_worth_cents / 100
     with pytest.raises(InputError, match="over"):
         shop.step()
+
+
+@pytest.mark.slow
+def test_the_custom_strategy_example_is_ranked_against_an_expert_that_it_does_not_name(tmp_path):
+    workload = Sweep.load(EXAMPLE / "sweep.toml").workloads(tmp_path)["arena"]
+    records = run_here(workload)
+    data = workload.summarise(records).data
+    expert = fmean(record.score for record in records if record.auxiliary)
+    assert set(data["agents"]) == {"corner", "corner-dear", "idle"}
+    assert data["agents"]["idle"]["expert_share"] == pytest.approx(-6000 / (expert - 80_000))
+    row = data["agents"]["corner"]
+    assert row["net_worth"] != data["agents"]["corner-dear"]["net_worth"]
+    assert sum(row["attribution"].values()) == pytest.approx(row["net_worth"] - 80_000, abs=0.1)
+
+
+@pytest.mark.slow
+def test_an_installed_package_adds_a_strategy_by_entry_point(tmp_path):
+    (tmp_path / "their_shop.py").write_text((EXAMPLE / "corner_shop.py").read_text())
+    (info := tmp_path / "their_shop-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: their-shop\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[markethall.strategies]\ntheirs = their_shop:CornerShop\n")
+    command = ("arena", "play", "--strategy", "theirs", "--set", "products=4", "--days", 2)
+    played = markethall_json(*command, env={"PYTHONPATH": str(tmp_path)})
+    assert played["net_worth"] == corner_episode(days=2).net_worth_cents / 100

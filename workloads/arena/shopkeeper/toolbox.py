@@ -12,7 +12,7 @@ from markethall.workloads.agent.toolbox import Observation, Step, ToolCall, Tool
 from markethall.workloads.arena.episode import TOOLS, Episode, render
 from markethall.workloads.arena.outcome import COMPLETED
 from markethall.workloads.arena.recording import diverged
-from markethall.workloads.arena.scripted import Autopilot, permits
+from markethall.workloads.arena.scripted import Autopilot, closes_day, permits
 from markethall.workloads.arena.shopkeeper.briefing import recap
 from markethall.workloads.arena.shopkeeper.workspace import WORKSPACE_TOOLS, Workspace, snapshot_name
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role
@@ -132,7 +132,7 @@ class ShopToolbox:
     def _execute(self, call: ToolCall) -> Observation:
         spent = self._calls >= self._calls_per_day
         self._count_call()
-        if spent and not (call.name == "end_round" and not call.arguments):
+        if spent and not closes_day(call.name, call.arguments):
             return self._observe(f"error: Not run. Today's {self._calls_per_day} calls are used up.")
         if self._workspace and call.name in WORKSPACE_TOOLS:
             self.turned_away += 1
@@ -167,7 +167,7 @@ class ShopToolbox:
         if not permits(self._role, name):
             self.turned_away += 1
             return {"error": f"Your partner decides {TOOLS[str(name)].mechanism}."}
-        if self._partner and name == "end_round" and not arguments:
+        if self._partner and closes_day(name, arguments):
             self._partner.play_day()
         day = self._episode.day
         result = self._episode.call(name, arguments)
@@ -187,10 +187,10 @@ class ShopToolbox:
         made: list[tuple[object, object]] = []
 
         def answer(name: object, arguments: object) -> dict[str, Any]:
-            closes_day = name == "end_round" and not arguments and not self._episode.done
-            if self._script_calls >= self._script_calls_per_day and not closes_day:
+            closing = closes_day(name, arguments) and not self._episode.done
+            if self._script_calls >= self._script_calls_per_day and not closing:
                 return {"error": f"Scripts have used up today's {self._script_calls_per_day} calls."}
-            if self._script_bytes >= SCRIPT_BYTES_PER_DAY and not closes_day:
+            if self._script_bytes >= SCRIPT_BYTES_PER_DAY and not closing:
                 return {"error": f"Scripts may send {SCRIPT_BYTES_PER_DAY // 2**20} MB of calls in a day."}
             made.append((name, arguments))
             return self._script_call(name, arguments)

@@ -1,11 +1,16 @@
+import contextlib
+import gzip
 import itertools
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from markethall.results.errors import InputError
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.arena.episode import Episode, load_scenario
+from markethall.workloads.arena.recording import ATTACHMENT, Recording
 from markethall.workloads.arena.scripted import play
 from support.endpoint import Endpoint, Says
 from support.host import Killed
@@ -15,6 +20,18 @@ pytestmark = pytest.mark.slow
 
 END = ("end_round", {})
 LOOK = ("get_state", {})
+ODD_CALLS = [
+    ("end_round", {"now": True}),
+    ("end_round", {"now": None}),
+    ("borrow", {"amount": 1000}),
+    ("borrow", '{"amount": NaN}'),
+    ("borrow", '{"amount": 1'),
+    ("write_note", {"title": "a\0", "text": "\n|"}),
+    ("read_notes", {}),
+    ("get_supplier_catalog", {"limit": 5000}),
+    ("run_command", {"command": "ls"}),
+]
+REPLIES = st.just("Hm.") | st.lists(st.sampled_from([END, LOOK, *ODD_CALLS]), min_size=1, max_size=5)
 
 
 def told(host):
@@ -128,3 +145,20 @@ def test_a_hybrids_strategy_plays_on_when_the_model_stops():
         outcome = host.run(trial)
     assert outcome.stop_reason == "call_cap"
     assert outcome.score == play(corner(), 1, load_scenario(days=4)).net_worth_cents / 100
+
+
+@settings(max_examples=8)
+@given(replies=st.lists(REPLIES, max_size=10), kill=st.integers(1, 3))
+def test_whatever_a_model_does_a_resume_shows_it_the_same_and_scores_the_same(replies, kill):
+    with Endpoint(in_turn(*replies)) as endpoint:
+        section = {"days": 3, "limits": {"calls_per_day": 3}}
+        trial, whole = one_trial(endpoint.agent("m"), **section)
+        _, broken = one_trial(endpoint.agent("m"), die_at_call=kill, **section)
+        expected = whole.run(trial)
+        with contextlib.suppress(Killed):
+            broken.run(trial)
+        broken = broken.resumed()
+        assert broken.run(trial) == expected
+    assert told(broken) == told(whole)
+    recording = Recording.from_json(gzip.decompress(broken.attachments[ATTACHMENT]), "it")
+    assert recording.replay().net_worth_cents / 100 == expected.score

@@ -1,0 +1,32 @@
+from statistics import fmean
+
+import pytest
+
+from markethall.results.errors import InputError
+from markethall.workloads.arena.diagnostics.ablation import AblationWorkload
+from markethall.workloads.arena.episode import load_scenario
+from markethall.workloads.arena.scripted import play
+from markethall.workloads.arena.strategies.registry import VARIANTS, policy
+from support.shops import run_here, setup_of
+
+
+@pytest.mark.slow
+def test_policies_are_compared_on_the_seeds_that_all_three_played():
+    section = {"seeds": 3, "first_seed": 7, "days": 2, "mechanisms": ["pricing", "service"]}
+    workload = AblationWorkload(setup_of(section, {}))
+    records = run_here(workload)
+    assert len(records) == 3 * 5, "the intended policy is the same for both, and is played once"
+    kept = [record for record in records if (record.agent, record.task) != ("pricing/misuse", "seed-9")]
+    rows = workload.summarise(kept).data["mechanisms"]
+    assert (rows["pricing"]["seeds"], rows["service"]["seeds"]) == (2, 3)
+    for variant in VARIANTS:
+        played = [play(policy("pricing", variant), seed, load_scenario(days=2)) for seed in (7, 8)]
+        assert rows["pricing"][variant] == pytest.approx(fmean(e.net_worth_cents / 100 for e in played))
+    row = rows["pricing"]
+    assert row["over_misuse"] == pytest.approx(row["intended"] - row["misuse"])
+    assert workload.summarise([]).data["mechanisms"]["pricing"]["holds"] is False
+
+
+def test_an_unknown_mechanism_is_named():
+    with pytest.raises(InputError, match="'pricing'"):
+        AblationWorkload(setup_of({"mechanisms": ["pricng"]}, {}))
