@@ -32,6 +32,7 @@ class Gate:
     ) -> None:
         self.limiters = _limiters(agents)
         """By agent. Agents on one endpoint share one."""
+        self._scripted = {name for name, agent in agents.items() if agent.scripted}
         self._store = store
         self._budget = budget
         self._meters = meters
@@ -75,7 +76,9 @@ class Gate:
                 short.update(purse for purse in purses if purse.held + dollars > purse.left)
             else:
                 self._budget.hold(agent, dollars)
-                call_id = self._store.open_call(lease.trial, number, reserved)
+                call_id = self._store.open_call(
+                    lease.trial, number, reserved, scripted=agent in self._scripted
+                )
                 self._open[number][call_id] = _OpenCall(
                     lease, dollars, self.limiters[agent].open(tokens, now)
                 )

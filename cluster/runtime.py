@@ -7,11 +7,16 @@ import shutil
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 from unittest import mock
 
+from markethall.cluster.lean_node import lean_node
 from markethall.results.errors import InfrastructureError, InputError
+from markethall.results.lock import FILE_NAME as LOCK_NAME
+from markethall.results.lock import is_locked, take_lock
 
 RAY_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -23,10 +28,12 @@ RAY_ENVIRONMENT = {
 }
 """The environment of every Ray process that we start."""
 
-_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 OBJECT_STORE_BYTES = 512 * 2**20
 _CONNECT_SECONDS = 10
+_SCRATCH, _SCRATCH_PREFIX = Path("/tmp"), "mhall-"
+"""Not the user's own temporary folder: the paths of Ray's sockets must stay short."""
 
 
 def ray_session(address: str | None) -> AbstractContextManager[None]:
@@ -38,32 +45,45 @@ def ray_session(address: str | None) -> AbstractContextManager[None]:
 
 @contextmanager
 def _embedded() -> Iterator[None]:
-    folder = tempfile.mkdtemp(prefix="mh-", dir="/tmp")  # Ray's socket paths must stay short
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    try:
-        with _environment(RAY_ENVIRONMENT | _LOOPBACK_ONLY | _ONE_THREAD | token), _connected():
-            import ray
-            from ray._private import ray_constants
+    environment = RAY_ENVIRONMENT | LOOPBACK_ONLY | _ONE_THREAD | token
+    with _scratch_folder() as folder, _environment(environment), _connected():
+        import ray
 
-            with without_outside_services(), mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
-                ray.init(
-                    "local",
-                    num_gpus=0,
-                    include_dashboard=False,
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=folder,
-                )
-            yield
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        with lean_node("127.0.0.1"):
+            ray.init(
+                "local",
+                num_gpus=0,
+                include_dashboard=False,
+                object_store_memory=OBJECT_STORE_BYTES,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=str(folder),
+            )
+        yield
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """For Ray's logs and sockets. Those that killed runs left behind are removed."""
+    for lock in _SCRATCH.glob(f"{_SCRATCH_PREFIX}*/{LOCK_NAME}"):
+        with suppress(OSError):
+            made = lock.lstat()
+            if made.st_uid == os.getuid() and made.st_mtime < time.time() - 60 and not is_locked(lock.parent):
+                shutil.rmtree(lock.parent)
+    with (
+        tempfile.TemporaryDirectory(
+            prefix=_SCRATCH_PREFIX, dir=_SCRATCH, ignore_cleanup_errors=True
+        ) as folder,
+        take_lock(Path(folder)),
+    ):
+        yield Path(folder)
 
 
 @contextmanager
 def _join(address: str) -> Iterator[None]:
     own_address = route_to(address)
-    on_loopback = _LOOPBACK_ONLY if own_address.startswith("127.") else {}
+    on_loopback = LOOPBACK_ONLY if own_address.startswith("127.") else {}
     with _environment(RAY_ENVIRONMENT | on_loopback | {"RAY_AUTH_MODE": "token"}), _connected():
         import ray
 
@@ -76,18 +96,6 @@ def _join(address: str) -> Iterator[None]:
                 f"cannot join the cluster at {address}: {error}\n"
                 "Run this on one of its nodes, with the same Python and Ray, and RAY_AUTH_TOKEN set."
             ) from None
-        yield
-
-
-@contextmanager
-def without_outside_services() -> Iterator[None]:
-    """A head's API server probes cloud metadata addresses, and its monitor only serves autoscaling.
-
-    Ray has no setting that leaves them out. Should a later Ray rename them, this fails before it starts.
-    """
-    from ray._private.node import Node
-
-    with mock.patch.object(Node, "start_api_server"), mock.patch.object(Node, "start_monitor"):
         yield
 
 

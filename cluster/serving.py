@@ -4,7 +4,8 @@ import os
 import socket
 from pathlib import Path
 
-from markethall.cluster.runtime import OBJECT_STORE_BYTES, RAY_ENVIRONMENT, route_to, without_outside_services
+from markethall.cluster.lean_node import lean_node
+from markethall.cluster.runtime import LOOPBACK_ONLY, OBJECT_STORE_BYTES, RAY_ENVIRONMENT, route_to
 from markethall.results.errors import InputError
 
 
@@ -31,10 +32,10 @@ def _serve(arguments: list[str], own_address: str, cpus: int | None) -> None:
         )
     os.environ.update(RAY_ENVIRONMENT, RAY_AUTH_MODE="token")
     if own_address.startswith("127."):  # or Ray would take a public address in its place
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        os.environ.update(LOOPBACK_ONLY)
     from ray.scripts.scripts import start
 
     arguments += [f"--node-ip-address={own_address}", f"--object-store-memory={OBJECT_STORE_BYTES}"]
     arguments += ["--num-gpus=0", "--disable-usage-stats", "--block"]
-    with without_outside_services():
+    with lean_node(own_address):
         start.main([*arguments, *([] if cpus is None else [f"--num-cpus={cpus}"])], "markethall node")

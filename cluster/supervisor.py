@@ -67,6 +67,7 @@ class Supervisor:
         for report in self._coordinator.fleet.receive(seconds):
             if isinstance(report, messages.Notice):
                 self._coordinator.events.tell(report.message)
+                self._coordinator.progressed_at = time.time()
             else:
                 self._coordinator.handle(report)
         for loss in self._coordinator.fleet.losses():

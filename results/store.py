@@ -106,12 +106,15 @@ class Store(Database):
     def attach(self, trial_id: str, name: str, content: bytes) -> None:
         self.query("INSERT OR REPLACE INTO attachments VALUES (?, ?, ?)", [trial_id, name, content])
 
-    def open_call(self, trial: Trial, lease: int, reserved_usd: float | None) -> int:
-        """The call is charged its reservation until a receipt says better."""
+    def open_call(
+        self, trial: Trial, lease: int, reserved_usd: float | None, *, scripted: bool = False
+    ) -> int:
+        """The call is charged its reservation until a receipt says better. A script's cannot be billed."""
+        charge = (0.0, "scripted") if scripted else (reserved_usd, "reservation")
         return self._insert(
-            "INSERT INTO calls (trial_id, agent, lease, cost_usd, reserved_usd, started_at)"
-            " VALUES (?, ?, ?, ?, ?, ?)",
-            [trial.id, trial.agent, lease, reserved_usd, reserved_usd, time.time()],
+            "INSERT INTO calls (trial_id, agent, lease, cost_usd, cost_source, reserved_usd, started_at)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [trial.id, trial.agent, lease, *charge, reserved_usd, time.time()],
         )
 
     def settle_call(self, call_id: int, receipt: Receipt, *, accepted: bool) -> float | None:
@@ -119,14 +122,14 @@ class Store(Database):
         cost = 0.0 if receipt.state == "refused" else receipt.cost_usd
         rows = self.query(
             "UPDATE calls SET state = ?, input_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,"
-            " output_tokens = ?, cost_usd = coalesce(?, reserved_usd), cost_source = ?, reported_cost_usd = ?,"
-            " accepted = ?, served_model = ?, raw_usage = ?, seconds = ?, error = ?, refusal = ?"
+            " output_tokens = ?, cost_usd = coalesce(?, cost_usd), cost_source = coalesce(?, cost_source),"
+            " reported_cost_usd = ?, accepted = ?, served_model = ?, raw_usage = ?, seconds = ?, error = ?, refusal = ?"
             " WHERE call_id = ? RETURNING cost_usd",
             [
                 receipt.state,
                 *(astuple(receipt.usage) if receipt.usage else [None] * 4),
                 cost,
-                "reservation" if cost is None else receipt.cost_source,
+                None if cost is None else receipt.cost_source,
                 receipt.reported_cost_usd,
                 accepted,
                 printable(receipt.served_model) or None,

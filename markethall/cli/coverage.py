@@ -53,7 +53,7 @@ def _notes(status: Status) -> list[str]:
         notes.append(
             f"${status.scripted_usd:,.4f} of the spend is scripted agents' pretence: nobody was paid."
         )
-    if status.cut_off_calls:
+    if status.cut_off_calls and (status.cut_off_usd or status.unpriced_calls):
         notes.append(
             f"{status.cut_off_calls:,} calls were cut off in flight. They may have been billed, "
             f"so the spend holds their worst case, ${status.cut_off_usd:,.4f}."
@@ -71,9 +71,10 @@ def _notes(status: Status) -> list[str]:
 
 def _live_note(health: dict[str, Any]) -> str:
     workers = sum(node["workers"] for node in health["nodes"])
-    left = health["seconds_left"]
+    left, checks = health["seconds_left"], health["auxiliary_pending"]
     return (
-        f"{health['running']:,} trials are running on {workers} workers of {len(health['nodes'])} nodes; "
+        f"{health['running']:,} trials are running on {workers} workers of {len(health['nodes'])} nodes"
+        f"{f', with {checks:,} preflights and task proofs under way or to come' if checks else ''}; "
         f"the last progress was {time.time() - health['progressed_at']:,.0f} s ago"
         + (f", and about {timedelta(seconds=round(left))} is left." if left else ".")
     )
