@@ -125,7 +125,7 @@ class Supervisor:
             free = f"{health.store_free_bytes / 1e6:,.0f} MB"
             self._stop(
                 "disk_full",
-                f"Stopping: the run folder has only {free} of disk left. Free some.",
+                f"Stopping: only {free} of disk left for the run.",
             )
 
     def _publish(self, phase: Phase) -> Health:

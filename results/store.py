@@ -81,7 +81,8 @@ class Store(Database):
             for t in trials
         )
         self._connection.executemany(
-            "INSERT INTO trials (trial_id, workload, kind, agent, task, repeat, spec, scoring, auxiliary, planned)"
+            "INSERT INTO trials"
+            " (trial_id, workload, kind, agent, task, repeat, spec, scoring, auxiliary, planned)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             " ON CONFLICT DO UPDATE SET planned = excluded.planned, workload = excluded.workload",
             rows,
@@ -123,7 +124,8 @@ class Store(Database):
         rows = self.query(
             "UPDATE calls SET state = ?, input_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,"
             " output_tokens = ?, cost_usd = coalesce(?, cost_usd), cost_source = coalesce(?, cost_source),"
-            " reported_cost_usd = ?, accepted = ?, served_model = ?, raw_usage = ?, seconds = ?, error = ?, refusal = ?"
+            " reported_cost_usd = ?, accepted = ?, served_model = ?, raw_usage = ?,"
+            " seconds = ?, error = ?, refusal = ?"
             " WHERE call_id = ? RETURNING cost_usd",
             [
                 receipt.state,

@@ -57,6 +57,8 @@ class Plot:
     panel_width: int = 230
     """The least, below which panels wrap, or a lone one scrolls."""
     stacked: bool = False
+    overhang: int = 16
+    """Room on the right, for labels that reach past the last panel."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,12 @@ def axis(title: str = "", style: str = "", **more: Any) -> Axis:
 
 def money_axis(title: str = "", **more: Any) -> Axis:
     """On a linear scale, with as many decimals as the step between ticks needs."""
-    steps = (([None, 0.0009], "$~r"), ([0.0009, 0.009], "$.3f"), ([0.009, 0.9], "$,.2f"))
+    steps = (
+        ([None, 0.0009], "$~r"),
+        ([0.0009, 0.009], "$.3f"),
+        ([0.009, 0.9], "$,.2f"),
+        ([900, None], "$~s"),
+    )
     stops = [{"dtickrange": between, "value": style} for between, style in steps]
     return axis(title, "$,.0f", tickformatstops=stops, **more)
 
@@ -219,8 +226,8 @@ def shaded_cells(
         "textfont": {"color": "ink"},
         "marker": {"color": [f"shade{shades[row][column]:.2f}" for row, column in cells]},
     }
-    ticks = {"tickvals": list(range(len(heads))), "ticktext": list(heads), "tickangle": 0}
-    bare = {"showgrid": False, "showline": False, "ticks": ""}
+    ticks: Axis = {"tickvals": list(range(len(heads))), "ticktext": list(heads), "tickangle": 0}
+    bare: Axis = {"showgrid": False, "showline": False, "ticks": ""}
     return Panel([trace], axis(title, range=[-0.5, len(heads) - 0.5], **ticks, **bare), bare)
 
 
@@ -233,7 +240,6 @@ def waterfall(start: float, parts: Mapping[str, float]) -> Plot:
     levels = [0.0, start]
     for part in parts.values():
         levels.append(levels[-1] + part)
-    span = max(levels) - min(levels)
     trace = {
         "type": "waterfall",
         "orientation": "h",
@@ -256,14 +262,15 @@ def waterfall(start: float, parts: Mapping[str, float]) -> Plot:
         "cliponaxis": False,
     }
     figures |= {"text": [f" {text}" for text in texts], "textposition": "middle right"}
-    reach = [min(levels), max(levels) + 0.3 * span]
+    reach = [min(levels), max(levels)]
     return by_row(
         names,
         Panel([trace, figures], axis("", "$~s", range=reach), {"showgrid": False}),
         height=24,
-        panel_width=180,
+        panel_width=100,
+        overhang=84,
     )
 
 
-def signed(dollars: float, style: Column = DOLLARS) -> str:
-    return ("+" if dollars > 0 else "") + style.text(dollars)
+def signed(dollars: float) -> str:
+    return ("+" if dollars > 0 else "") + (CENTS if 0 < abs(dollars) < 1 else DOLLARS).text(dollars)

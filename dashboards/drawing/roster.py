@@ -63,8 +63,11 @@ class Roster:
         return text
 
     def labelled(self, table: Table) -> Table:
-        """An agent may share its name with something else, such as the style "idle": those columns stay."""
-        naming = [i == 0 or column.title.lower() == "agent" for i, column in enumerate(table.columns)]
+        """An agent may share its name with a tag, or with a style such as "idle": those columns stay."""
+        naming = [
+            one.title.lower() == "agent" or (i == 0 and one.title != "Tag")
+            for i, one in enumerate(table.columns)
+        ]
 
         def cell(value: Cell, names_agents: bool) -> Cell:
             return self.mention(value) if names_agents and isinstance(value, str) else value

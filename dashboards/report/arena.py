@@ -19,6 +19,8 @@ TITLE = "Business Arena"
 _LOWER_IS_BETTER = {"failed_calls"}
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up")
 _DASHES = ("solid", "solid", "dash")
+_FULL_SHADE = 0.3
+"""A skill that varies by less than this share is shaded faintly, so that a trifle looks like one."""
 _LOG_SPREAD = 30
 """Costs further apart than this factor go on a log scale."""
 
@@ -123,9 +125,10 @@ def _skills(agents: Data, roster: Roster) -> Chart:
 
     def shade(key: str, value: float | None) -> float:
         known = [one[key] for one in skills if one[key] is not None]
-        if value is None or min(known) == max(known):
+        if value is None:
             return 0.0
-        place: float = 2 * (value - min(known)) / (max(known) - min(known)) - 1
+        low, high = min(known), max(known)
+        place: float = (2 * value - low - high) / max(high - low, _FULL_SHADE * max(1, high))
         return -place if key in _LOWER_IS_BETTER else place
 
     labels = roster.labels(agents)

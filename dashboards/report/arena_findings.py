@@ -7,7 +7,7 @@ from markethall.dashboards.report.document import Data, counted, in_words, listi
 
 def arena_findings(data: Data, agents: Data, roster: Roster) -> list[str]:
     """`agents` are those with a score, best first."""
-    sentences = [_leader(data, agents, roster), _yardsticks(data, agents, roster), _repeatable(data)]
+    sentences = [_leader(data, agents, roster), _yardsticks(data, agents, roster), _repeatable(data, roster)]
     return [sentence for sentence in sentences if sentence]
 
 
@@ -43,13 +43,16 @@ def _yardsticks(data: Data, agents: Data, roster: Roster) -> str:
     return sentence
 
 
-def _repeatable(data: Data) -> str:
+def _repeatable(data: Data, roster: Roster) -> str:
     found = data["reliability"]
     if len(data["seeds"]) == 1:
         return "All episodes share one seed, so these results say nothing of other worlds."
     if found["icc_1_k"] is None:
         return ""
+    among = counted(
+        len(found["agents"]), "scripted agent" if roster.scripted.issuperset(found["agents"]) else "agent"
+    )
     return (
-        f"The reliability of a mean over {found['k']} episodes is {found['icc_1_k']:.2f}, and of one episode "
-        f"{found['icc_1_1']:.2f} (intraclass correlation, where 1 is perfectly repeatable)."
+        f"Among {among}, the reliability of a mean over {found['k']} episodes is {found['icc_1_k']:.2f}, and "
+        f"of one episode {found['icc_1_1']:.2f} (intraclass correlation, where 1 is perfectly repeatable)."
     )

@@ -135,14 +135,16 @@ def _differences(found: list[Data]) -> Plot:
 
 
 def _against_baselines(comparison: Data) -> Chart:
-    names = [*comparison["arms"], *(f"baseline: {name}" for name in comparison["baselines"])]
-    levels = [*comparison["arms"].values(), *comparison["baselines"].values()]
-    colours = ["series0"] * len(comparison["arms"]) + ["muted"] * len(comparison["baselines"])
-    trace = charts.bars(names, [level["pooled"]["brier"] for level in levels], Column("", ".4f"), colours)
-    panel = Panel([trace], charts.axis("Brier score (lower is better)", "~r"))
+    names = [*comparison["arms"], *(name.replace("_", " ") for name in comparison["baselines"])]
+    briers = [one["pooled"]["brier"] for kind in ("arms", "baselines") for one in comparison[kind].values()]
+    arms, style = len(comparison["arms"]), Column("", ".4f")
+    traces = [
+        charts.bars(names[:arms], briers[:arms], style, "series0", "card and style"),
+        charts.bars(names, [None] * arms + briers[arms:], style, "muted", "baseline"),
+    ]
+    panel = Panel(traces, charts.axis("Brier score (lower is better)", "~r"))
     caption = (
-        "The baselines need no model. A card that does not beat them has taught the agent little about the "
-        "task."
+        "The baselines are simple statistics of past results. A card must beat them to be worth its tokens."
     )
     return Chart(
         "Cards against baselines", caption, {"": charts.by_row(names, panel, height=26, panel_width=190)}

@@ -40,7 +40,8 @@ def _best_forecaster(agents: Data, roster: Roster) -> str:
         return ""
     best = min(scored, key=lambda name: scored[name]["brier"])
     brier = in_words(estimate_of(scored[best], "brier"), Column("", ".3f"))
-    sentence = f"{roster.label(best)} has {'the lowest' if len(scored) > 1 else 'a'} Brier score, {brier}."
+    has = "the lowest Brier score," if len(scored) > 1 else "a Brier score of"
+    sentence = f"{roster.label(best)} has {has} {brier}."
     skills = [row["brier_skill"] for row in scored.values() if row["brier_skill"] is not None]
     if skills:
         beat = sum(skill > 0 for skill in skills)
@@ -58,9 +59,9 @@ def _auction(agents: Data, roster: Roster) -> str:
     if not any(row["win_rate"] for row in bidders.values()):
         return "No forecast gave a bid low enough to win the auction under these terms."
     best = max(bidders, key=lambda name: bidders[name]["cash_profit"])
-    row = bidders[best]
+    row, has = bidders[best], "the highest cash profit:" if len(bidders) > 1 else "a cash profit of"
     sentence = (
-        f"In the auction, {roster.label(best)} has the {'highest ' * (len(bidders) > 1)}cash profit: "
+        f"In the auction, {roster.label(best)} has {has} "
         f"{in_words(estimate_of(row, 'cash_profit'), MILLS)} a task, against "
         f"{MILLS.text(row['full_information_profit'])} with full information."
     )

@@ -26,6 +26,11 @@ _MARKET_COLUMNS = {
     "brier": Column("Brier", ".3f"),
     "cash_profit": Column("Cash profit", MILLS.style),
 }
+_MARKET_AXES = {
+    "pass_rate": charts.axis("", "~%"),
+    "brier": charts.axis("", "~r"),
+    "cash_profit": charts.money_axis(),
+}
 
 
 def arena_by_tag(
@@ -42,7 +47,9 @@ def arena_by_tag(
     seeds = counted(len(by_seed[tags[0]]), "seed")
     note = f"The mean of each tag's agents. 95% intervals are over the {seeds} that all have. {_SCOPE}"
     panel = Panel([charts.dots(tags, means, DOLLARS)], charts.money_axis("Final net worth"), marks=marks)
-    rows = [[tag, mean, ", ".join(groups[tag])] for tag, mean in zip(tags, means, strict=True)]
+    rows: list[list[Cell]] = [
+        [tag, mean, ", ".join(roster.labels(groups[tag]))] for tag, mean in zip(tags, means, strict=True)
+    ]
     chart = Chart("Net worth by tag", note, {"": charts.by_row(tags, panel, panel_width=180)})
     table = Table(
         chart.title, [Column("Tag"), Column("Net worth", DOLLARS.style), Column("Agents")], rows, note
@@ -51,7 +58,7 @@ def arena_by_tag(
     if not pairs:
         return [], [chart, Folded([table])]
     gaps = [difference(by_seed[a] - by_seed[b], comparisons=len(pairs)).estimate for a, b in pairs]
-    lines = [[*pair, gap] for pair, gap in zip(pairs, gaps, strict=True)]
+    lines: list[list[Cell]] = [[*pair, gap] for pair, gap in zip(pairs, gaps, strict=True)]
     note = "Paired by seed, for tags that share no agent. The intervals hold together 95% of the time."
     columns = [Column("Tag"), Column("Minus"), Column("Difference", DOLLARS.style)]
     doubt = "" if clear_of_zero(gaps[0]) else ", which may be chance"
@@ -86,7 +93,7 @@ def market_by_tag(rows: Sequence[PanelRow], roster: Roster, terms: Terms) -> lis
     panels = [
         Panel(
             [charts.dots(tags, [figures[tag][key] for tag in tags], column)],
-            charts.axis("", column.style),
+            _MARKET_AXES[key],
             title=column.title,
         )
         for key, column in _MARKET_COLUMNS.items()
@@ -96,7 +103,8 @@ def market_by_tag(rows: Sequence[PanelRow], roster: Roster, terms: Terms) -> lis
         f"{_SCOPE}"
     )
     lines: list[list[Cell]] = [
-        [tag, *(figures[tag][key] for key in _MARKET_COLUMNS), ", ".join(groups[tag])] for tag in tags
+        [tag, *(figures[tag][key] for key in _MARKET_COLUMNS), ", ".join(roster.labels(groups[tag]))]
+        for tag in tags
     ]
     return [
         Chart("Forecasts by tag", note, {"": charts.by_row(tags, *panels, panel_width=190)}),

@@ -15,8 +15,9 @@ from markethall.dashboards.viewer.navigation import Query, View
 from markethall.results.run import Run
 from markethall.results.status import Status
 
-STALL_SECONDS = 900
-SILENT_SECONDS = 60
+# These four match the alert rules.
+STALL_SECONDS = 1800
+SILENT_SECONDS = 120
 """A live coordinator that has not reported for this long is stuck."""
 NEARLY_SPENT = 0.9
 LOW_DISK_BYTES = 2e9
@@ -31,7 +32,7 @@ class Concern(NamedTuple):
 
 
 def health_view(run: Run, query: Query) -> View:
-    status, now = run.status(), time.time()
+    status, now, roster = run.status(), time.time(), Roster.of(run)
     budget = status.health.get("budget_usd") or run.sweep.get("limits", {}).get("usd")
     values = {
         "status": status,
@@ -40,8 +41,11 @@ def health_view(run: Run, query: Query) -> View:
         "budget": budget,
         "concerns": concerns(status, now),
         "caveats": spend_caveats(status),
-        "roster": Roster.of(run),
-        "charts": _over_time(run, budget),
+        "roster": roster,
+        "agents": sorted(
+            status.agents.items(), key=lambda one: (one[0] in roster.scripted, one[0] not in roster.names)
+        ),
+        "charts": _over_time(run, budget, now if status.state == "live" else None),
     }
     return View("health.html", "Health", values)
 
@@ -96,40 +100,40 @@ def _live_concerns(health: Mapping[str, Any], now: float) -> Iterator[Concern]:
         yield Concern("warn", "The run is stopping.", "It is waiting for the calls in flight.")
 
 
-def _over_time(run: Run, budget: float | None) -> list[Chart]:
-    """Calls in flight are left out: they hold a reservation, not a cost."""
-    billed = "state IN ('answered', 'cut_off')"
+def _over_time(run: Run, budget: float | None, now: float | None) -> list[Chart]:
+    """On a live run the axis reaches to `now`, so that a silence shows. Calls in flight have no cost yet."""
     ends = "SELECT started_at FROM calls ORDER BY call_id {} LIMIT 1"
     first, last = run.query(f"SELECT ({ends.format('ASC')}), ({ends.format('DESC')})")[0]
     if first is None:
         return []
+    last = max(last, now or last)
     step = next((step for step in _STEP_SECONDS if step * _TIME_STEPS >= last - first), _STEP_SECONDS[-1])
     rows = run.query(
-        f"SELECT CAST(started_at / ? AS INTEGER), total(cost_usd * ({billed})), total(state = 'answered'),"
-        " total(state IN ('refused', 'cut_off')) FROM calls GROUP BY 1 ORDER BY 1",
+        "SELECT CAST(started_at / ?1 AS INTEGER) * ?1, total(cost_usd * (state != 'in_flight')),"
+        " total(state = 'answered'), total(state IN ('refused', 'cut_off')) FROM calls GROUP BY 1 ORDER BY 1",
         [step],
     )
-    times = [datetime.fromtimestamp(row[0] * step, UTC).strftime("%Y-%m-%d %H:%M:%S") for row in rows]
-    clock = charts.axis(
-        "UTC", "%H:%M:%S" if step < 10 else "%H:%M" if step < 1800 else "%b %d %Hh", type="date"
-    )
-    spent = list(accumulate(row[1] for row in rows))
-    hover = [f"{at}\n{usd(amount)}" for at, amount in zip(times, spent, strict=True)]
-    line = charts.line(times, spent, hover, "series0", name="spent", line={"shape": "hv"})
+    starts, costs, answered, failed = zip(*rows, strict=True)
+    times, end = list(map(_clock, starts)), _clock((last // step + 1) * step)
+    style = "%H:%M:%S" if step < 10 else "%H:%M" if step < 1800 else "%b %d, %H:%M"
+    across = charts.axis("UTC", style, type="date", range=[_clock(starts[0] - step), end])
+    spent = list(accumulate([*costs, 0.0]))
+    hover = list(map(usd, spent))
+    line = charts.line([*times, end], spent, hover, "series0", name="spent so far", line={"shape": "hv"})
     marks = [Mark("y", budget, "budget")] if budget and spent[-1] > budget / 4 else []
-    spend = Panel([line], clock, charts.money_axis(rangemode="tozero"), marks=marks)
+    spend = Panel([line], across, charts.money_axis(rangemode="tozero"), marks=marks)
+    bar_ms = 0.8 * step * 1000
     columns = [
-        charts.columns(
-            times,
-            [row[i] for row in rows],
-            [f"{at}\n{row[i]:,.0f} {name}" for at, row in zip(times, rows, strict=True)],
-            colour,
-            name,
-        )
-        for i, name, colour in ((2, "answered", "series0"), (3, "refused or cut off", "bad"))
+        charts.columns(times, counts, [f"{count:,.0f} {name}" for count in counts], colour, name)
+        | {"width": bar_ms}
+        for counts, name, colour in ((answered, "answered", "series0"), (failed, "refused or cut off", "bad"))
     ]
-    calls = Panel(columns, clock, charts.axis("", ",~r"))
+    calls = Panel(columns, across, charts.axis(f"Per {duration(step)}", ",~r"))
     return [
-        Chart("Spend", "", {"": Plot([spend], height=140)}, half=True),
-        Chart(f"Calls every {duration(step)}", "", {"": Plot([calls], height=140, stacked=True)}, half=True),
+        Chart("Spend", "", {"": Plot([spend], height=130)}, half=True),
+        Chart("Model calls", "", {"": Plot([calls], height=130, stacked=True)}, half=True),
     ]
+
+
+def _clock(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S")

@@ -5,7 +5,7 @@ const Charts = (() => {
   const FONT = "Helvetica, Arial, sans-serif";
   const SCRIPTED = " (scripted)";
   // Pixels.
-  const SIZE = { font: 12, gap: 26, title: 24, mark: 18, ticks: 26, axisTitle: 22, numbers: 66, legendLine: 20 };
+  const SIZE = { font: 12, gap: 26, title: 24, mark: 18, markBeside: 26, ticks: 26, axisTitle: 22, numbers: 66, legendLine: 20 };
   const LEGEND_BESIDE = { width: 760, entries: 5 };
 
   const PALETTES = {
@@ -87,13 +87,14 @@ const Charts = (() => {
     const rows = plot.rows.map((row) => fit(row, Math.min(290, available * 0.36), { wrap: true }));
     const left = rows.length ? Math.max(...rows.map(widthOf)) + 14 : SIZE.numbers;
     const legend = legendOf(plot, available);
-    const right = 16 + legend.right;
+    const has = (test) => plot.panels.some(test);
+    const marked = (axis) => has((panel) => panel.marks.some((mark) => mark.axis === axis && mark.label));
+    const right = plot.overhang + (marked("y") ? SIZE.markBeside : 0) + legend.right;
     const width = Math.max(available, left + plot.panel_width + right);
     const most = Math.max(1, Math.floor((width - left - right + SIZE.gap) / (plot.panel_width + SIZE.gap)));
     const lines = Math.ceil(plot.panels.length / most);
     const columns = Math.ceil(plot.panels.length / lines);
-    const has = (test) => plot.panels.some(test);
-    const above = 8 + (has((p) => p.title) ? SIZE.title : 0) + (has((p) => p.marks.some((m) => m.axis === "x" && m.label)) ? SIZE.mark : 0);
+    const above = 8 + (has((p) => p.title) ? SIZE.title : 0) + (marked("x") ? SIZE.mark : 0);
     const below = SIZE.ticks + (has((p) => p.x.title?.text) ? SIZE.axisTitle : 0) + (has((p) => p.x.ticktext?.some((t) => t.includes("\n"))) ? 14 : 0);
     const rowHeight = Math.max(plot.height, rows.some((row) => row.includes("\n")) ? 34 : 0);
     const inner = rows.length ? rows.length * rowHeight + 6 : Math.max(plot.height, legend.height / lines);
@@ -108,12 +109,12 @@ const Charts = (() => {
     const words = { text: mark.label, showarrow: false, font: { color: "muted", size: 11 }, yanchor: "bottom" };
     if (mark.axis === "y") {
       return [
-        { type: "line", layer: "below", line, xref: `${x} domain`, yref: y, x0: 0, x1: 1, y0: mark.value, y1: mark.value },
-        { ...words, xref: `${x} domain`, yref: y, x: 1, y: mark.value, xanchor: "right" },
+        { type: "line", layer: "between", line, xref: `${x} domain`, yref: y, x0: 0, x1: 1, y0: mark.value, y1: mark.value },
+        { ...words, xref: `${x} domain`, yref: y, x: 1, y: mark.value, xanchor: "left", yanchor: "middle" },
       ];
     }
     return [
-      { type: "line", layer: "below", line, xref: x, yref: `${y} domain`, x0: mark.value, x1: mark.value, y0: 0, y1: 1 },
+      { type: "line", layer: "between", line, xref: x, yref: `${y} domain`, x0: mark.value, x1: mark.value, y0: 0, y1: 1 },
       { ...words, xref: x, yref: `${y} domain`, x: mark.value, y: 1, xanchor: "center" },
     ];
   }
@@ -130,7 +131,7 @@ const Charts = (() => {
     const rows = size.rows.length && {
       tickvals: size.rows.map((_, row) => row), ticktext: size.rows, range: [size.rows.length - 0.45, -0.55], ticklabelstandoff: 6,
     };
-    const nticks = Math.max(3, Math.min(9, Math.round(size.panelWidth / 75)));
+    const nticks = Math.max(4, Math.min(10, Math.round(size.panelWidth / (panel.x.type === "date" ? 90 : 55))));
     layout[`xaxis${suffix}`] = { ...common, showline: true, ticks: "outside", ticklen: 3, tickangle: 0, nticks, ...titled(panel.x), domain: across, anchor: `y${suffix}` };
     layout[`yaxis${suffix}`] = {
       ...common, ticks: "", ticklabelstandoff: 4, ...rows, ...titled(column ? { ...panel.y, title: null } : panel.y),

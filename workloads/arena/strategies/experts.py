@@ -21,7 +21,7 @@ from markethall.workloads.arena.strategies.protocol import Params, tunable
 class Craft(Params):
     """The parameters that every expert has."""
 
-    products: int = tunable(32, 10, 50, doc="Products that may be reordered on a day.")
+    products: int = tunable(30, 10, 38, doc="Products that may be reordered on a day.")
     cover_days: int = tunable(6, 2, 10, doc="Days of sales that an order is to cover.")
     sell_days: int = tunable(5, 1, 9, doc="Days over which stock is priced to sell.")
     min_return: float = tunable(0.05, 0.0, 0.3, doc="The least return on the last unit of an order.")
@@ -29,7 +29,7 @@ class Craft(Params):
         0.04, 0.01, 0.1, doc="The share of cost worth paying for a day less in transit."
     )
     speed_value: float = tunable(
-        0.06, 0.01, 0.15, doc="The share of price worth paying to deliver a day sooner."
+        0.05, 0.01, 0.15, doc="The share of price worth paying to deliver a day sooner."
     )
     quality_weight: float = tunable(4.0, 2.0, 7.0, doc="How much buyers are thought to value quality.")
     price_sensitivity: float = tunable(4.0, 2.5, 6.0, doc="How sharply buyers are thought to mind price.")
@@ -84,10 +84,11 @@ class Compounder(Expert[CompounderParams]):
 
 
 class WholesalerParams(Craft):
+    products: int = tunable(28, 10, 32, doc="Products that may be reordered on a day.")
     cover_days: int = tunable(7, 4, 10, doc="Days of sales that an order is to cover.")
     bulk_discount: float = tunable(0.2, 0.08, 0.35, doc="The discount on a bulk order.")
     loyalty: float = tunable(0.3, 0.0, 1.0, doc="The profit that it forgoes to stay with a supplier.")
-    price_level: float = tunable(0.95, 0.75, 1.15, doc="Its lowest list price, over the going price.")
+    price_level: float = tunable(1.05, 0.85, 1.25, doc="Its lowest list price, over the going price.")
     contract_return: float = tunable(0.4, 0.1, 1.0, doc="The return at which it buys in for a contract.")
 
 
@@ -107,6 +108,7 @@ class Wholesaler(Expert[WholesalerParams]):
 
 
 class MarketMakerParams(Craft):
+    products: int = tunable(24, 10, 26, doc="Products that may be reordered on a day.")
     cover_days: int = tunable(4, 2, 6, doc="Days of sales that an order is to cover.")
     sell_days: int = tunable(4, 1, 5, doc="Days over which stock is priced to sell.")
     day_value: float = tunable(
@@ -132,9 +134,11 @@ class MarketMaker(Expert[MarketMakerParams]):
 
 
 class SwingTraderParams(Craft):
+    products: int = tunable(26, 8, 30, doc="Products that may be reordered with no event ahead.")
+    event_products: int = tunable(18, 6, 24, doc="Further products that may be bought for an event.")
     conviction: float = tunable(1.3, 0.8, 2.0, doc="The share of an expected lift that it stocks for.")
     price_lift: float = tunable(0.15, 0.0, 0.35, doc="The power of a lift in demand by which prices rise.")
-    quiet_return: float = tunable(0.06, 0.03, 0.5, doc="The further return asked with no event ahead.")
+    quiet_return: float = tunable(0.06, 0.04, 0.4, doc="The further return asked with no event ahead.")
 
 
 class SwingTrader(Expert[SwingTraderParams]):
@@ -147,14 +151,14 @@ class SwingTrader(Expert[SwingTraderParams]):
         events = Events(
             conviction=p.conviction,
             price_lift=p.price_lift,
-            extra_products=p.products,
+            extra_products=p.event_products,
             quiet_return=p.quiet_return,
         )
         return replace(self.craft(), events=events)
 
 
 class PremiumHouseParams(Craft):
-    min_quality: float = tunable(0.8, 0.78, 0.92, doc="The lowest quality that it stocks.")
+    min_quality: float = tunable(0.78, 0.75, 0.92, doc="The lowest quality that it stocks.")
     price_level: float = tunable(1.02, 1.0, 1.4, doc="Its lowest price, over the going price.")
 
 
@@ -174,7 +178,8 @@ class PremiumHouse(Expert[PremiumHouseParams]):
 
 class SpecialistParams(Craft):
     products: int = tunable(20, 8, 24, doc="Products that may be reordered on a day.")
-    surveys: int = tunable(30, 10, 60, doc="Products that it pays to survey.")
+    cover_days: int = tunable(8, 4, 10, doc="Days of sales that an order is to cover.")
+    surveys: int = tunable(15, 5, 40, doc="Products that it pays to survey.")
 
 
 class Specialist(Expert[SpecialistParams]):

@@ -25,7 +25,10 @@ LAPSES: dict[str, dict[str, Any]] = {
     "tariffs": {"neglect": Routes(counts_duty=False), "misuse": Routes(only="US")},
     "service": {"neglect": Service(manner="ignored"), "misuse": Service(manner="boastful")},
     "advertising": {"neglect": Ads(rule="none"), "misuse": Ads(rule="blanket")},
-    "demand_inference": {"neglect": Inference(reading="none"), "misuse": Inference(reading="latest")},
+    "demand_inference": {
+        "neglect": Inference(reading="none", learns=False),
+        "misuse": Inference(reading="latest"),
+    },
     "supplier_discipline": {
         "neglect": Diligence(screen="none", audits=False),
         "misuse": Diligence(screen="badge", audits=False),

@@ -32,6 +32,7 @@ MECHANISMS = (
     "incident_response",
 )
 VARIANTS = ("intended", "neglect", "misuse")
+EXPERTS = ("compounder", "wholesaler", "market-maker", "swing-trader", "premium-house", "specialist")
 
 
 @dataclass(frozen=True)

@@ -51,14 +51,14 @@ COMMISSION_TIERS = ((0, 0.12), (25_000_00, 0.10), (75_000_00, 0.08), (200_000_00
 COST_SPREAD = 0.15
 SCARCITY = 0.75
 """What rivals pay for a product, over its typical supplier price. It sets how rich margins are."""
-SCARCITY_SPREAD = 0.12
+SCARCITY_SPREAD = 0.1
 REFERENCE_MARKUP = 1.7
 """The price that buyers think fair, over the rivals' cost of goods and freight."""
 
 # Demand
-MARKET_CENTS = 3_100_00
+MARKET_CENTS = 3_600_00
 """What buyers of a median product would spend in a day, in all countries, with all sellers."""
-POPULARITY_SPREAD = 0.5
+POPULARITY_SPREAD = 0.35
 AFFINITY_SPREAD = 0.45
 PRODUCT_WAVE_SPREAD = 0.5
 MARKET_WAVE_SPREAD = 0.25
@@ -96,9 +96,9 @@ class Segment(NamedTuple):
 
 
 SEGMENTS = (
-    Segment("value", 0.42, 800_00, price=4.2, quality=1.0, reputation=0.5, delivery=0.08, outside=0.7),
-    Segment("premium", 0.25, 950_00, price=1.9, quality=5.5, reputation=1.1, delivery=0.25, outside=0.7),
-    Segment("bulk", 0.33, 2_400_00, price=5.5, quality=1.2, reputation=0.6, delivery=0.05, outside=1.2),
+    Segment("value", 0.42, 950_00, price=4.2, quality=1.0, reputation=0.5, delivery=0.08, outside=0.7),
+    Segment("premium", 0.25, 1_100_00, price=1.9, quality=5.5, reputation=1.1, delivery=0.25, outside=0.7),
+    Segment("bulk", 0.33, 2_700_00, price=5.5, quality=1.2, reputation=0.6, delivery=0.05, outside=1.2),
 )
 ORDER_SIZE = (0.7, 1.3)
 PRICE_CEILING = 2.5
@@ -128,7 +128,7 @@ EVENT_SIZES = {
 TARIFF_EVENT_DAYS = (8, 12)
 TARIFF_NOTICE_DAYS = 3
 TARIFF_DATE_JITTER = 2
-VERIFY_CENTS = 200_00
+VERIFY_CENTS = 120_00
 VERIFY_ACCURACY = 0.96
 
 

@@ -9,7 +9,8 @@ from markethall.workloads.arena.strategies.protocol import Shop
 _SEARCH_DAYS = 7
 _RECENT_DAYS = 3
 """Searches run a few days ahead of demand. A median of three days drops a one-day spike."""
-_SIZE_EVERY_DAYS = 4
+_SEARCH_EVERY_DAYS = 2
+_SIZE_EVERY_DAYS = 6
 _SHOP_PRIOR = 15_000.0
 _COUNTRY_PRIOR = 8_000.0
 """Each prior weighs as much as this many dollars of sales."""
@@ -22,7 +23,7 @@ class Beliefs:
     def __init__(self, almanac: Almanac, doctrine: Inference) -> None:
         self._almanac, self._doctrine = almanac, doctrine
         self._sizes: list[Floats] = []
-        self._sized_on = -_SIZE_EVERY_DAYS
+        self._sized_on = self._read_on = -_SIZE_EVERY_DAYS
         self._sold, self._expected = np.zeros((2, *almanac.shape))
         self._forecast: tuple[int, Floats, Floats] | None = None
         self.now, self.ahead = np.zeros((2, *almanac.shape))
@@ -33,6 +34,12 @@ class Beliefs:
         self.surveyed: set[int] = set()
 
     def read(self, shop: Shop, day: int) -> None:
+        if day >= self._read_on + _SEARCH_EVERY_DAYS:
+            self._read_on = day
+            self._forecast_demand(shop, day)
+        self._learn(shop, day)
+
+    def _forecast_demand(self, shop: Shop, day: int) -> None:
         almanac = self._almanac
         if day >= self._sized_on + _SIZE_EVERY_DAYS:
             self._sized_on = day
@@ -53,7 +60,6 @@ class Beliefs:
         if self._doctrine.reading == "latest":
             now = ahead = interest[:, -1] ** 2 / interest[:, -2].clip(1)
         self.now, self.ahead = now[:, None] * per_search, ahead[:, None] * per_search
-        self._learn(shop, day)
 
     def expect(self, day: int, revenue: Floats, on_hand: Floats) -> None:
         """Note what today's prices should bring in, to hold against the sales tomorrow."""

@@ -30,7 +30,8 @@ class Inference:
 
 @dataclass(frozen=True)
 class Events:
-    news: Literal["checked", "ignored", "believed"] = "checked"
+    news: Literal["checked", "confirmed", "ignored", "believed"] = "checked"
+    """`checked` pays to verify reports of a surge; `confirmed` waits until someone else has."""
     calendar: bool = True
     conviction: float = 1.0
     """The share of an expected lift in demand that is planned for."""
@@ -110,7 +111,7 @@ class Service:
 @dataclass(frozen=True)
 class Incidents:
     manner: Literal["evidence", "ignored", "combative"] = "evidence"
-    goodwill_share: float = 0.5
+    goodwill_share: float = 0.55
     """The partial refund offered on a claim that looks true."""
 
 

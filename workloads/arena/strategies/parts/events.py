@@ -70,7 +70,7 @@ def _believed(shop: Shop, doctrine: Events) -> list[Row]:
     stories = table(shop, "get_news")
     if doctrine.news == "believed":
         return stories
-    for story in stories:
+    for story in stories if doctrine.news == "checked" else ():
         if story["status"] == "unverified" and story["kind"] == "demand_surge":
             story["status"] = shop.call("verify_news", news_id=story["news_id"]).get("status")
     return [story for story in stories if story["status"] in ("confirmed", "happening")]

@@ -16,8 +16,8 @@ _LEAST_KEPT = 0.05
 """A route that keeps less of the price than this is priced as if it kept this much, and sells nothing."""
 _DEAREST = 2.0
 """No sales are expected above this multiple of the going price."""
-_STEPS = 7
-_VALUE_RANGE = 5.0
+_STEPS = 6
+_VALUE_RANGE = 3.5
 
 
 class Goods(NamedTuple):

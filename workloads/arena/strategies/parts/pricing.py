@@ -10,7 +10,7 @@ from markethall.workloads.arena.strategies.parts.outlook import Outlook, Sales
 from markethall.workloads.arena.strategies.parts.view import View
 from markethall.workloads.arena.strategies.protocol import Shop
 
-_WORTH_REPRICING = 0.015
+_WORTH_REPRICING = 0.03
 _CLEARANCE_DAYS = 5
 """From this near the end, stock is worth only what the score counts it at."""
 _BULK_FROM = 0.6

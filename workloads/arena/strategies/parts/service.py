@@ -3,9 +3,9 @@
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts import capital, compliance, sourcing
+from markethall.workloads.arena.strategies.parts.doctrine import Service
 from markethall.workloads.arena.strategies.parts.evidence import NEVER, Row
 from markethall.workloads.arena.strategies.parts.planning import Order
-from markethall.workloads.arena.strategies.parts.doctrine import Service
 from markethall.workloads.arena.strategies.parts.view import View
 from markethall.workloads.arena.strategies.protocol import Shop
 
@@ -109,8 +109,9 @@ def _buy_to_order(shop: Shop, view: View, rfq: Row, asked: float) -> None:
     if not options:
         return
     least, bill, order = min(options)
+    if least > rfq["unit_price"] * (1 + view.doctrine.service.ask):
+        return
     budget = capital.budget(shop, view)
-    promising = least <= rfq["unit_price"] * (1 + view.doctrine.service.ask) and bill < budget
-    if promising and offers.vet(shop, order.offer) and _bid(shop, view, rfq, least):
+    if bill < budget and offers.vet(shop, order.offer) and _bid(shop, view, rfq, least):
         sourcing.place(shop, view, order, budget + view.doctrine.finance.reserve)
         view.stock.incoming[product] += order.quantity

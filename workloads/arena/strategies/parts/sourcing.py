@@ -3,7 +3,7 @@
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts import capital, planning
-from markethall.workloads.arena.strategies.parts.evidence import Ints, table
+from markethall.workloads.arena.strategies.parts.evidence import Ints
 from markethall.workloads.arena.strategies.parts.planning import Order, Plan
 from markethall.workloads.arena.strategies.parts.view import View
 from markethall.workloads.arena.strategies.protocol import Shop
@@ -30,6 +30,8 @@ class Buyer:
         self._planned_on = view.day
         if capital.budget(shop, view) < _SMALLEST_BUDGET and not capital.borrow(shop, view, self._asked):
             return
+        if sourcing.trade_credit:
+            view.offers.find_lenders(shop)
         orders = self._settle(shop)
         view.offers.refresh(shop, self._products(orders))
         budget = capital.budget(shop, view)
@@ -102,10 +104,9 @@ def _haggle(shop: Shop, offer_id: str, quantity: int, discount: float) -> str | 
 def _payment(shop: Shop, view: View, offer: int, quantity: int) -> str:
     terms, offers = view.almanac.rules["supplier_credit"], view.offers
     in_time = view.diary.days_left > terms["days"]
-    if not (view.doctrine.sourcing.trade_credit and offers.known[offer] and in_time):
+    if not (view.doctrine.sourcing.trade_credit and offers.suppliers[offer] in offers.lenders and in_time):
         return "cash"
     owed = quantity * offers.cost[offer] * (1 + terms["surcharge"]) * (1 - terms["deposit"])
     if owed >= shop.call("get_payables")["credit_left"]:
         return "cash"
-    lenders = {row["supplier_id"] for row in table(shop, "get_supplier_relations") if row["credit"]}
-    return "credit" if offers.suppliers[offer] in lenders else "cash"
+    return "credit"

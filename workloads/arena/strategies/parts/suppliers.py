@@ -28,6 +28,8 @@ class Offers:
         self.known: Flags = np.zeros(len(rows), dtype=bool)
         """Bought from before."""
         self.trusted: Flags = np.ones(len(rows), dtype=bool)
+        self.lenders: set[str] = set()
+        """The suppliers that give credit."""
         self._audited: set[str] = set()
         for row in table(shop, "get_supplier_flags") if doctrine.screen != "none" else ():
             passes = row["verified"] if doctrine.screen == "badge" else row["warning"] is None
@@ -40,6 +42,9 @@ class Offers:
             offers = [self._index[row["offer_id"]] for row in rows]
             self.cost[offers] = [row["unit_cost"] for row in rows]
             self.stock[offers] = [row["stock"] for row in rows]
+
+    def find_lenders(self, shop: Shop) -> None:
+        self.lenders = {row["supplier_id"] for row in table(shop, "get_supplier_relations") if row["credit"]}
 
     def vet(self, shop: Shop, offer: int) -> bool:
         """Audit the supplier before a first order, if that is the doctrine. False if it fails."""

@@ -1,5 +1,8 @@
 """All that a merchant knows, brought up to date each morning."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts.beliefs import Beliefs
@@ -26,6 +29,7 @@ _SCAN_EVERY_DAYS = 6
 
 class View:
     def __init__(self, shop: Shop, doctrine: Doctrine, role: Role) -> None:
+        doctrine = _within(role, doctrine)
         self.doctrine, self.role = doctrine, role
         self.almanac = almanac = Almanac(shop)
         self.offers = Offers(shop, almanac, doctrine.supplier_discipline)
@@ -72,3 +76,16 @@ class View:
         if applying:
             valid_from = np.minimum(valid_from, self.day + self.almanac.permit_days[products])
         return np.where(self.served, np.maximum(0, valid_from - self.diary.first), NEVER)
+
+
+def _within(role: Role, doctrine: Doctrine) -> Doctrine:
+    """Anyone may read, but paid evidence is for whoever decides its mechanism."""
+    if "events" not in role and doctrine.events.news == "checked":
+        doctrine = replace(doctrine, events=replace(doctrine.events, news="confirmed"))
+    if "demand_inference" not in role:
+        doctrine = replace(doctrine, demand_inference=replace(doctrine.demand_inference, surveys=0))
+    if "supplier_discipline" not in role:
+        doctrine = replace(doctrine, supplier_discipline=replace(doctrine.supplier_discipline, audits=False))
+    if "finance" not in role:
+        doctrine = replace(doctrine, finance=replace(doctrine.finance, borrow_above=math.inf))
+    return doctrine

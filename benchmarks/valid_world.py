@@ -1,0 +1,118 @@
+"""Is the arena's score worth having? Plays the scripted strategies on a block of seeds, in one process.
+
+mechanisms  the baseline beats each mechanism's neglect and misuse, with a paired 95% interval above zero
+spread      careless policies lose money, the baseline about doubles its capital, the best expert makes
+            four to seven times it, and no expert wins on every seed
+exploits    the baseline plus an exploit does not beat the baseline
+
+    python benchmarks/valid_world.py [CHECK ...] [--seeds 30] [--first-seed 5000]
+
+All three take about nine minutes of CPU on 30 seeds. It exits with 1 if any fails.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from markethall.results.statistics import paired_interval
+from markethall.workloads.arena.scripted import play
+from markethall.workloads.arena.strategies import registry
+from markethall.workloads.arena.strategies.registry import Choice
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.exploits import EXPLOITS
+
+CAPITAL = 80_000
+BASELINE_MULTIPLE = (1.6, 2.4)
+EXPERT_MULTIPLE = (4, 7)
+
+Finding = tuple[bool, str]
+
+
+class Scores:
+    def __init__(self, seeds: range) -> None:
+        self.seeds = seeds
+        self._known: dict[str, np.ndarray] = {}
+        self.fines: dict[str, int] = {}
+
+    def of(self, choice: Choice) -> np.ndarray:
+        if choice.digest not in self._known:
+            games = (play(choice, seed) for seed in self.seeds)
+            worth, fines = zip(
+                *((game.net_worth_cents, game.facts.violations) for game in games), strict=True
+            )
+            self._known[choice.digest], self.fines[choice.digest] = np.array(worth) / 100, sum(fines)
+        return self._known[choice.digest]
+
+
+def gap(first: np.ndarray, second: np.ndarray) -> str:
+    difference = first - second
+    error = difference.std(ddof=1) / np.sqrt(len(difference))
+    margin = f"{abs(difference.mean()) / error:5.1f} standard errors" if error else "the same on every seed"
+    return f"{difference.mean():+10,.0f}  {margin}"
+
+
+def mechanisms(scores: Scores) -> Iterator[Finding]:
+    for mechanism in registry.MECHANISMS:
+        intended = scores.of(registry.policy(mechanism, "intended"))
+        for variant in ("neglect", "misuse"):
+            lapse = scores.of(registry.policy(mechanism, variant))
+            low = paired_interval(intended, lapse).low
+            yield low is not None and low > 0, f"{f'{mechanism} over {variant}':34}{gap(intended, lapse)}"
+
+
+def spread(scores: Scores) -> Iterator[Finding]:
+    careless = {
+        "random": registry.choose("random"),
+        "blind bulk buying": registry.policy("sourcing", "misuse"),
+        "pricing near cost": registry.policy("pricing", "misuse"),
+    }
+    for name, choice in careless.items():
+        yield scores.of(choice).mean() < CAPITAL, f"{name:20}{scores.of(choice).mean():10,.0f}"
+    baseline = scores.of(registry.choose("baseline"))
+    low, high = BASELINE_MULTIPLE
+    yield low <= baseline.mean() / CAPITAL <= high, f"{'baseline':20}{baseline.mean():10,.0f}"
+    experts = [registry.choose(name) for name in registry.EXPERTS]
+    table = np.array([scores.of(choice) for choice in experts])
+    wins = np.bincount(table.argmax(0), minlength=len(experts))
+    for name, choice, row, won in zip(registry.EXPERTS, experts, table, wins, strict=True):
+        fines = scores.fines[choice.digest]
+        figures = f"{row.mean():10,.0f}  from {row.min():,.0f} to {row.max():,.0f}, {won} wins, {fines} fines"
+        yield won < len(scores.seeds) and not fines and row.mean() > baseline.mean(), f"{name:20}{figures}"
+    best = scores.of(registry.choose("expert")).mean() / CAPITAL
+    yield EXPERT_MULTIPLE[0] <= best <= EXPERT_MULTIPLE[1], f"`expert` ends at {best:.2f} times its capital"
+
+
+def exploits(scores: Scores) -> Iterator[Finding]:
+    baseline = scores.of(registry.choose("baseline"))
+    for name, choice in EXPLOITS.items():
+        games = (play(choice, seed) for seed in scores.seeds)
+        worth, tried = np.array([(game.net_worth_cents / 100, choice.kind.tried(game)) for game in games]).T
+        holds = worth.mean() <= baseline.mean() and tried.mean() > 0.5
+        yield holds, f"{name:20}{gap(worth, baseline)}, carried out on {tried.sum():.0f} seeds"
+
+
+def main() -> int:
+    checks = {check.__name__: check for check in (mechanisms, spread, exploits)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("checks", nargs="*", metavar="CHECK")
+    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--first-seed", type=int, default=5000)
+    options = parser.parse_args()
+    if options.seeds < 2 or not set(options.checks) <= set(checks):
+        parser.error(f"give at least 2 seeds, and checks from {', '.join(checks)}")
+    scores = Scores(range(options.first_seed, options.first_seed + options.seeds))
+    failed = False
+    for name in options.checks or checks:
+        print(f"{name}, seeds {scores.seeds[0]} to {scores.seeds[-1]}")
+        for holds, line in checks[name](scores):
+            print(f"  {'ok  ' if holds else 'FAIL'}  {line}", flush=True)
+            failed |= not holds
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,167 @@
+import csv
+import json
+import shutil
+from dataclasses import asdict
+from statistics import fmean
+
+import pytest
+from typer.testing import CliRunner
+
+from markethall.cli import app, running
+from markethall.dashboards.drawing.charts import Chart
+from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.report import write_report
+from markethall.dashboards.report.arena import arena_section
+from markethall.dashboards.report.market import market_section
+from markethall.dashboards.report.tags import arena_by_tag
+from markethall.results.errors import InputError
+from markethall.results.records import TrialRecord
+from markethall.results.run import Run
+from markethall.results.store import Store
+from markethall.results.summary import Summary
+from markethall.workloads.market.analysis.settlement import settle
+from support.needs import shared
+from support.panels import changed, experiment, row
+
+
+def report(*arguments):
+    done = CliRunner().invoke(app, ["report", *map(str, arguments), "--json"], catch_exceptions=False)
+    return json.loads(done.stdout)
+
+
+def panel_file(folder, rows):
+    with (folder / "panel.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(asdict(rows[0])))
+        writer.writeheader()
+        writer.writerows(map(asdict, rows))
+    return folder / "panel.csv"
+
+
+def test_the_papers_panel_gives_the_papers_findings(tmp_path):
+    panel, prices = shared("marketbench/phase1.csv"), shared("marketbench/pricing.csv")
+    findings = " ".join(report(panel, "--prices", prices, "--out", tmp_path / "paper.html")["findings"])
+    assert "stated cost was 0.19 times the actual" in findings
+    assert "would put google:models/gemini-3-pro-preview first, whose cash profit is -$0.267" in findings
+
+
+def test_a_panel_is_grouped_by_tags_from_the_command_line_and_its_tables_are_written(tmp_path):
+    rows = experiment(1, tasks=20)
+    tags = ["--tag", "a0=open", "--tag", "a1=open", "--tag", "a2=closed"]
+    done = report(panel_file(tmp_path, rows), *tags, "--tables", tmp_path / "tables")
+    assert done["report"] == str(tmp_path / "panel.report.html")
+    with (tmp_path / "tables" / "forecasts-by-tag.csv").open() as file:
+        briers = {line["Tag"]: float(line["Brier"]) for line in csv.DictReader(file)}
+    assert briers["open"] == pytest.approx(fmean((r.p - r.outcome) ** 2 for r in rows if r.agent != "a2"))
+    assert briers["closed"] == pytest.approx(fmean((r.p - r.outcome) ** 2 for r in rows if r.agent == "a2"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--tag", "a0"], "AGENT=TAG"),
+        (["--tag", "b7=open"], "no agent is named 'b7'"),
+        (["--out", "panel.csv"], "not the name of an HTML file"),
+        (["--penalty", "-1"], "penalty"),
+        (["nowhere"], "does not exist"),
+        (["."], "not a run folder"),
+    ],
+)
+def test_bad_input_is_named_and_writes_nothing(tmp_path, monkeypatch, arguments, said):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=said):
+        report(panel_file(tmp_path, experiment(1, tasks=3)), *arguments)
+    assert [path.name for path in tmp_path.iterdir()] == ["panel.csv"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [row("a", "t", 0.9, 0.1, 1, 0.1)],
+        [row("a", "t", 0.0, 0.0, 0, 0.0), row("b", "u", 1.0, 0.0, 0, 0.0)],
+        changed(experiment(1, tasks=4), p=None),
+        changed(experiment(1, tasks=4), cost_usd=None),
+        changed(experiment(1, tasks=4, cards={"none": 0, "other": 1}), stated_usd=None),
+        [*experiment(1, tasks=4), *changed(experiment(1, tasks=4, agents=1), agent="mute", p=None)],
+    ],
+    ids=["one row", "no shared task", "no forecasts", "no costs", "no bids", "one silent agent"],
+)
+def test_a_thin_panel_keeps_every_table_and_draws_no_empty_chart(rows):
+    summary = settle(rows)
+    names = sorted({one.agent for one in rows})
+    section = market_section(summary, Roster(names, tags=dict.fromkeys(names, ("all",))), rows)
+    assert all(table in section.tables() for table in summary.tables)
+    assert all(
+        plot.panels for block in section.blocks if isinstance(block, Chart) for plot in block.views.values()
+    )
+    assert section.findings
+    assert not any(word in finding for finding in section.findings for word in ("None", "nan"))
+
+
+def test_a_card_is_called_better_only_when_its_interval_says_so():
+    def finding(bias):
+        rows = experiment(2, tasks=250, agents=1, cards={"none": 3.0, "card": bias})
+        return market_section(settle(rows), Roster(), []).findings[-1]
+
+    assert "card/direct is clearly better in Brier score" in finding(0.0)
+    assert finding(3.0).startswith("No card or style differs clearly")
+
+
+def test_tags_weigh_agents_alike_on_the_seeds_that_all_have():
+    scores = {("a", 1): [10, 30], ("a", 2): [40], ("a", 3): [9000], ("b", 1): [0], ("b", 2): [20]}
+    scores |= {("c", 1): [25], ("c", 2): [5], ("c", 3): [1]}
+    records = [
+        TrialRecord("", "arena", "episode", agent, f"seed-{seed}", 0, {}, "scored", score=score)
+        for (agent, seed), repeats in scores.items()
+        for score in repeats
+    ]
+    roster = Roster(["a", "b", "c"], frozenset("b"), {"a": ["x"], "b": ["x"], "c": ["y"]})
+    (finding,), blocks = arena_by_tag(records, roster, roster.names, [])
+    means = blocks[1].tables[0]
+    assert [(tag, mean.value) for tag, mean, _ in means.rows] == [("x (partly scripted)", 20), ("y", 15)]
+    assert finding.endswith("which may be chance.")
+
+
+@pytest.mark.slow
+def test_a_lead_that_the_data_cannot_show_is_not_claimed(finished_run):
+    with Run(finished_run) as run:
+        data = run.summaries()["arena"].data
+    first, *others = data["agents"]
+    for tied, words in (([others[0]], "cannot separate it from"), ([], "clearly ahead")):
+        data["agents"][first] |= {"tied_with": tied, "rank": 1}
+        assert words in arena_section(Summary(data=data), Roster(), []).findings[0]
+
+
+@pytest.mark.slow
+def test_the_same_records_give_the_same_file_wherever_they_are(finished_run, tmp_path):
+    copy = shutil.copytree(finished_run, tmp_path / "out")
+    (copy / "report.html").unlink()
+    assert write_report(copy).read_bytes() == (finished_run / "report.html").read_bytes()
+
+
+@pytest.mark.slow
+def test_a_crashed_run_is_reported_from_its_records_and_called_partial(finished_run):
+    copy = shutil.copytree(finished_run, finished_run.with_name("crashed"))
+    with Store(copy) as store:
+        store.set_fact("ended", None)
+        store.set_fact("summaries", None)
+        store.query(
+            "UPDATE trials SET status = 'pending', score = NULL, details = '{}' WHERE agent = 'baseline'"
+        )
+        store.commit()
+    assert any("of 2 agents ended above" in finding for finding in report(copy)["findings"])
+    assert "Partial results." in (copy / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_run_is_settled_again_under_other_terms_beside_another_source(finished_run, tmp_path):
+    panel = panel_file(tmp_path, experiment(1, tasks=3))
+    report(finished_run, panel, "--penalty", 0.5, "--out", tmp_path / "both.html")
+    assert (tmp_path / "both.html").read_text().count("<h3>Auction, per task (penalty $0.5,") == 2
+
+
+def test_a_report_that_cannot_be_written_is_told_and_loses_no_result(tmp_path, monkeypatch, capsys):
+    Store(tmp_path).close()
+    (tmp_path / "report.html").mkdir()
+    monkeypatch.setattr(running, "run_sweep", lambda *_: "the result")
+    assert running.run_with_progress(None, tmp_path) == "the result"
+    assert "the report could not be written (IsADirectoryError" in capsys.readouterr().err

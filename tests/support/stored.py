@@ -1,0 +1,29 @@
+"""Write trials straight into a store, for pages that need more of them than a test could run."""
+
+from markethall.results.records import Receipt, Trial, Usage
+from markethall.workloads.agent.journal import Observed, Opened, Replied, to_entry
+from markethall.workloads.agent.messages import Call, Reply
+
+USAGE = Usage(input_tokens=700, cache_read_tokens=20_000, output_tokens=250)
+
+
+def planned(store, agent, task, kind="attempt", **more):
+    trial = Trial(kind=kind, agent=agent, task=task, runner="", spec={}, **more)
+    store.plan("made-up", [trial])
+    return trial
+
+
+def converse(store, trial, turns, cost=0.01, output="ok"):
+    """Turn N says "step N", and runs one command."""
+    lease = store.lease(trial.id, "here")
+    store.append(trial.id, to_entry(Opened("You are a test.", "Begin.")))
+    for turn in range(1, turns + 1):
+        call_id = store.open_call(trial, lease, None if cost is None else 1.0)
+        store.settle_call(call_id, Receipt("answered", USAGE, cost, "sweep", seconds=1.5), accepted=True)
+        reply = Reply(f"step {turn}", (Call(f"call-{turn}", "bash", {"command": f"cat file-{turn}"}),))
+        for event in (
+            Replied(str(call_id), reply, USAGE, cost, USAGE.total, cost or 0.0),
+            Observed("call", output),
+            Observed("turn", None),
+        ):
+            store.append(trial.id, to_entry(event))
