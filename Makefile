@@ -25,7 +25,7 @@ lint: install tree
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	cd build/tree && $(BIN)/mypy --config-file ../../pyproject.toml -p markethall
-	cd build/tree && $(BIN)/lint-imports --config ../../pyproject.toml
+	cd build/tree && $(BIN)/lint-imports --no-logo ../../pyproject.toml
 
 # Install the built wheel in a clean environment, and run the demo from a folder of the user's own modules.
 wheel-demo: install

@@ -70,12 +70,9 @@ def main() -> None:
             until(lambda: all_held(process), HOLD_SECONDS)
             peak, in_flight = max(peak, megabytes(process.pid)), endpoint.in_flight
     tokens, tools = min(held)
-    print(
-        f"{in_flight:,} calls in flight at once, each with {tools} tools and at least {tokens:,} tokens of prompt"
-    )
-    print(
-        f"peak memory {peak / 1024:.2f} GB; {endpoint.served().calls:,} calls in {time.monotonic() - began:.0f} s"
-    )
+    seconds = time.monotonic() - began
+    print(f"{in_flight:,} calls in flight at once, each with {tools} tools and {tokens:,} tokens or more")
+    print(f"peak memory {peak / 1024:.2f} GB; {endpoint.served().calls:,} calls in {seconds:.0f} s")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 python benchmarks/scale.py [--sizes 10000 100000]
 
-The trials are scripted and do nothing, so the figures are the cluster's own. Memory is the coordinator's peak.
+The trials are scripted and do nothing, so the figures are the cluster's own.
+Memory is the coordinator's peak.
 """
 
 import argparse
@@ -53,9 +54,8 @@ def main() -> None:
     print(f"{'':8}{small:>20,}{large:>20,}   ratio, for {large / small:g} times the trials")
     for step in figures[0]:
         (t1, m1), (t2, m2) = figures[0][step], figures[1][step]
-        print(
-            f"{step:8}{t1:9.1f} s{m1:6.0f} MB{t2:9.1f} s{m2:6.0f} MB   {t2 / t1:.1f} in time, {m2 / m1:.1f} in memory"
-        )
+        ratios = f"{t2 / t1:.1f} in time, {m2 / m1:.1f} in memory"
+        print(f"{step:8}{t1:9.1f} s{m1:6.0f} MB{t2:9.1f} s{m2:6.0f} MB   {ratios}")
 
 
 if __name__ == "__main__":

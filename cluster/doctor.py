@@ -84,7 +84,7 @@ def _ray(address: str | None) -> str:
             ray.get(ray.remote(num_cpus=0)(lambda: None).remote(), timeout=_RAY_SECONDS)
         except ray.exceptions.RayError as error:
             raise InfrastructureError(f"Ray started but ran nothing: {error}") from None
-        cpus = ray.cluster_resources().get("CPU", 0)  # type: ignore[no-untyped-call]
+        cpus = ray.cluster_resources().get("CPU", 0)
         return f"{ray.__version__} ran a task {f'on {address}' if address else 'on loopback'}; {cpus:g} CPUs"
 
 

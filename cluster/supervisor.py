@@ -123,10 +123,7 @@ class Supervisor:
         health = self._publish("draining" if self._stopping else "running")
         if health.store_free_bytes < coordinator.sweep.cluster.min_free_store_mb * 1e6:
             free = f"{health.store_free_bytes / 1e6:,.0f} MB"
-            self._stop(
-                "disk_full",
-                f"Stopping: only {free} of disk left for the run.",
-            )
+            self._stop("disk_full", f"Stopping: only {free} of disk left for the run.")
 
     def _publish(self, phase: Phase) -> Health:
         health = self._health.read(phase, self._stopping)
@@ -139,9 +136,8 @@ class Supervisor:
         coordinator = self._coordinator
         coordinator.events.log("order", **order.model_dump(exclude_defaults=True))
         if order.usd is not None:
-            (
-                coordinator.budget.agents[order.agent] if order.agent else coordinator.budget.run
-            ).cap = order.usd
+            purse = coordinator.budget.agents[order.agent] if order.agent else coordinator.budget.run
+            purse.cap = order.usd
             for agent, pause in list(coordinator.scheduler.paused.items()):
                 if pause.cause == "budget":
                     coordinator.unpause(agent)
@@ -157,7 +153,7 @@ class Supervisor:
         spells = {agent: limiter.throttled_for(now) for agent, limiter in coordinator.gate.limiters.items()}
         for agent, seconds in spells.items():
             if seconds > coordinator.sweep.cluster.throttle_seconds:
-                message = f"its endpoint has throttled it, or asks it to wait, for {seconds:,.0f} s; run again later"
+                message = f"its endpoint throttles it, for {seconds:,.0f} s or more; run again later"
                 coordinator.pause(agent, Pause("throttled", message))
         wanted = coordinator.scheduler.unplaced
         if wanted and wanted.needs.sandbox and not spells.get(wanted.agent):

@@ -37,7 +37,9 @@ CREATE TABLE calls (
     seconds REAL, error TEXT, refusal TEXT
 );
 CREATE INDEX calls_of_trial ON calls (trial_id);
-CREATE TABLE journal (step INTEGER PRIMARY KEY, trial_id TEXT NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL);
+CREATE TABLE journal (
+    step INTEGER PRIMARY KEY, trial_id TEXT NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL
+);
 CREATE INDEX journal_of_trial ON journal (trial_id);
 CREATE TABLE attachments (
     trial_id TEXT NOT NULL, name TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (trial_id, name)
@@ -49,8 +51,8 @@ COMMIT;
 _COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 
 _RECORDS = f"""
-SELECT t.trial_id, workload, kind, t.agent, task, repeat, spec, status, auxiliary, stop_reason, score, details,
-    t.error, leases, scoring, count(call_id), total(cost_usd), total(call_id AND cost_usd IS NULL),
+SELECT t.trial_id, workload, kind, t.agent, task, repeat, spec, status, auxiliary, stop_reason, score,
+    details, t.error, leases, scoring, count(call_id), total(cost_usd), total(call_id AND cost_usd IS NULL),
     total(cost_usd * accepted), total(accepted AND cost_source = 'reservation'),
     total(accepted AND input_tokens IS NULL),
     {", ".join(f"total({count})" for count in _COUNTS)},

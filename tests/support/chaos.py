@@ -145,7 +145,7 @@ class Chaos:
         )
 
     def keep_up(self):
-        """As a service manager would: start again whatever has ended. A worker node cannot see the run folder."""
+        """Start again whatever has ended, as a service manager would. Workers cannot see the run folder."""
         for host in self.workers:
             if host not in self.nodes or self.nodes[host].poll() is not None:
                 host.kill_all()

@@ -3,6 +3,7 @@
 import secrets
 import socket
 from collections.abc import Callable
+from importlib import metadata
 from typing import Any
 
 import uvicorn
@@ -13,7 +14,6 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from markethall import __version__
 from markethall.workloads.arena.episode import TOOLS
 from markethall.workloads.arena.shopkeeper.toolbox import shown
 
@@ -56,7 +56,7 @@ def shop_server(call: Callable[[str, object], dict[str, Any]], briefing: str) ->
 
     return Server(
         "markethall-arena",
-        version=__version__,
+        version=metadata.version("markethall"),
         instructions=briefing,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
