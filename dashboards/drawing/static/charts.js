@@ -109,12 +109,12 @@ const Charts = (() => {
     const words = { text: mark.label, showarrow: false, font: { color: "muted", size: 11 }, yanchor: "bottom" };
     if (mark.axis === "y") {
       return [
-        { type: "line", layer: "between", line, xref: `${x} domain`, yref: y, x0: 0, x1: 1, y0: mark.value, y1: mark.value },
+        { type: "line", line, xref: `${x} domain`, yref: y, x0: 0, x1: 1, y0: mark.value, y1: mark.value },
         { ...words, xref: `${x} domain`, yref: y, x: 1, y: mark.value, xanchor: "left", yanchor: "middle" },
       ];
     }
     return [
-      { type: "line", layer: "between", line, xref: x, yref: `${y} domain`, x0: mark.value, x1: mark.value, y0: 0, y1: 1 },
+      { type: "line", line, xref: x, yref: `${y} domain`, x0: mark.value, x1: mark.value, y0: 0, y1: 1 },
       { ...words, xref: x, yref: `${y} domain`, x: mark.value, y: 1, xanchor: "center" },
     ];
   }
