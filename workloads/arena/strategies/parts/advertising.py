@@ -31,8 +31,8 @@ class Advertiser:
         if ads.rule == "measured":
             budgets = self._measured(appraisal, spent, added)
         else:
-            budgets = view.served * (ads.blanket_budget if ads.rule == "blanket" else 0.0)
-        for i in np.flatnonzero(budgets != current):
+            budgets = np.where(view.served, ads.blanket_budget if ads.rule == "blanket" else 0.0, 0.0)
+        for i in np.flatnonzero(budgets != current).tolist():
             shop.call("set_ad_budget", countries=[view.almanac.countries[i]], daily_budget=float(budgets[i]))
 
     def _measured(self, appraisal: Appraisal, spent: Floats, added: Floats) -> Floats:
@@ -43,4 +43,5 @@ class Advertiser:
         margin = ((revenue * sales.margin / sales.price).sum(0) / expected.clip(1)).clip(_LEAST_MARGIN)
         payback = self._added * margin / self._spent.clip(1) / self._view.doctrine.advertising.payback
         self._share = (self._share * np.where(spent > 0, np.sqrt(payback).clip(*_STEP), 1)).clip(*_SHARE)
-        return np.minimum(self._share * expected, _LARGEST_BUDGET).round()
+        budgets: Floats = np.minimum(self._share * expected, _LARGEST_BUDGET).round()
+        return budgets

@@ -38,7 +38,8 @@ class Diary:
         """`felt` is the share of the effect on each day."""
         rows = np.array([kind in kinds for kind in self._almanac.category_index])
         columns = np.array([country in countries for country in self._almanac.countries])
-        return 1 + ((size - 1) * felt)[:, None, None] * (rows[:, None] * columns)
+        lift: Floats = 1 + ((size - 1) * felt)[:, None, None] * (rows[:, None] * columns)
+        return lift
 
     def demand_days(self, products: Ints, start: Ints, end: Ints) -> Floats:
         """Ordinary days' worth of demand from `start` (by row and country) until `end` (by row)."""
