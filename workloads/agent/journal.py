@@ -88,6 +88,11 @@ _KINDS: dict[type[Event], str] = {
 _EVENTS = {kind: event for event, kind in _KINDS.items()}
 
 
+def is_progress(entry: Entry) -> bool:
+    """A call that was billed for nothing is journalled too, but must not earn its trial more retries."""
+    return entry.kind != _KINDS[Wasted]
+
+
 def to_entry(event: Event) -> Entry:
     data = _stated(event)
     if isinstance(event, Replied):
