@@ -55,5 +55,8 @@ class Budget:
         for purse in self.purses(agent):
             purse.held = round(purse.held - held, 12)
             purse.spent += cost
-        if cost > held > 0:
-            self._overrun[agent] = self._overrun.get(agent, 1.0) * cost / held
+
+    def widen(self, agent: str, asked: float, cost: float) -> None:
+        """Keep the worst ratio of a bill to the reservation that its worker asked for."""
+        if cost > asked > 0:
+            self._overrun[agent] = max(self._overrun.get(agent, 1.0), cost / asked)

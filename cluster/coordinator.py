@@ -22,6 +22,7 @@ from markethall.cluster.scheduler import Pause, Scheduler
 from markethall.cluster.sweep import Sweep
 from markethall.results.records import Entry, Outcome, Receipt, Trial, TrialRecord
 from markethall.results.store import Store
+from markethall.workloads.agent.journal import is_progress
 
 _REFUSALS = {
     "unauthorized": "its endpoint refused the key; correct the key's environment variable and run again",
@@ -147,7 +148,8 @@ class Coordinator:
 
     def _journal(self, lease: Lease, entry: Entry) -> None:
         self.store.append(lease.trial.id, entry)
-        lease.progressed, self.progressed_at = True, time.time()
+        if is_progress(entry):
+            lease.progressed, self.progressed_at = True, time.time()
 
     def _heed(self, agent: str, receipt: Receipt) -> None:
         if receipt.refusal == "unauthorized" or receipt.refusal == "no_quota":

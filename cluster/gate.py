@@ -22,6 +22,7 @@ from markethall.workloads.agent.spec import Agent
 @dataclass(frozen=True)
 class _OpenCall:
     lease: Lease
+    asked_usd: float
     held_usd: float
     ticket: Ticket
 
@@ -80,7 +81,7 @@ class Gate:
                     lease.trial, number, reserved, scripted=agent in self._scripted
                 )
                 self._open[number][call_id] = _OpenCall(
-                    lease, dollars, self.limiters[agent].open(tokens, now)
+                    lease, request.reservation.usd or 0.0, dollars, self.limiters[agent].open(tokens, now)
                 )
                 lease.link.send(messages.Answer(request.request, call_id))
                 self._waiting[number].pop(0)
@@ -92,6 +93,7 @@ class Gate:
         agent = lease.trial.agent
         cost = self._store.settle_call(call_id, receipt, accepted=accepted)
         self._budget.charge(agent, call.held_usd, cost or 0.0)
+        self._budget.widen(agent, call.asked_usd, cost or 0.0)
         lease.spent_usd += cost or 0.0
         if receipt.state == "answered":
             lease.lane.calls += 1
