@@ -114,13 +114,16 @@ class Client:
         failure = table(body.get("error"))
         receipt = replace(receipt, error=self._safe(f"HTTP {status}: {text(failure.get('message')) or raw}"))
         if status == 200:  # Gateways that have already sent their status put the real one in the body.
-            status = failure["code"] if isinstance(failure.get("code"), int) else 500
-        raw = raw[: limits.SEARCHED_CHARACTERS]
+            status = refusals.status_of(failure.get("code"))
+        # A failed response repeats the request around its error, and a prompt may hold any words.
+        raw = (compact(failure) if "output" in body and failure else raw)[: limits.SEARCHED_CHARACTERS]
         if receipt.usage is None and status in refusals.TIMED_OUT_UPSTREAM:
             receipt = replace(receipt, state="cut_off")
         elif receipt.usage is None:
             refusal, wait = refusals.classify(status, raw), refusals.retry_after(headers, raw)
             receipt = Receipt("refused", refusal=refusal, retry_after=wait, error=receipt.error)
+        elif refusals.is_blocked(raw):
+            receipt = replace(receipt, refusal="bad_request")
         return Answer(receipt, overflow=refusals.is_overflow(status, raw))
 
     def _bill(self, body: Json) -> Receipt:

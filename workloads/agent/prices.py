@@ -1,9 +1,10 @@
 """What a model costs: the sweep's own price, or else the table that ships with genai-prices."""
 
+import itertools
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from markethall.workloads.agent.providers import COMPATIBLE
+from markethall.workloads.agent.providers import COMPATIBLE, GOOGLE
 from markethall.workloads.agent.spec import Agent, Price
 
 if TYPE_CHECKING:
@@ -21,15 +22,17 @@ class Tariff:
     def at(self, prompt_tokens: int) -> Price | None:
         if self._listed is None:
             return self._own
-        listed = self._listed.get_prices(datetime.now(UTC))
-        rates = {kind: getattr(listed, f"{kind}_mtok") for kind in Price.model_fields}
-        return Price(**{kind: _rate(rate, prompt_tokens) for kind, rate in rates.items() if rate is not None})
+        rates = _token_rates(self._listed.get_prices(datetime.now(UTC)))
+        return Price(**{kind: _rate(rate, prompt_tokens) for kind, rate in rates.items()})
 
     def terms(self) -> object:
-        """All its rates, whatever the day, as JSON."""
-        if self._listed:
-            return repr(self._listed.prices)
-        return self._own and self._own.model_dump()
+        """All its rates for tokens, whatever the day, as JSON. The rest of the table may change freely."""
+        if self._listed is None:
+            return self._own and self._own.model_dump()
+        listed = self._listed.prices
+        periods = [period.prices for period in listed] if isinstance(listed, list) else [listed]
+        terms = [{kind: _steps(rate) for kind, rate in _token_rates(period).items()} for period in periods]
+        return [rates for rates, _ in itertools.groupby(terms)]
 
 
 def worst_cost(price: Price, prompt_tokens: int, output_tokens: int) -> float:
@@ -42,8 +45,9 @@ def _look_up(agent: Agent) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot  # Slow to load. It never uses the network unasked.
 
     provider, url = (None, agent.base_url) if agent.provider is COMPATIBLE else (agent.provider.name, None)
+    name = agent.model_name.removeprefix("models/") if agent.provider is GOOGLE else agent.model_name
     try:
-        _, listed = get_snapshot().find_provider_model(agent.model_name, None, provider, url)
+        _, listed = get_snapshot().find_provider_model(name, None, provider, url)
     except LookupError:
         return None
     rates = listed.get_prices(datetime.now(UTC))
@@ -53,9 +57,18 @@ def _look_up(agent: Agent) -> "ModelInfo | None":
     return listed if by_token_alone and None not in (rates.input_mtok, rates.output_mtok) else None
 
 
+def _token_rates(listed: Any) -> dict[str, Any]:
+    rates = {kind: getattr(listed, f"{kind}_mtok") for kind in Price.model_fields}
+    return {kind: rate for kind, rate in rates.items() if rate is not None}
+
+
+def _steps(listed: Any) -> list[tuple[int, float]]:
+    """Each rate, after the size of prompt above which it holds."""
+    if not hasattr(listed, "tiers"):
+        return [(-1, float(listed))]
+    return [(-1, float(listed.base)), *((tier.start, float(tier.price)) for tier in listed.tiers)]
+
+
 def _rate(listed: Any, prompt_tokens: int) -> float:
     """Once a prompt passes the start of a tier, all the call's tokens are charged at that tier."""
-    if not hasattr(listed, "tiers"):
-        return float(listed)
-    passed = [tier.price for tier in listed.tiers if prompt_tokens > tier.start]
-    return float(passed[-1] if passed else listed.base)
+    return [rate for start, rate in _steps(listed) if prompt_tokens > start][-1]

@@ -14,6 +14,12 @@ from support.endpoint import Fault, Says
 CANARY = "sk-canary/0123456789abcdef"
 GOOGLE_LIMIT = "You exceeded your current quota, please check your plan and billing details."
 
+FAILED_RESPONSE = {
+    "error": {"code": "server_error"},
+    "instructions": "Mind your context window.",
+    "output": [],
+}
+
 
 def google_limit(quota):
     details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": "34s"}]
@@ -35,11 +41,20 @@ def endings(host):
         (Fault(429, google_limit("GenerateRequestsPerDayPerProject")), "no_quota", 34),
         (Fault(429, {"error": {"code": "insufficient_quota"}}), "no_quota", None),
         (Fault(400, "Your credit balance is too low to access the API."), "no_quota", None),
+        (Fault(429, {"error": {"code": "project_spend_limit_exceeded"}}), "no_quota", None),
+        (Fault(429, {"error": {"code": "organization_usage_limit_exceeded"}}), "no_quota", None),
+        (Fault(429, {"error": {"code": "credit_balance_exhausted"}}), "no_quota", None),
+        (
+            Fault(429, {"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}),
+            "no_quota",
+            None,
+        ),
         (Fault(402), "no_quota", None),
         (Fault(401), "unauthorized", None),
         (Fault(400, "API key not valid. Please pass a valid API key."), "unauthorized", None),
         (Fault(529), "throttled", None),
         (Fault(200, {"error": {"code": 429, "message": "Slow down."}}), "throttled", None),
+        (Fault(200, {"status": "failed", "error": {"code": "rate_limit_exceeded"}}), "throttled", None),
     ],
 )
 def test_the_cluster_is_told_of_each_refusal_and_does_the_waiting(serve, fault, refusal, wait):
@@ -57,6 +72,8 @@ def test_the_cluster_is_told_of_each_refusal_and_does_the_waiting(serve, fault, 
         (Fault(500), "refused"),
         (Fault(502, b"<html>Bad gateway</html>"), "refused"),
         (Fault(200, {"error": {"message": "Upstream failed."}}), "refused"),
+        (Fault(500, "Context size has been exceeded."), "refused"),
+        (Fault(200, FAILED_RESPONSE), "refused"),
         (Fault(200, {"choices": [], "candidates": []}), "answered"),
         (Fault(200, b'{"choices": [{"mess'), "answered"),
         (Fault(504), "cut_off"),
@@ -97,6 +114,10 @@ def test_tries_start_afresh_after_each_reply(serve):
     [
         Fault(400, "temperature is not supported"),
         Fault(404),
+        Fault(413, "Request too large for model `m` on tokens per minute (TPM): Limit 6000, Requested 9000"),
+        Fault(403, {"error": {"code": "misalignment_policy_violation"}}),
+        Fault(403, {"error": {"code": 403, "metadata": {"flagged_input": "kill the process"}}}),
+        Fault(200, {"status": "failed", "error": {"code": "invalid_prompt"}}),
         Fault(307, headers={"Location": "/v1/chat/completions"}),
     ],
 )
@@ -106,6 +127,34 @@ def test_a_request_that_is_wrong_is_not_sent_again(serve, fault):
     with pytest.raises(InputError, match=f"HTTP {fault.status}"):
         talk(host)
     assert (endings(host), len(endpoint.asked)) == ([("refused", "bad_request")], 1)
+
+
+def test_a_reply_that_a_policy_blocked_is_billed_and_not_asked_for_again(serve):
+    blocked = {"status": "failed", "error": {"code": "bio_policy", "message": "Blocked."}}
+    endpoint = serve(lambda asked: Says("done", edit=lambda body: body | blocked))
+    host = host_at(endpoint, "responses")
+    with pytest.raises(InputError, match="Blocked"):
+        talk(host)
+    assert [(r.state, r.usage) for r in host.receipts] == [("answered", endpoint.served().usage)]
+
+
+@pytest.mark.parametrize(
+    ("format", "ending"),
+    [
+        ("google", {"candidates": [{"finishReason": "OTHER"}]}),
+        ("google", {"candidates": [{"finishReason": "PUP_LIMITED_DISABLED"}]}),
+        ("google", {"candidates": [{"finishReason": "MISSING_THOUGHT_SIGNATURE"}]}),
+        ("anthropic", {"stop_reason": "schema_enforcement_failed"}),
+        ("chat", {"choices": [{"message": {}, "finish_reason": "error"}]}),
+    ],
+)
+def test_a_generation_that_the_provider_broke_off_is_an_error_not_the_models_empty_turn(
+    serve, format, ending
+):
+    endpoint = serve(lambda asked: Says("done", edit=lambda body: body | ending))
+    with pytest.raises(InfrastructureError, match="no reply"):
+        talk(host_at(endpoint, format))
+    assert len(endpoint.asked) == limits.TRIES
 
 
 def test_a_timeout_is_cut_off_and_names_the_setting(serve):

@@ -7,6 +7,8 @@ import pytest
 
 from markethall.results.errors import InfrastructureError
 from markethall.results.records import Usage
+from markethall.workloads.agent.prices import Tariff
+from markethall.workloads.agent.spec import Agent
 from markethall.workloads.agent.toolbox import Observation
 from support.conversation import Adder, count_to, host_at, talk
 from support.endpoint import Says
@@ -127,6 +129,17 @@ def test_listed_prices_follow_their_tiers(serve, format, provider, model, prompt
     expected = genai_prices.calc_price(theirs, model, provider_id=provider).total_price
     assert talk(host).cost_usd == pytest.approx(float(expected))
     assert host.receipts[0].cost_source == "genai-prices"
+
+
+def test_listed_terms_hold_the_rates_of_tokens_and_nothing_else():
+    def terms(model):
+        return Tariff(Agent(name="a", model=model)).terms()
+
+    (only,) = terms("anthropic:claude-sonnet-4-5")
+    assert set(only) == {"input", "output", "cache_read", "cache_write"}
+    assert only["output"] == [(-1, 15.0), (200_000, 22.5)]
+    assert len(terms("openai:o3")) == 2  # Its rates were cut once.
+    assert len(terms("google:models/gemini-3-flash-preview")) == 1  # Only its price for searches changed.
 
 
 def test_missing_usage_is_unknown_and_is_charged_its_reservation(serve, format):

@@ -113,6 +113,14 @@ def test_signatures_that_gateways_add_go_back_unchanged(serve):
     assert (sent["tool_calls"][0]["extra_content"], sent["reasoning_details"]) == (signature, details)
 
 
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_reasoning_goes_back_under_the_name_that_it_came_with(serve, field):
+    endpoint = serve(chat_message({"tool_calls": [function("{}")], field: "First add."}))
+    talk(host_at(endpoint))
+    sent = endpoint.asked[-1].body["messages"][2]
+    assert {name: sent[name] for name in sent if "reasoning" in name} == {field: "First add."}
+
+
 def test_redacted_thinking_goes_back_unchanged(serve):
     redacted = {"type": "redacted_thinking", "data": "opaque"}
     endpoint = serve(

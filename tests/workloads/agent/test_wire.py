@@ -102,6 +102,8 @@ def test_reasoning_is_asked_for_as_each_model_takes_it():
     }.items():
         config = body_for(f"google:{model}", reasoning="low")["generationConfig"]
         assert config["thinkingConfig"] == {"includeThoughts": True} | asked
+    most = body_for("google:gemini-4", reasoning="max")["generationConfig"]["thinkingConfig"]
+    assert most["thinkingLevel"] == "XHIGH"
 
 
 def test_a_thinking_budget_shrinks_with_a_clamped_reply():

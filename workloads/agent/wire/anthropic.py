@@ -117,6 +117,8 @@ class Anthropic(Wire):
     def reply(self, body: Json, turn: int) -> Reply:
         if not isinstance(body.get("content"), list):
             raise NoReplyError("no content")
+        if body.get("stop_reason") == "schema_enforcement_failed":
+            raise NoReplyError("output that the provider failed to hold to its schema")
         finish = _FINISHES.get(text(body.get("stop_reason")), "complete")
         given = tables(body["content"])
         calls, words, thoughts, blocks = Calls(turn), [], [], []

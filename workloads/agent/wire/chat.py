@@ -23,7 +23,7 @@ from markethall.workloads.agent.wire.base import (
 
 _FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 _PROVIDER_FAULTS = ("error", "abort", "insufficient_system_resource")
-_REASONING_FIELDS = ("reasoning_content", "reasoning_details")
+_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
 """Servers that send these want them back."""
 
 

@@ -20,7 +20,13 @@ from markethall.workloads.agent.wire.base import (
     text,
 )
 
-_REFUSALS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
+    **dict.fromkeys(("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT"), "refusal"),
+    **dict.fromkeys(("SPII", "ESCALATION", "MODEL_ARMOR"), "refusal"),
+}
+_PROVIDER_FAULTS = ("OTHER", "MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED")
+"""These come with status 200, and are not the model's doing."""
 _TAKES_ONLY_A_BUDGET = "gemini-2"
 _LARGEST_BUDGET = 24576
 _UNSIGNED = "skip_thought_signature_validator"
@@ -73,7 +79,7 @@ class Google(Wire):
             if not self.agent.model_name.removeprefix("models/").startswith(_TAKES_ONLY_A_BUDGET):
                 return {
                     "includeThoughts": True,
-                    "thinkingLevel": "HIGH" if reasoning == "max" else reasoning.upper(),
+                    "thinkingLevel": "XHIGH" if reasoning == "max" else reasoning.upper(),
                 }
             reasoning = min(_LARGEST_BUDGET, int(self.agent.max_tokens * limits.REASONING_SHARE[reasoning]))
         return {"includeThoughts": True, "thinkingBudget": reasoning}
@@ -118,9 +124,9 @@ class Google(Wire):
                 return Reply(finish="refusal")
             raise NoReplyError("no candidates")
         reason = text(candidates[0].get("finishReason"))
-        finish: Finish = (
-            "length" if reason == "MAX_TOKENS" else "refusal" if reason in _REFUSALS else "complete"
-        )
+        if reason in _PROVIDER_FAULTS:
+            raise NoReplyError(f"the finish reason {reason}")
+        finish = _FINISHES.get(reason, "complete")
 
         calls, words, thoughts, parts = Calls(turn), [], [], []
         for part in tables(table(candidates[0].get("content")).get("parts")):
