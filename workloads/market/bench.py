@@ -117,6 +117,7 @@ class Bench:
             "token_budget": slot.token_budget,
             "repo": task.repo,
             "blended_price": price and (price.input + price.output) / 2e6,
+            "price": agent.price and agent.price.model_dump(exclude_none=True),
             "scripted": agent.scripted,
             **recorded,
         }

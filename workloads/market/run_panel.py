@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.run import Run
+from markethall.workloads.agent.spec import Price
 from markethall.workloads.market.analysis.panel import Panel, PanelRow
 from markethall.workloads.market.analysis.training import proper_scores
 
@@ -65,7 +66,7 @@ def panel_rows(records: Sequence[TrialRecord]) -> list[PanelRow]:
 def panel_row(attempt: TrialRecord, forecast: TrialRecord) -> PanelRow:
     stated, asked = forecast.details, forecast.spec
     return replace(
-        _outcome_row(attempt),
+        _outcome_row(attempt, forecast),
         repo=asked["repo"],
         card=asked["card"],
         style=asked["style"],
@@ -79,14 +80,15 @@ def panel_row(attempt: TrialRecord, forecast: TrialRecord) -> PanelRow:
     )
 
 
-def _outcome_row(attempt: TrialRecord) -> PanelRow:
+def _outcome_row(attempt: TrialRecord, forecast: TrialRecord) -> PanelRow:
+    """A price that is corrected in the sweep buys new forecasts only, so the attempt is costed at it here."""
     row = PanelRow(**Slot.of(attempt)._asdict(), outcome=attempt.score == 1)
     if attempt.kind == IMPORTED:
         return replace(row, **attempt.spec["measured"])
-    usage = attempt.scored_usage
+    usage, price = attempt.scored_usage, forecast.spec.get("price")
     return replace(
         row,
-        cost_usd=attempt.scored_cost_usd,
+        cost_usd=Price(**price).cost(usage) if price and usage else attempt.scored_cost_usd,
         counted_tokens=None if usage is None else usage.total,
         seconds=attempt.details.get("seconds"),
     )
@@ -112,7 +114,7 @@ def forecast_rows(records: Sequence[TrialRecord], card_texts: Mapping[str, str])
 
 def _forecast_row(forecast: TrialRecord, attempt: TrialRecord | None, card: str | None) -> dict[str, Any]:
     stated, p = forecast.details, forecast.details.get("p")
-    result = None if attempt is None else _outcome_row(attempt)
+    result = None if attempt is None else _outcome_row(attempt, forecast)
     return {
         "trial_id": forecast.trial_id,
         **Slot.of(forecast)._asdict(),

@@ -1,12 +1,12 @@
 """What the market knows of a task, and the protocol by which a new kind of task plugs in."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from markethall.results.records import Trial, TrialRecord
+from markethall.results.records import Trial, TrialRecord, digest
 from markethall.workloads.agent.spec import Agent, Caps
 from markethall.workloads.market.swe.settings import SweSettings
 from markethall.workloads.protocol import Setup
@@ -27,6 +27,11 @@ class Task:
     @property
     def title(self) -> str:
         return self.statement.strip().partition("\n")[0].strip()[:_TITLE_CHARACTERS]
+
+
+def sample_of(ids: Iterable[str], size: int, seed: int) -> set[str]:
+    """A larger sample holds every smaller one."""
+    return set(sorted(ids, key=lambda name: digest([seed, name]))[:size])
 
 
 @dataclass(frozen=True, slots=True)

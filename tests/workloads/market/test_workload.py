@@ -3,11 +3,12 @@ import json
 import pytest
 
 from markethall.results.errors import InputError
+from markethall.results.records import Usage
 from markethall.results.run import Run
 from markethall.workloads.market import suite
 from markethall.workloads.market.analysis.panel import load_panel
 from markethall.workloads.market.run_panel import panel_of, training_examples
-from support.endpoint import Endpoint
+from support.endpoint import Endpoint, Says
 from support.images import write_rows
 from support.needs import shared
 from support.sweeps import play, quiz, workloads_of
@@ -49,6 +50,28 @@ def test_a_stored_run_gives_its_panel_gap_and_training_examples(tmp_path):
     rules = played.summary.data["allocation"]["rules"]
     gap = rules["full_information"]["surplus"] - rules["market"]["surplus"]
     assert gap > 0 and played.workloads["market"].gauges() == {"auction_gap_usd": pytest.approx(gap)}
+
+
+def test_a_corrected_price_buys_no_attempt_and_settles_as_if_it_had_always_stood(tmp_path):
+    with Endpoint(lambda asked: '{"p": 0.9, "tokens": 9, "usd": 0.1}\nAnswer: 2', cache=False) as endpoint:
+        mistyped, right = (
+            quiz(tmp_path, 3, {"m": endpoint.agent("m", price={"input": rate, "output": rate})})
+            for rate in (3, 300)
+        )
+        play(mistyped, tmp_path)
+        corrected, fresh = play(right, tmp_path), play(right, tmp_path, out="fresh")
+    assert (len(corrected.of("forecast")), corrected.of("attempt")) == (3, [])
+    for row, expected in zip(*(one.summary.datasets["auctions"] for one in (corrected, fresh)), strict=True):
+        assert row["cost_usd"] == expected["cost_usd"] == pytest.approx(row["counted_tokens"] * 300e-6)
+        assert row["cash_profit"] == expected["cash_profit"]
+
+
+def test_an_endpoint_that_drops_a_questions_input_is_named(tmp_path):
+    with Endpoint(lambda asked: Says("Answer: 0", usage=Usage(5, 0, 0, 5))) as endpoint:
+        sweep = quiz(tmp_path, 0, {"m": endpoint.agent("m")})
+        (tmp_path / "questions.csv").write_text(f"id,question,answer\nq,{'word ' * 1000},0\n")
+        notes = play(sweep, tmp_path, errs=lambda trial: trial.kind == "forecast").summary.notes
+    assert any("m, in 1 trials: its endpoint seems to have dropped input" in note for note in notes)
 
 
 def test_a_schedule_is_forecast_and_attempted_at_each_budget(tmp_path):

@@ -100,5 +100,5 @@ async def run_answer(trial: Trial, host: Host) -> Outcome:
     host.attach(REPLY_ATTACHMENT, listener.reply.encode(errors="replace"))
     answer, check = listener.heard or "", pkgutil.resolve_name(inputs["checker"])
     right = bool(answer) and bool(await asyncio.to_thread(check, answer, inputs["key"]))
-    details = {"answer": answer[:_ANSWER_CHARACTERS_KEPT], "seconds": ending.seconds}
+    details = {"answer": answer[:_ANSWER_CHARACTERS_KEPT], "seconds": ending.seconds, "flags": ending.flags}
     return Outcome(ending.stop_reason, float(right), details)

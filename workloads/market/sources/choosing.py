@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from markethall.results.errors import InputError
-from markethall.results.records import digest
 from markethall.results.settings import suggest
 from markethall.workloads.market import plugins
 from markethall.workloads.market.settings import SectionSettings
-from markethall.workloads.market.tasks import SourceSetup, Task, TaskSource
+from markethall.workloads.market.tasks import SourceSetup, Task, TaskSource, sample_of
 
 ENTRY_POINT_GROUP = "markethall.task_sources"
 BUILT_IN = {
@@ -37,7 +36,7 @@ def catalogue(source: TaskSource) -> dict[str, Task]:
 
 
 def select(tasks: Sequence[Task], source: TaskSource, settings: SectionSettings, where: str) -> list[Task]:
-    """The filters all apply, and the sample is drawn last. A larger sample holds every smaller one."""
+    """The filters all apply, and the sample is drawn last."""
     ids = {task.id for task in tasks}
     _require(settings.ids, ids, f"{where}.ids", settings.tasks)
     _require(settings.repos, {task.repo for task in tasks}, f"{where}.repos", settings.tasks)
@@ -52,8 +51,8 @@ def select(tasks: Sequence[Task], source: TaskSource, settings: SectionSettings,
         raise InputError(f"{where}: no task of {settings.tasks} is selected; loosen ids, repos or subset")
     if settings.sample is None:
         return chosen
-    drawn = set(sorted(chosen, key=lambda task: digest([settings.seed, task.id]))[: settings.sample])
-    return [task for task in chosen if task in drawn]
+    drawn = sample_of((task.id for task in chosen), settings.sample, settings.seed)
+    return [task for task in chosen if task.id in drawn]
 
 
 def _require(wanted: Iterable[str], known: Collection[str], where: str, location: str) -> None:

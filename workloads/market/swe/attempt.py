@@ -6,8 +6,8 @@ from typing import Any
 
 from markethall.results.records import Entry, Outcome, Trial, Usage
 from markethall.results.records import digest as digest_of
+from markethall.workloads.agent.checks import identity_under
 from markethall.workloads.agent.loop import converse
-from markethall.workloads.agent.prices import Tariff
 from markethall.workloads.agent.spec import Agent, Caps
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.grading import grade_patch
@@ -45,7 +45,6 @@ def attempt_trial(
         "scaffold": [SCAFFOLD_VERSION, words_digest()],
         "sandbox": settings.limits() | shell,
         "caps": caps.model_dump(mode="json", exclude_none=True),
-        "price": Tariff(agent).terms() if caps.usd else None,
         "scripted": scripted,
     }
     calls = min(_TYPICAL_CALLS[bool(task.files)], caps.calls or 10**9)
@@ -55,7 +54,7 @@ def attempt_trial(
         task=task.instance_id,
         runner=f"{__name__}:run_attempt",
         spec=spec,
-        agent_identity=agent.identity(),
+        agent_identity=identity_under(agent, caps),
         repeat=repeat,
         inputs={"task": task, "settings": settings, "caps": caps},
         needs=settings.needs(task),

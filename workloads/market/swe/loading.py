@@ -11,10 +11,10 @@ from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.reader import Field, Row, read_table
-from markethall.results.records import digest
 from markethall.results.settings import suggest
 from markethall.workloads.market import suite
 from markethall.workloads.market.swe.task import SweTask
+from markethall.workloads.market.tasks import sample_of
 
 BUILT_IN = "builtin"
 SUBSETS = ("marketbench-93",)
@@ -156,7 +156,7 @@ def select_tasks(
     sample: int | None = None,
     seed: int = 0,
 ) -> list[SweTask]:
-    """The tasks that pass every filter, in their own order. A larger sample holds every smaller one."""
+    """The tasks that pass every filter, in their own order."""
     chosen = list(tasks)
     filters: list[tuple[str, Collection[str], Callable[[SweTask], str]]] = [
         ("task", subset_ids(subset) if subset else (), lambda task: task.instance_id),
@@ -171,7 +171,7 @@ def select_tasks(
         raise InputError("no task passes all the filters; loosen one")
     if sample is None:
         return chosen
-    drawn = set(sorted((task.instance_id for task in chosen), key=lambda name: digest([seed, name]))[:sample])
+    drawn = sample_of((task.instance_id for task in chosen), sample, seed)
     return [task for task in chosen if task.instance_id in drawn]
 
 

@@ -9,7 +9,7 @@ from markethall.results.errors import InputError
 from markethall.results.statistics import cluster_bootstrap
 from markethall.workloads.market.analysis.analyze import analyze
 from markethall.workloads.market.analysis.auction import Terms, settled_rows
-from markethall.workloads.market.analysis.training import training_rows
+from markethall.workloads.market.analysis.training import proper_scores
 from support.panels import changed, experiment, row
 
 
@@ -101,10 +101,9 @@ def test_a_failed_forecast_counts_in_the_pass_rate_alone():
     )
 
 
-def test_training_rows_reward_the_honest_probability():
+def test_training_scores_reward_the_honest_probability():
     def expected(name, p):
-        rows = training_rows([row("a", "x", p, 0.1, 1, 0.3), row("a", "y", p, 0.1, 0, 0.3)])
-        return 0.7 * rows[0][name] + 0.3 * rows[1][name]
+        return 0.7 * proper_scores(p, True, 0.1, 0.3)[name] + 0.3 * proper_scores(p, False, 0.1, 0.3)[name]
 
     stated = [step / 10 for step in range(11)]
     assert min(stated, key=lambda p: expected("brier", p)) == 0.7

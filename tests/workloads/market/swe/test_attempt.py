@@ -185,6 +185,7 @@ def test_an_attempts_identity_holds_what_the_agent_meets_and_its_scoring_the_res
         trial(command_seconds=5),
         trial(caps=Caps(usd=1)),
         trial(caps=Caps(usd=1), agent=dearer),
+        trial(caps=Caps(usd=1), agent=agent.model_copy(update={"prompt_cache": False})),
         trial(agent=agent.model_copy(update={"temperature": 0.5})),
         trial(swe.task(problem_statement="Another.")),
     ]
