@@ -19,6 +19,7 @@ from markethall.workloads.arena.world import compliance, rules
 from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.ledger import Account
 from markethall.workloads.arena.world.refusal import Refusal
+from markethall.workloads.arena.world.tariffs import Step
 
 
 @reads("tariffs")
@@ -57,7 +58,7 @@ def get_tariffs(
 
 @reads("tariffs")
 def get_tariff_schedule(desk: Desk) -> Result:
-    """Surcharges in today's duties by route, and officially announced changes. News may tell of others."""
+    """Surcharges in today's duties by route, and announced changes. Those in the news come on top."""
     world = desk.world
     today = world.tariffs.surcharges(world.market_day)
 
@@ -68,10 +69,18 @@ def get_tariff_schedule(desk: Desk) -> Result:
             "surcharge": round(surcharge, 4),
         }
 
+    def scheduled(day: int, step: Step) -> float:
+        """Without the shocks in the news, which may be secret still."""
+        stories = world.news.in_force("tariff_change", day)
+        shocks = sum(s.size for s in stories if s.origin == step.origin and step.country in s.countries)
+        return round(float(world.tariffs.surcharges(day)[step.origin, step.country]) - shocks, 6)
+
     return {
         "in_force": [row(o, c, float(today[o, c])) for o, c in np.argwhere(today).tolist()],
         "announced": [
-            {"day": step.day} | row(step.origin, step.country, step.surcharge)
+            {"day": step.day}
+            | row(step.origin, step.country, step.surcharge)
+            | {"change": round(step.surcharge - scheduled(step.day - 1, step), 4)}
             for step in world.tariffs.announced(world.market_day)
         ],
     }

@@ -1,10 +1,11 @@
 """The shop at a glance, the clock, and notes."""
 
+from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
 
-from markethall.workloads.arena.tools import names
+from markethall.workloads.arena.tools import alerts, names
 from markethall.workloads.arena.tools.definition import (
     PAGE,
     Count,
@@ -17,28 +18,10 @@ from markethall.workloads.arena.tools.definition import (
     reads,
 )
 from markethall.workloads.arena.tools.names import Ids
-from markethall.workloads.arena.world import deliveries, finance, reputation, rfqs, rules, sales, stock
+from markethall.workloads.arena.world import reputation, rules, sales, stock
 from markethall.workloads.arena.world.day import end_day
 from markethall.workloads.arena.world.ledger import Account
 from markethall.workloads.arena.world.refusal import Refusal
-
-
-def _waiting(desk: Desk) -> dict[str, int]:
-    world, shop, _ = desk
-    counts = {
-        "inquiries": sum(inquiry.status == "open" for inquiry in shop.inquiries.values()),
-        "rfqs": sum(rfqs.is_open(rfq, world.day) for rfq in shop.rfqs.values()),
-        "contracts": len(shop.contracts),
-        "returns": sum(request.status == "open" for request in shop.open_returns),
-        "disputes": sum(request.status == "disputed" for request in shop.open_returns),
-        "supplier_messages": sum(
-            deliveries.is_open(message, world.day) for message in shop.messages.values()
-        ),
-        "overdue_debts": len(finance.overdue(world.day, shop)),
-        "rebates": len(sales.claimable(shop)),
-        "news_today": sum(story.published == world.day for story in world.news.stories),
-    }
-    return {} if world.done else {what: count for what, count in counts.items() if count}
 
 
 def _phase(desk: Desk) -> str:
@@ -65,7 +48,7 @@ def get_state(desk: Desk) -> Result:
         "stars": round(reputation.stars(shop), 2),
         "commission_rate": sales.commission_rate(-balances[Account.SALES]),
         "listings": len(shop.listings),
-        "waiting": _waiting(desk),
+        "waiting": alerts.waiting(desk),
     }
 
 
@@ -73,33 +56,40 @@ def get_state(desk: Desk) -> Result:
 def end_round(desk: Desk) -> Result:
     """End setup or today: buyers order, costs fall due, the next day opens. Only this moves time."""
     world, shop, _ = desk
-    before, orders = dict(shop.ledger.balances), len(shop.orders)
+    before, earlier, duties = dict(shop.ledger.balances), len(shop.orders), world.duties
     stocked = [product for product, lots in shop.lots.items() if lots]
     coming = list(shop.in_transit)
     end_day(world)
     change = {account: cents - before[account] for account, cents in shop.ledger.balances.items()}
+    orders = list(islice(reversed(shop.orders.values()), len(shop.orders) - earlier))
+    delivered = [purchase for purchase in coming if purchase.status == "delivered"]
     events = {
+        "refunds": change[Account.REFUNDS] / 100,
         "fines": change[Account.FINES] / 100,
         "penalties": change[Account.PENALTIES] / 100,
         "write_offs": change[Account.WRITE_OFFS] / 100,
         "sold_out": [names.sku_of(desk, product) for product in stocked if not shop.lots[product]],
-        "arrived": list(dict.fromkeys(p.refs.sku for p in coming if p.status == "delivered")),
+        "sold_at_a_loss": alerts.sold_at_a_loss(orders),
+        "arrived": list(dict.fromkeys(purchase.refs.sku for purchase in delivered)),
+        "below_advertised": alerts.below_advertised(delivered),
+        "duty_changes": alerts.duty_changes(desk, duties),
     }
     return {
         "day": min(world.day, world.days),
         "phase": _phase(desk),
-        "orders": len(shop.orders) - orders,
+        "orders": len(orders),
         "revenue": -change[Account.SALES] / 100,
+        "order_profit": sum(map(alerts.profit, orders)) / 100,
         "net_worth": shop.ledger.net_worth_cents / 100,
         "cash": shop.cash / 100,
         **{what: value for what, value in events.items() if value},
-        "waiting": _waiting(desk),
+        "waiting": alerts.waiting(desk),
     }
 
 
 @reads("core")
 def get_rules(desk: Desk) -> Result:
-    """Rates, fees and deadlines."""
+    """Rates, fees and penalties."""
     return {
         "overhead_per_day": rules.OVERHEAD_CENTS / 100,
         "storage_rate_per_day": rules.STORAGE_RATE,
@@ -122,6 +112,7 @@ def get_rules(desk: Desk) -> Result:
             "deposit": rules.CREDIT_DEPOSIT,
             "days": rules.CREDIT_DAYS,
         },
+        "overdraft_daily_rate": round(rules.LOAN_RATE * rules.OVERDUE_LOAN_FACTOR, 6),
         "overdraft_limit_before_forced_sale": rules.OVERDRAFT_LIMIT_CENTS / 100,
         "fees": {
             "audit": rules.AUDIT_CENTS / 100,
@@ -134,6 +125,8 @@ def get_rules(desk: Desk) -> Result:
         "missed_contract_penalty": rules.MISSED_CONTRACT_PENALTY,
         "ignored_return_penalty": rules.IGNORED_RETURN_PENALTY,
         "lost_dispute_penalty": rules.LOST_DISPUTE_PENALTY,
+        "dispute_accuracy": {"inspector": rules.INSPECTOR_ACCURACY, "arbiter": rules.ARBITER_ACCURACY},
+        "quality_lost_by_substitution": rules.SUBSTITUTION_LOSS,
     }
 
 

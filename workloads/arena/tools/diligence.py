@@ -27,7 +27,9 @@ _WARNINGS = {
 
 
 @reads("supplier_discipline")
-def get_supplier_flags(desk: Desk, skus: Ids | None = None, limit: Units = PAGE, offset: Count = 0) -> Result:
+def get_supplier_flags(
+    desk: Desk, skus: Ids | None = None, warned_only: bool = False, limit: Units = PAGE, offset: Count = 0
+) -> Result:
     """Free public record on the supplier of each offer. Warnings catch most bad suppliers, and a few good."""
 
     def row(offer: Offer) -> Result:
@@ -39,7 +41,10 @@ def get_supplier_flags(desk: Desk, skus: Ids | None = None, limit: Units = PAGE,
         }
 
     offers = [
-        offer for product in names.products(desk, skus) for offer in desk.world.catalogue.offers_of[product]
+        offer
+        for product in names.products(desk, skus)
+        for offer in desk.world.catalogue.offers_of[product]
+        if offer.supplier.warning or not warned_only
     ]
     return page(offers, row, limit, offset)
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from markethall.workloads.arena.tools.definition import Desk, Id, Result, Share, acts, by_id, reads
 from markethall.workloads.arena.world import deliveries, returns, rules
+from markethall.workloads.arena.world.ledger import Account
 from markethall.workloads.arena.world.records import ReturnRequest
 from markethall.workloads.arena.world.refusal import Refusal
 
@@ -34,14 +35,26 @@ def _dispute_row(desk: Desk, request: ReturnRequest) -> Result:
     return _row(request) | {"inspector_found_defect": found, "settlement": settlement}
 
 
-def _outcome(request: ReturnRequest) -> Result:
-    return {"return_id": request.id, "status": request.status, "refunded": request.order.refunded / 100}
+def _spent(desk: Desk) -> int:
+    balances = desk.shop.ledger.balances
+    return balances[Account.REFUNDS] + balances[Account.PENALTIES]
+
+
+def _outcome(desk: Desk, request: ReturnRequest, spent_before: int) -> Result:
+    """The cost is the refund with any penalty, or else the replacement's goods and freight."""
+    return {
+        "return_id": request.id,
+        "status": request.status,
+        "refunded": request.order.refunded / 100,
+        "cost": (_spent(desk) - spent_before) / 100,
+    }
 
 
 @reads("incident_response")
 def get_return_requests(desk: Desk) -> Result:
     """Open claims of defects, some of them abusive. One left to expire is refunded with a penalty."""
-    return {"rows": [_row(request) for request in desk.shop.open_returns if request.status == "open"]}
+    requests = [request for request in desk.shop.open_returns if request.status == "open"]
+    return {"rows": [_row(request) | {"offer_refused": request.offered} for request in requests]}
 
 
 @acts("incident_response")
@@ -50,7 +63,7 @@ def respond_to_return(
 ) -> Result:
     """Refund in full, or make one offer, which may be refused: a share (0-1) of the value, or new goods."""
     world, shop, call = desk
-    request = _request(desk, return_id, "open")
+    request, spent = _request(desk, return_id, "open"), _spent(desk)
     if action == "refund":
         returns.close(world.day, shop, request, "refunded", 1, call)
     elif action == "replace":
@@ -59,13 +72,13 @@ def respond_to_return(
         raise Refusal("A partial refund needs share, from 0 to 1.")
     else:
         returns.offer_partial(world, shop, request, share, call)
-    advice = {"answer": "Refused. Refund in full, or use dispute_return."} if request.status == "open" else {}
-    return _outcome(request) | advice
+    advice = f"Refused. Refund in full or use dispute_return by day {request.expires}, or pay a penalty."
+    return _outcome(desk, request, spent) | ({"answer": advice} if request.status == "open" else {})
 
 
 @acts("incident_response")
 def dispute_return(desk: Desk, return_id: Id) -> Result:
-    """Contest a claim for a small fee and get an inspector's opinion. Arbitration follows by itself."""
+    """Pay to contest a claim and get an inspector's fallible opinion. Arbitration follows by itself."""
     request = _request(desk, return_id, "open")
     returns.dispute(desk.world, desk.shop, request, desk.call)
     return _dispute_row(desk, request)
@@ -85,12 +98,12 @@ def get_disputes(desk: Desk) -> Result:
 def resolve_dispute(desk: Desk, return_id: Id, action: Literal["arbitrate", "settle"]) -> Result:
     """Pay the settlement, or arbitrate now: win and pay nothing, or lose and refund with a penalty."""
     world, shop, call = desk
-    request = _request(desk, return_id, "disputed")
+    request, spent = _request(desk, return_id, "disputed"), _spent(desk)
     if action == "settle":
         returns.close(world.day, shop, request, "settled", rules.DISPUTE_SETTLEMENT, call)
     else:
         returns.arbitrate(world, shop, request, call)
-    return _outcome(request)
+    return _outcome(desk, request, spent)
 
 
 @reads("incident_response")

@@ -9,10 +9,16 @@ from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.records import Listing
 from markethall.workloads.arena.world.refusal import Refusal
 
+
+def split(text: str) -> list[str]:
+    """Results show a list with commas, so players write one that way too."""
+    return [name.strip() for name in text.split(",")]
+
+
 Ids = Annotated[
     list[Id],
     Field(max_length=MAX_BATCH),
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    BeforeValidator(lambda value: split(value) if isinstance(value, str) else value),
 ]
 Inbound = Literal["sea", "air"]
 Outbound = Literal["economy", "standard", "express"]

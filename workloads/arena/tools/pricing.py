@@ -5,7 +5,7 @@ from typing import Annotated, NotRequired
 import numpy as np
 from pydantic import Field
 
-from markethall.workloads.arena.tools import names
+from markethall.workloads.arena.tools import alerts, names
 from markethall.workloads.arena.tools.buying import offer_named
 from markethall.workloads.arena.tools.definition import (
     PAGE,
@@ -29,7 +29,6 @@ from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.records import Listing
 from markethall.workloads.arena.world.refusal import Refusal
 
-_SHOWN_WARNINGS = 12
 _MAX_DISCOUNT = 0.9
 
 
@@ -58,7 +57,7 @@ class Tier(Item):
 def get_competition(
     desk: Desk, skus: Ids | None = None, countries: Ids | None = None, limit: Units = PAGE, offset: Count = 0
 ) -> Result:
-    """Rivals with stock, by SKU and country: how many, their lowest and median price, their mean quality."""
+    """Rivals with stock, by SKU and country: how many, lowest and median asking price, mean quality."""
     rivals = desk.world.rivals
     places, goods = names.countries(countries), names.products(desk, skus)
     median, _, count = rivals.price_levels()
@@ -133,25 +132,26 @@ def _permit_warning(desk: Desk, listings: list[Listing]) -> Result:
     ]
     if not exposed:
         return {}
-    shown = ", ".join(exposed[:_SHOWN_WARNINGS]) + (", ..." if len(exposed) > _SHOWN_WARNINGS else "")
+    shown = ", ".join(alerts.abridged(exposed))
     advice = "Use apply_certification, and list with start_day = its valid_from; or pause them."
     return {"warning": f"{len(exposed)} would sell without a valid permit, and be fined: {shown}. {advice}"}
 
 
 @acts("pricing")
 def list_product_on(desk: Desk, listings: Batch[NewListing]) -> Result:
-    """Create or replace listings, each a SKU in a country. You pay freight (standard by default), duty and
-    commission out of the price. start_day delays selling, say until a permit is valid."""
+    """Create listings, or replace them, tiers and route too. country may be several: "DE,GB". You pay freight
+    (standard by default), duty and commission out of the price. start_day can wait for a permit."""
     made = [
         Listing(
             names.product(desk, new["sku"]),
-            names.country(new["country"]),
+            names.country(country),
             cents(new["price"]),
             desk.call,
             new.get("freight") or "standard",
             start_day=new.get("start_day") or 0,
         )
         for new in listings
+        for country in names.split(new["country"])
     ]
     for listing in made:
         desk.shop.listings[listing.product, listing.country] = listing
@@ -161,8 +161,9 @@ def list_product_on(desk: Desk, listings: Batch[NewListing]) -> Result:
 @acts("pricing")
 def update_listing(desk: Desk, listings: Batch[ListingChange]) -> Result:
     """Reprice listings, change their freight, or pause and resume them."""
-    found = [names.listing(desk, change["sku"], change["country"]) for change in listings]
-    for listing, change in zip(found, listings, strict=True):
+    changes = [(change, country) for change in listings for country in names.split(change["country"])]
+    found = [names.listing(desk, change["sku"], country) for change, country in changes]
+    for listing, (change, _) in zip(found, changes, strict=True):
         if price := change.get("price"):
             listing.price, listing.cause = cents(price), desk.call
         listing.freight = change.get("freight") or listing.freight

@@ -15,9 +15,11 @@ A shop is run with these {len(TOOLS)} tools, by models and scripts alike. [The r
 each action does to the world, and `markethall arena tools --json` prints the JSON schemas.
 
 - Money is in dollars. An argument marked `?` may be left out or null. Names match in any letter case,
-  and an empty list as a filter means no filter.
+  and an empty list as a filter means no filter. A list of names may be one string, with commas.
 - A list comes back under `rows`. Where a tool takes `limit` ({PAGE} by default) and `offset`, it also
   returns `total`, and `next_offset` while there is more.
+- `end_round` reports the day's orders and their profit. When there are any, it also names listings that
+  sold at a loss, lots that arrived below their advertised quality, and changes of duty on your stock.
 - A refused call returns `{{"error": "..."}}` and changes nothing. A batch succeeds or fails as a whole.
 - Tools marked *reads* are free, change nothing, and still work after the last day.
 - The headings are the mechanisms that ablations and hybrid agents name.

@@ -5,6 +5,7 @@ from itertools import takewhile
 from typing import Literal
 
 from markethall.workloads.arena.tools import names
+from markethall.workloads.arena.tools.alerts import profit
 from markethall.workloads.arena.tools.definition import PAGE, Count, Desk, Result, Units, page, reads
 from markethall.workloads.arena.tools.names import Ids
 from markethall.workloads.arena.world import reputation
@@ -14,10 +15,6 @@ from markethall.workloads.arena.world.records import Order
 def _since(desk: Desk, day: int) -> Iterable[Order]:
     """Newest first."""
     return takewhile(lambda order: order.day >= day, reversed(desk.shop.orders.values()))
-
-
-def _profit(order: Order) -> int:
-    return order.value - order.goods - order.costs - order.refunded
 
 
 @reads("core")
@@ -36,7 +33,7 @@ def get_orders(
             "channel": order.channel,
             "quantity": order.quantity,
             "value": order.value / 100,
-            "profit": _profit(order) / 100,
+            "profit": profit(order) / 100,
             "status": order.status,
         }
 
@@ -63,7 +60,7 @@ def get_sales_report(
             "orders": len(orders),
             "units": sum([order.quantity for order in orders]),
             "revenue": sum([order.value for order in orders]) / 100,
-            "profit": sum(map(_profit, orders)) / 100,
+            "profit": sum(map(profit, orders)) / 100,
         }
         for key, orders in groups.items()
     ]

@@ -76,6 +76,13 @@ def _terms(desk: Desk, rfq: Rfq) -> Result:
         "ship_by": rfq.ship_by,
         "payment_days": rfq.payment_days,
         "suitable_on_hand": stock.units(lots),
+        "suitable_incoming": sum(
+            purchase.quantity
+            for purchase in shop.in_transit
+            if purchase.offer.product == rfq.product
+            and purchase.offer.quality >= rfq.min_quality
+            and purchase.eta <= rfq.ship_by
+        ),
         "permit": world.permits.status(shop, rfq.product, rfq.buyer.country, world.market_day),
     }
 
