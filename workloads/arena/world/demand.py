@@ -1,5 +1,6 @@
 """Hidden demand by product and country, and the evidence of it that shops can see."""
 
+import functools
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -101,10 +102,16 @@ class Demand:
 
 def calendar_lift(day: int) -> Floats:
     """The usual lift of the festivals that peak on a day, by category and country. Everyone knows it."""
+    return _peak_lift(day_of_year(day))
+
+
+@functools.cache
+def _peak_lift(date: int) -> Floats:
     lift = np.ones((len(atlas().categories), len(atlas().countries)))
     for festival in atlas().festivals:
-        if festival.day == day_of_year(day):
+        if festival.day == date:
             lift[atlas().cells(festival)] *= festival.lift
+    lift.flags.writeable = False
     return lift
 
 

@@ -37,9 +37,11 @@ class Claims(NamedTuple):
 def popular_listing(world: World, listings: list[Listing], *key: str | int) -> Listing:
     """One listing, by chance in proportion to demand. Adding a listing never reshuffles the others."""
     spend = world.today.spend
-    keenness = np.log(spend) + world.luck.stream(*key).gumbel(size=spend.shape)
-    products, countries = zip(*[(listing.product, listing.country) for listing in listings], strict=True)
-    return listings[int(np.argmax(keenness[products, countries]))]
+    countries = spend.shape[1]
+    cells = np.array([listing.product * countries + listing.country for listing in listings])
+    # An exponential race: whichever is asked about first, with waits inverse to demand.
+    waits = -np.log1p(-world.luck.stream(*key).random(spend.size)[cells]) / spend.take(cells)
+    return listings[int(waits.argmin())]
 
 
 def receive_inquiries(world: World, shop: Shop, listings: list[Listing]) -> None:

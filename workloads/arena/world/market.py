@@ -30,7 +30,9 @@ def is_open(world: World, shop: Shop, listing: Listing) -> bool:
 def on_sale(world: World, shop: Shop) -> list[Listing]:
     """The listings that buyers can see and order from today."""
     stocked = {
-        product for product, lots in shop.lots.items() if stock.units(lots) > stock.reserved(shop, product)
+        product
+        for product, lots in shop.lots.items()
+        if lots and stock.units(lots) > stock.reserved(shop, product)
     }
     return [
         listing
@@ -86,16 +88,8 @@ def _window(world: World, shop: Shop, sizes: Floats) -> _Window | None:
     boosts = np.array(advertising.run_ads(world.day, shop, reach.tolist(), world.ad_gains))[countries]
     if not listings:
         return None
-    prices = np.array(
-        [
-            [listing.price_for(size) for size in order_sizes]
-            if listing.tiers
-            else [listing.price] * len(sizes)
-            for listing, order_sizes in zip(listings, sizes[:, products, countries].T.tolist(), strict=True)
-        ],
-        dtype=float,
-    ).T
-    usual = {product: stock.mean_quality(lots) for product, lots in shop.lots.items()}
+    prices = _prices(listings, sizes[:, products, countries])
+    usual = {product: stock.mean_quality(lots) for product, lots in shop.lots.items() if lots}
     quality = [
         usual[listing.product]
         if listing.origin is None
@@ -106,6 +100,21 @@ def _window(world: World, shop: Shop, sizes: Floats) -> _Window | None:
     relative = prices / world.today.fair_price[products, countries]
     pulls = choice.pull(relative, np.array(quality), reputation.stars(shop), days)
     return _Window(shop, listings, products, countries, pulls, boosts)
+
+
+def _prices(listings: list[Listing], sizes: Floats) -> Floats:
+    """`Listing.price_for`, for all segments and listings at once."""
+    ladders: dict[tuple[tuple[int, float], ...], int] = {}
+    ladder_of = [ladders.setdefault(listing.tiers, len(ladders)) for listing in listings]
+    depth = max(map(len, ladders))
+    padded = np.array([[*tiers, *[(np.inf, 0)] * (depth - len(tiers))] for tiers in ladders])
+    steps = padded.reshape(len(ladders), depth, 2)[ladder_of]
+    discounts = np.zeros(sizes.shape)
+    for minimum, discount in steps.transpose(1, 2, 0):
+        discounts = np.where(sizes >= minimum, discount, discounts)
+    listed = np.array([listing.price for listing in listings], dtype=float)
+    prices: Floats = np.maximum(1, np.round(listed * (1 - discounts)))
+    return prices
 
 
 def _in_turn(counts: Ints, turn: Floats) -> list[tuple[int, int]]:

@@ -50,6 +50,9 @@ class Rivals:
         )
         self._duty = 1 + usual_duty[categories][:, None, :]
         self._shock = np.ones((len(categories), 1))
+        self.cost = self._landed_cost()
+        self._floor: Floats = np.where(self._is["liquidator"], 1, rules.RIVAL_FLOOR)
+        self._carried = self._listed.any(2)
         self.stock: Floats = np.ones(self.owner.shape)
         self._sales_rate = np.zeros(self.owner.shape)
         self._on_order = [np.zeros(self.owner.shape) for _ in range(rules.RIVAL_LEAD_DAYS)]
@@ -79,15 +82,17 @@ class Rivals:
         self.stock = self._buy(self._sales_rate * rules.RIVAL_COVER_DAYS * rules.DEEP_COVER)
         self.selling = self._listed & (self._opens <= 1) & (self.stock[:, :, None] >= 1)
 
-    @property
-    def cost(self) -> Floats:
+    def _landed_cost(self) -> Floats:
         """What a unit costs each rival, delivered and duty paid."""
         goods = (self._goods * self._shock)[:, :, None]
         cost: Floats = (goods + self._demand.rival_freight[:, None, :]) * self._duty
         return cost
 
     def open_day(self, day: int, today: Conditions, category_costs: list[float]) -> None:
-        self._shock = np.array(category_costs)[self._categories][:, None]
+        shock = np.array(category_costs)[self._categories][:, None]
+        if (shock != self._shock).any():
+            self._shock = shock
+            self.cost = self._landed_cost()
         self.stock = self.stock + self._on_order.pop(0)
         self._restock(day)
         self.selling = self._listed & (self._opens <= day) & (self.stock[:, :, None] >= 1)
@@ -100,11 +105,13 @@ class Rivals:
 
     def _measure_prices(self) -> tuple[Floats, Floats, Ints]:
         count = self.selling.sum(1)
-        ordered = np.sort(np.where(self.selling, self.price, np.inf), axis=1)
+        ordered = np.where(self.selling, self.price, np.inf).transpose(0, 2, 1).copy()
+        ordered.sort()
         ordered[np.isinf(ordered)] = 0
-        middle = np.stack([np.maximum(count - 1, 0) // 2, count // 2], axis=1)
-        median = np.take_along_axis(ordered, middle, axis=1).mean(1)
-        return median, ordered[:, :_CHEAPEST].sum(1) / np.clip(count, 1, _CHEAPEST), count
+        first = np.arange(0, ordered.size, ordered.shape[2]).reshape(count.shape)
+        median = (ordered.take(first + np.maximum(count - 1, 0) // 2) + ordered.take(first + count // 2)) / 2
+        cheapest = sum(ordered[:, :, rank] for rank in range(_CHEAPEST))
+        return median, cheapest / np.clip(count, 1, _CHEAPEST), count
 
     def _reprice(self, day: int, today: Conditions) -> None:
         self._levels = None
@@ -128,17 +135,14 @@ class Rivals:
             price = np.where(
                 responsive, np.minimum(price, ceiling[:, None, :] * rules.LEARNING_UNDERCUT), price
             )
-        floor: Floats = cost * np.where(self._is["liquidator"], 1, rules.RIVAL_FLOOR)
-        self.price = np.maximum(price, floor).round()
+        self.price = np.maximum(price, cost * self._floor).round()
 
     def _restock(self, day: int) -> None:
         cover = np.where(self._is["wholesale"], rules.DEEP_COVER, 1.0) * ~self._is["dormant"]
         coming = calendar_lift(day + rules.RIVAL_LEAD_DAYS + 1).mean(1)[self._categories][:, None, None]
         cover = cover * np.where(self._is["opportunist"] | self._is["event_sniper"], coming, 1)
         target = self._sales_rate * rules.RIVAL_COVER_DAYS * cover[:, :, 0]
-        target = np.maximum(
-            target, self._listed.any(2) * cover[:, :, 0] * self._demand.order_units[0][:, None]
-        )
+        target = np.maximum(target, self._carried * cover[:, :, 0] * self._demand.order_units[0][:, None])
         self._on_order.append(self._buy(np.maximum(0, target - self.stock - sum(self._on_order))))
 
     def _buy(self, wanted: Floats) -> Floats:

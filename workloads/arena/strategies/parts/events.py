@@ -18,43 +18,35 @@ class Diary:
     def __init__(self, shop: Shop, almanac: Almanac, doctrine: Events, day: int, days: int) -> None:
         self._almanac, self.first = almanac, max(day, 1)
         self.days_left = days - self.first + 1
-        self._days = self.first + np.arange(HORIZON)
         self.stories = _believed(shop, doctrine)
         lift = np.ones((HORIZON, len(almanac.category_index), len(almanac.countries)))
         festivals = shop.call("get_calendar")["rows"] if doctrine.calendar else []
         for row in (row for row in festivals if row["day"] <= self.first + HORIZON):
-            felt = np.array([1.0, _SHOULDER, 0.0])[np.abs(self._days - row["day"]).clip(max=2)]
-            lift *= self._lift(felt, row["categories"], row["countries"], row["lift"])
+            reach, peak = almanac.markets(row["categories"], row["countries"]), row["day"] - self.first
+            for ahead in range(max(0, peak - 1), min(HORIZON, peak + 2)):
+                lift[ahead] *= 1 + (row["lift"] - 1) * (1.0 if ahead == peak else _SHOULDER) * reach
         for row in self.stories:
             if row["kind"] in ("demand_surge", "demand_slump"):
-                felt = 1.0 * ((row["start_day"] <= self._days) & (self._days <= row["end_day"]))
-                lift *= self._lift(felt, [row["category"]], row["countries"], row["size"])
-        self.lift: Floats = np.maximum(lift.clip(max=1), 1 + (lift - 1) * doctrine.conviction)
+                span = slice(max(0, row["start_day"] - self.first), max(0, row["end_day"] + 1 - self.first))
+                lift[span] *= 1 + (row["size"] - 1) * almanac.markets([row["category"]], row["countries"])
+        self.lift: Floats = np.maximum(np.minimum(lift, 1), 1 + (lift - 1) * doctrine.conviction)
         """By day, category and country."""
         trading = self.lift * (np.arange(HORIZON) < self.days_left)[:, None, None]
         self._running = np.concatenate([np.zeros_like(trading[:1]), trading.cumsum(0)])
 
-    def _lift(self, felt: Floats, kinds: list[str], countries: list[str], size: float) -> Floats:
-        """`felt` is the share of the effect on each day."""
-        rows = np.array([kind in kinds for kind in self._almanac.category_index])
-        columns = np.array([country in countries for country in self._almanac.countries])
-        lift: Floats = 1 + ((size - 1) * felt)[:, None, None] * (rows[:, None] * columns)
-        return lift
-
     def demand_days(self, products: Ints, start: Ints, end: Ints) -> Floats:
         """Ordinary days' worth of demand from `start` (by row and country) until `end` (by row)."""
-        kinds, places = self._almanac.category[products, None], np.arange(len(self._almanac.countries))
+        _, kinds, places = self._running.shape
+        cells = self._almanac.category[products, None] * places + np.arange(places)
         until = np.minimum(end, HORIZON)[:, None]
-        days: Floats = (
-            self._running[until, kinds, places] - self._running[np.minimum(start, until), kinds, places]
-        )
+        before = self._running.take(np.minimum(start, until) * (kinds * places) + cells)
+        days: Floats = self._running.take(until * (kinds * places) + cells) - before
         return days
 
-    def coming_duty(self, shop: Shop) -> Floats:
+    def coming_duty(self, schedule: Row) -> Floats:
         """Rises that are announced or reported, by origin and country."""
         origins, countries = self._almanac.origin_index, self._almanac.country_index
         rise = np.zeros((len(origins), len(countries)))
-        schedule = shop.call("get_tariff_schedule")
         now = {(row["origin"], row["country"]): row["surcharge"] for row in schedule["in_force"]}
         for row in schedule["announced"]:
             route = row["origin"], row["country"]

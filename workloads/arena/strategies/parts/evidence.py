@@ -61,6 +61,7 @@ class Almanac:
         """On the goods' cost, by origin and country."""
         self.rebate[self.origin_index["CN"]] = self.rules["rebate_on_cost_of_cn_goods_exported"]
         self.rebate[:, self.country_index["CN"]] = 0
+        self._markets: dict[tuple[str, ...], Floats] = {}
 
     def _freight(self, leg: str) -> dict[str, Freight]:
         rows = [row for row in self.rules["freight"] if row["leg"] == leg]
@@ -68,6 +69,21 @@ class Almanac:
 
     def cell(self, row: Row) -> tuple[int, int]:
         return self.sku_index[row["sku"]], self.country_index[row["country"]]
+
+    def products(self, rows: list[Row]) -> Ints:
+        return np.array([self.sku_index[row["sku"]] for row in rows], dtype=np.int64)
+
+    def totals(self, rows: list[Row], field: str) -> Floats:
+        """The sum of a field, by product."""
+        return np.bincount(self.products(rows), [row[field] for row in rows], len(self.skus)).astype(float)
+
+    def markets(self, kinds: list[str], countries: list[str]) -> Floats:
+        """By category and country: 1 where both are named, and 0 elsewhere."""
+        key = (*kinds, *countries)
+        if key not in self._markets:
+            rows = [float(kind in kinds) for kind in self.category_index]
+            self._markets[key] = np.outer(rows, [country in countries for country in self.countries])
+        return self._markets[key]
 
     def names(self, products: Ints) -> list[str]:
         return [self.skus[product] for product in products.tolist()]
@@ -79,36 +95,30 @@ class Stock:
     def __init__(self, shop: Shop, almanac: Almanac, day: int, offers: dict[str, tuple[int, float]]) -> None:
         """`offers` gives the origin and expected quality of goods that have not yet been inspected."""
         count = len(almanac.skus)
-        self.on_hand, self.incoming, self.reserved, cost, quality = np.zeros((5, count))
-        self.next_arrival: Ints = np.full(count, NEVER)
+        lots, coming = table(shop, "get_lots"), table(shop, "get_purchases")
+        in_store, in_transit = {row["sku"] for row in lots}, coming if day else []
+        next_to_sell = lots + [row for row in coming if row["sku"] not in in_store]
+        products = almanac.products(next_to_sell)
+        units = np.array([row.get("units") or row["quantity"] for row in next_to_sell], dtype=float)
         origins = np.zeros((count, len(almanac.origin_index)))
-        coming = table(shop, "get_purchases")
-        lots = [(row, row["units"]) for row in table(shop, "get_lots")]
-        for row in coming:
-            product = almanac.sku_index[row["sku"]]
-            if day:
-                self.incoming[product] += row["quantity"]
-                self.next_arrival[product] = min(self.next_arrival[product], row["eta"])
-        for row, units in lots:
-            self.on_hand[almanac.sku_index[row["sku"]]] += units
-        awaited = [
-            (row, row["quantity"]) for row in coming if not self.on_hand[almanac.sku_index[row["sku"]]]
-        ]
-        for row, units in lots + awaited:
-            product, (origin, expected) = almanac.sku_index[row["sku"]], offers[row["offer_id"]]
-            origins[product, origin] += units
-            cost[product] += units * row["unit_cost"]
-            quality[product] += units * row.get("quality", expected)
+        origin = np.array([offers[row["offer_id"]][0] for row in next_to_sell], dtype=np.int64)
+        np.add.at(origins, (products, origin), units)
+        cost = np.bincount(products, units * [row["unit_cost"] for row in next_to_sell], count)
+        grades = [row.get("quality", offers[row["offer_id"]][1]) for row in next_to_sell]
+        quality = np.bincount(products, units * grades, count)
         total = origins.sum(1)
-        if not day:
-            self.on_hand = total
-        for row in shop.call("get_contracts")["rows"]:
-            self.reserved[almanac.sku_index[row["sku"]]] += row["quantity"]
+        self.on_hand: Floats = almanac.totals(lots, "units") if day else total
+        self.incoming = almanac.totals(in_transit, "quantity")
+        self.reserved = almanac.totals(shop.call("get_contracts")["rows"], "quantity")
+        self.next_arrival: Ints = np.full(count, NEVER)
+        arrivals = np.array([row["eta"] for row in in_transit], dtype=np.int64)
+        np.minimum.at(self.next_arrival, almanac.products(in_transit), arrivals)
         self.held: Ints = np.flatnonzero(total)
         """The products on hand or on their way. Cost, quality and origins describe what will sell next."""
-        self.cost: Floats = cost / total.clip(1)
-        self.quality: Floats = quality / total.clip(1)
-        self.origins: Floats = origins / total.clip(1)[:, None]
+        divisor = np.maximum(total, 1)
+        self.cost: Floats = cost / divisor
+        self.quality: Floats = quality / divisor
+        self.origins: Floats = origins / divisor[:, None]
 
     @property
     def free(self) -> Floats:
@@ -129,8 +139,10 @@ class Rivals:
         if not len(products):
             return
         rows = table(shop, "get_competition", skus=self._almanac.names(products))
-        seen = np.array([(r["sellers"], r["lowest"] or 0, r["median"] or 0, r["quality"] or 0) for r in rows])
-        sellers, lowest, median, quality = seen.T.reshape(4, len(products), -1)
+        sellers, lowest, median, quality = (
+            np.array([row[field] or 0 for row in rows], dtype=float).reshape(len(products), -1)
+            for field in ("sellers", "lowest", "median", "quality")
+        )
         present = sellers > 0
         markets = present.sum(1, keepdims=True)
         # Where no rival has stock, the product's other markets stand in, then memory, then twice its cost.

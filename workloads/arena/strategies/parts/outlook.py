@@ -4,6 +4,7 @@ One number, the value of a unit, joins buying to pricing. An order grows until i
 its cost plus the return asked of capital, and scarce stock is priced as if it had cost more.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -49,30 +50,35 @@ class Outlook:
         """`lift` is the multiple of ordinary demand, by row and country, in the days in question."""
         almanac, rivals, beliefs, buyers = view.almanac, view.rivals, view.beliefs, view.doctrine.buyers
         rows, self._goods, self._pricing = goods.products, goods, pricing
-        usual = rivals.usual[rows] * beliefs.fair_over_usual[rows]
-        eager = lift.clip(0.1) ** view.doctrine.events.price_lift
-        self.going: Floats = usual * eager
+        # Many rows may be offers of one product, so what depends on the product alone is worked out once.
+        products, of_row = np.unique(rows, return_inverse=True)
+        usual = rivals.usual[products] * beliefs.fair_over_usual[products]
+        eager = np.maximum(lift, 0.1) ** view.doctrine.events.price_lift
+        self.going: Floats = usual[of_row] * eager
+        self._dearest = _DEAREST * self.going
         self._lowest = rivals.lowest[rows] * eager
         self._slope = buyers.price_sensitivity / self.going
 
         duty = (view.duty_ahead if ahead else view.duty)[almanac.category[rows]]
         fees = view.state["commission_rate"] + buyers.refund_rate
         fees += almanac.rules["inspection_rate_where_permit_needed"] * (almanac.permit_fee[rows] > 0)
-        self.kept: Floats = (1 - fees - np.einsum("no,noc->nc", goods.origins, duty)).clip(_LEAST_KEPT)
+        self.kept: Floats = np.maximum(1 - fees - (goods.origins[:, None] @ duty)[:, 0], _LEAST_KEPT)
         """The share of the price that the shop keeps."""
-        self.mode, freight = _outbound(view, rows, usual, pricing.day_value)
-        self._costs = freight - goods.cost[:, None] * (goods.origins @ almanac.rebate)
+        mode, freight = _outbound(view, products, usual, pricing.day_value)
+        self.mode: Ints = mode[of_row]
+        self._costs = freight[of_row] - goods.cost[:, None] * (goods.origins @ almanac.rebate)
 
         # Rivals ask about the median, but for the cheapest of them.
-        sellers = np.maximum(rivals.sellers[rows], 1 if ahead else 0)
+        sellers = np.maximum(rivals.sellers[products], 1 if ahead else 0)
         cheapest, middling = (
-            np.exp(buyers.price_sensitivity * (1 - price[rows] / usual))
+            np.exp(buyers.price_sensitivity * (1 - price[products] / usual))
             for price in (rivals.lowest, rivals.median)
         )
         crowd = buyers.outside + np.minimum(sellers, 1) * cheapest + np.maximum(sellers - 1, 0) * middling
         edge = buyers.quality_weight * (goods.quality[:, None] - rivals.quality[rows])
-        self._odds_if_free = np.exp(buyers.price_sensitivity + edge) / crowd
-        self._buyers = (beliefs.ahead if ahead else beliefs.now)[rows] * beliefs.correction[rows] / usual
+        self._odds_if_free = np.exp(buyers.price_sensitivity + edge) / crowd[of_row]
+        spend = (beliefs.ahead if ahead else beliefs.now)[products] * beliefs.correction[products]
+        self._buyers = (spend / usual)[of_row]
 
     def break_even(self, value: Floats) -> Floats:
         price: Floats = (value[:, None] + self._costs) / self.kept
@@ -80,10 +86,13 @@ class Outlook:
 
     def at(self, value: Floats) -> Sales:
         floor = self.break_even(value)
-        price = self._price(floor).clip(0.01)
+        price = np.maximum(self._price(floor), 0.01)
+        return Sales(price, self._units(price), (price - floor) * self.kept)
+
+    def _units(self, price: Floats) -> Floats:
         odds = self._odds_if_free * np.exp(-self._slope * price)
-        units = self._buyers * odds / (1 + odds) * (price < _DEAREST * self.going)
-        return Sales(price, units, (price - floor) * self.kept)
+        units: Floats = self._buyers * odds / (1 + odds) * (price < self._dearest)
+        return units
 
     def _price(self, floor: Floats) -> Floats:
         rule, level = self._pricing.rule, self._pricing.level
@@ -98,11 +107,12 @@ class Outlook:
 
     def value_that_sells(self, units: Floats, days: Floats, least: Floats) -> Floats:
         """The value at which `units` would last through `days` of demand, and never under `least`."""
-        low, high = least, least * _VALUE_RANGE
+        low, step = least, _VALUE_RANGE
         for _ in range(_STEPS):
-            middle = np.sqrt(low * high)
-            runs_out = (self.at(middle).units * days).sum(1) > units
-            low, high = np.where(runs_out, middle, low), np.where(runs_out, high, middle)
+            step = math.sqrt(step)
+            middle = low * step
+            sold = self._units(self._price(self.break_even(middle))) * days
+            low = np.where(sold.sum(1) > units, middle, low)
         return low
 
 

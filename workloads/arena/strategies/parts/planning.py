@@ -42,7 +42,7 @@ class Candidates:
     def __init__(self, view: View, chosen: Ints) -> None:
         doctrine, offers, almanac, diary = view.doctrine, view.offers, view.almanac, view.diary
         self.offers, self.products = chosen, offers.product[chosen]
-        self._view, products = view, self.products
+        products = self.products
         sea, air, kg = almanac.inbound["sea"], almanac.inbound["air"], almanac.weight[products]
         saved = (sea.days - air.days) * doctrine.sourcing.day_value * offers.cost[chosen]
         self.flown: Flags = (saved > (air.per_kg - sea.per_kg) * kg) & (view.day > 0)
@@ -68,27 +68,33 @@ class Candidates:
         self._outlook = Outlook(view, goods, pricing, lift, ahead=True)
         self._permits = almanac.permit_fee[products] * (view.valid_from[products] == NEVER) * view.served
         self._permits *= np.minimum(1, span / (diary.days_left - lead).clip(1, _PERMIT_DAYS)[:, None])
+        stock = view.stock
+        self._position = (stock.on_hand + stock.incoming - stock.reserved)[products]
+        self._free, self._moq, self._available = (
+            stock.free[products],
+            offers.moq[chosen],
+            offers.stock[chosen],
+        )
 
     def profit(self, asked: float) -> Floats:
         """From the days covered, over the return asked of capital, as far as the supplier's stock goes."""
         sales = self._outlook.at(self.cost * (1 + asked + self._extra_return))
         units = sales.units * self._during
-        supplied = np.minimum(1, self._view.offers.stock[self.offers] / units.sum(1).clip(1))
+        supplied = np.minimum(1, self._available / np.maximum(units.sum(1), 1))
         earned = units * (sales.margin + (self.cost * asked / 2)[:, None]) * supplied[:, None]
         profit: Floats = np.maximum(0, earned - self._permits).sum(1)
         return profit
 
     def quantities(self, asked: float) -> Ints:
-        stock, offers = self._view.stock, self._view.offers
         sales = self._outlook.at(self.cost * (1 + asked + self._extra_return))
-        earned = sales.units * self._during * (sales.margin + (self.cost * asked)[:, None])
-        covered = (sales.units * self._during * (earned > self._permits)).sum(1)
-        position = (stock.on_hand + stock.incoming - stock.reserved)[self.products]
+        units = sales.units * self._during
+        earned = units * (sales.margin + (self.cost * asked)[:, None])
+        covered = (units * (earned > self._permits)).sum(1)
+        position, moq, available = self._position, self._moq, self._available
         meanwhile = (sales.units * self._before).sum(1)
-        sellable = np.minimum(position, stock.free[self.products] + meanwhile * self._restocked)
+        sellable = np.minimum(position, self._free + meanwhile * self._restocked)
         sold_first = np.minimum(meanwhile, sellable)
         wanted = covered - (position - sold_first)
-        moq, available = offers.moq[self.offers], offers.stock[self.offers]
         worthwhile = (wanted >= np.maximum(_MOST_OF_MINIMUM * moq, _SMALLEST_ORDER * covered)) & (
             available >= moq
         )
@@ -99,16 +105,21 @@ class Candidates:
         return float(quantities @ self.cost + self._permits[quantities > 0].sum())
 
 
-def shortlist(view: View, asked: float, kept: Ints) -> tuple[Ints, Ints]:
+def eligible(view: View) -> Candidates:
+    sourcing, offers = view.doctrine.sourcing, view.offers
+    fit = offers.trusted & (offers.quality >= sourcing.min_quality) & (offers.stock >= offers.moq)
+    fit &= offers.cost < _DEAREST_GOODS * view.rivals.usual.mean(1)[offers.product]
+    return Candidates(view, np.flatnonzero(fit))
+
+
+def shortlist(view: View, field: Candidates, asked: float, kept: Ints) -> tuple[Ints, Ints]:
     """The best offer for each product of the range, and for some with an event ahead. Best first.
 
     Products in `kept` stay in the range for as long as they pay at all.
     """
     sourcing, offers = view.doctrine.sourcing, view.offers
-    fit = offers.trusted & (offers.quality >= sourcing.min_quality) & (offers.stock >= offers.moq)
-    fit &= offers.cost < _DEAREST_GOODS * view.rivals.usual.mean(1)[offers.product]
-    field = Candidates(view, np.flatnonzero(fit))
     profit = field.profit(asked) * (1 + sourcing.loyalty * offers.known[field.offers])
+    profit *= offers.trusted[field.offers]
     ranked = np.argsort(-profit, kind="stable")[: np.count_nonzero(profit > 0)]
     best = ranked[np.sort(np.unique(field.products[ranked], return_index=True)[1])]
     best = best[np.argsort(~np.isin(field.products[best], kept), kind="stable")]

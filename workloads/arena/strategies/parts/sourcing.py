@@ -4,7 +4,7 @@ import numpy as np
 
 from markethall.workloads.arena.strategies.parts import capital, planning
 from markethall.workloads.arena.strategies.parts.evidence import Ints
-from markethall.workloads.arena.strategies.parts.planning import Order, Plan
+from markethall.workloads.arena.strategies.parts.planning import Candidates, Order, Plan
 from markethall.workloads.arena.strategies.parts.view import View
 from markethall.workloads.arena.strategies.protocol import Shop
 
@@ -25,7 +25,7 @@ class Buyer:
     def restock(self, shop: Shop) -> None:
         view, sourcing = self._view, self._view.doctrine.sourcing
         rested = self._planned_on is None or view.day >= self._planned_on + sourcing.every_days
-        if not rested or (sourcing.rule == "once" and view.day):
+        if not rested or not view.can_restock or (sourcing.rule == "once" and view.day):
             return
         self._planned_on = view.day
         if capital.budget(shop, view) < _SMALLEST_BUDGET and not capital.borrow(shop, view, self._asked):
@@ -44,21 +44,23 @@ class Buyer:
         """Redraw the plan after a loan or a survey. After a failed audit too, unless tomorrow will do."""
         view = self._view
         patient = view.day > 0 and view.doctrine.sourcing.every_days == 1
+        field = planning.eligible(view)
         for _ in range(_REPLANS):
-            plan = self._draft(capital.budget(shop, view))
+            plan = self._draft(field, capital.budget(shop, view))
             if capital.borrow(shop, view, plan.marginal_return):
                 continue
             if view.beliefs.survey(shop, self._products(plan.orders), view.rivals.usual):
+                field = planning.eligible(view)
                 continue
             if patient or not [order for order in plan.orders if not view.offers.vet(shop, order.offer)]:
                 break
         return plan.orders
 
-    def _draft(self, budget: float) -> Plan:
+    def _draft(self, field: Candidates, budget: float) -> Plan:
         view = self._view
         if view.doctrine.sourcing.rule == "bulk":
             return planning.bulk_plan(view, budget)
-        core, extra = planning.shortlist(view, self._asked, self._range)
+        core, extra = planning.shortlist(view, field, self._asked, self._range)
         if not view.doctrine.sourcing.rotates:
             self._range = view.offers.product[core]
         plan = planning.plan(view, np.concatenate([core, extra]), budget)

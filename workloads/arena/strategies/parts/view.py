@@ -15,6 +15,7 @@ from markethall.workloads.arena.strategies.parts.evidence import (
     Floats,
     Ints,
     Rivals,
+    Row,
     Stock,
     read_duty,
     table,
@@ -41,6 +42,7 @@ class View:
         """The first day on which each product may be sold in each country."""
         self.read_permits(shop, np.arange(len(almanac.skus)))
         self._scanned_on = -_SCAN_EVERY_DAYS
+        self._surcharges: list[Row] | None = None
 
     def open_day(self, shop: Shop) -> None:
         self.state = shop.call("get_state")
@@ -49,16 +51,25 @@ class View:
         self.count_stock(shop)
         self.beliefs.read(shop, self.day)
         watched = np.flatnonzero(self.stock.on_hand * (self.day % _LOOK_EVERY_DAYS == 0))
-        if self.day >= self._scanned_on + _SCAN_EVERY_DAYS:
+        if self.day >= self._scanned_on + _SCAN_EVERY_DAYS and (self._scanned_on < 0 or self.can_restock):
             self._scanned_on, watched = self.day, np.arange(len(self.almanac.skus))
             self.offers.refresh(shop, watched)
         self.rivals.look(shop, watched)
         if "compliance" not in self.role:
             self.read_permits(shop, self.stock.held)
         counted = self.doctrine.tariffs.counts_duty
-        self.duty: Floats = read_duty(shop, self.almanac) * counted
-        """By category, origin and country."""
-        self.duty_ahead: Floats = self.duty + self.diary.coming_duty(shop) * counted
+        schedule = shop.call("get_tariff_schedule")
+        if schedule["in_force"] != self._surcharges:
+            self._surcharges = schedule["in_force"]
+            self.duty: Floats = read_duty(shop, self.almanac) * counted
+            """By category, origin and country. It moves only with the surcharges."""
+        self.duty_ahead: Floats = self.duty + self.diary.coming_duty(schedule) * counted
+
+    @property
+    def can_restock(self) -> bool:
+        """Whether anything ordered today could arrive before the end."""
+        soonest = self.offers.lead_days.min() + min(mode.days for mode in self.almanac.inbound.values())
+        return not self.day or bool(soonest < self.diary.days_left)
 
     def count_stock(self, shop: Shop) -> None:
         self.stock = Stock(shop, self.almanac, self.day, self.offers.goods)
