@@ -37,6 +37,9 @@ def tune(
     days: options.Days = None,
     learning_rivals: options.LearningRivals = None,
     catalogue: options.Catalogue = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Episodes at a time on each node. One per CPU by default.")
+    ] = None,
     address: options.Address = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -68,7 +71,8 @@ def tune(
         learning_rivals=learning_rivals,
         catalogue=catalogue,
     )
-    options.run_section("tune", {"tune": settings}, out, address, as_json)
+    sweep = {"tune": settings, "cluster": options.given(workers_per_node=workers)}
+    options.run_section("tune", sweep, out, address, as_json)
     if not (out / PARAMS_FILE).exists():
         say("error: the strategy failed with every finalist's parameters, so none were written")
         raise typer.Exit(1)
