@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 TREE := build/tree/markethall
 FOLDERS := cluster dashboards results sandbox workloads
+# The tests start hundreds of processes, which would each compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test quick lint wheel-demo tree
 
