@@ -39,15 +39,18 @@ def fork(
     \b
     markethall arena fork runs/first --agent sonnet --seed 1 --day 12 --with expert
     """
-    from markethall.cluster.sweep import Sweep
+    from markethall.cluster.sweep import Sweep, add_plugin_folder
     from markethall.results.records import digest
     from markethall.results.run import Run
     from markethall.workloads.arena.recording import find_episode
 
+    if source.is_file():
+        raise InputError(f"{source} is a file; only an episode in a run folder can be forked")
     with Run(source) as run:
         record = find_episode(run, trial, agent, seed)
         parent = Sweep.load(sweep).to_data() if sweep else run.sweep
     folder = sweep.parent if sweep else Path.cwd()
+    add_plugin_folder(folder.resolve())
     names = successors or [record.agent]
     data = {
         "agents": {name: _agent(name, parent.get("agents", {}), folder) for name in names},
@@ -64,9 +67,12 @@ def _agent(name: str, agents: Mapping[str, Any], folder: Path) -> Any:
     from markethall.results.settings import suggest
     from markethall.workloads.arena.strategies import registry
 
-    if name in agents:
-        return agents[name]
-    if registry.knows(name, folder):
-        return {"strategy": name}
+    agent = agents.get(name, {"strategy": name})
+    try:
+        known = registry.knows(agent.get("strategy", ""), folder)
+    except InputError as error:
+        raise InputError(f"{error}; name the sweep file beside its module with --sweep") from error
+    if known or name in agents:
+        return agent
     hint = suggest(name, [*agents, *registry.names()])
     raise InputError(f"--with: {name!r} is neither an agent of the sweep nor a strategy; {hint}")

@@ -54,6 +54,8 @@ def recorded(source: Path, trial: str | None, agent: str | None, seed: int | Non
     from markethall.workloads.arena.recording import find_episode, read_recording
 
     if source.is_file():
+        if given(trial=trial, agent=agent, seed=seed):
+            raise InputError(f"{source} holds one game; leave out the trial, --agent and --seed")
         return read_game(source), source.name
     with Run(source) as run:
         record = find_episode(run, trial, agent, seed)

@@ -30,7 +30,9 @@ def play(
         Path | None,
         typer.Option(metavar="FILE", help="Play yourself, one call a line on stdin. FILE keeps the game."),
     ] = None,
-    save: Annotated[Path | None, typer.Option(help="Keep a strategy's game, for `arena explain`.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="Keep the game in a new file, for `arena explain`.")
+    ] = None,
     scenario: options.Scenario = None,
     days: options.Days = None,
     learning_rivals: options.LearningRivals = None,
@@ -59,6 +61,12 @@ def play(
             raise InputError("--by-hand goes without --strategy, --params, --set and --save")
         _by_hand(by_hand, asked, as_json)
         return
+    if save and save.exists():
+        raise InputError(f"{save} exists; give --save a new file, or remove that one")
+    if strategy and ":" in strategy:
+        from markethall.cluster.sweep import add_plugin_folder
+
+        add_plugin_folder(Path.cwd())
     world, name = parse_settings(OneWorld, {"seed": DEFAULT_SEED} | asked, "play"), strategy or "baseline"
     choice = choose(name, options.strategy_params(params, assignments))
     episode = scripted.play(choice, world.seed, world.load())

@@ -115,6 +115,7 @@ def test_the_fork_command_shares_the_past_and_not_the_future(folder, tmp_path):
         fork["agent"]: fork["change"] for fork in markethall_json(*command, cwd=folder.parent)["forks"]
     }
     assert changes["corner"] == 0 != changes["idle"]
+    assert "with --sweep" in markethall(*command, cwd=tmp_path, expect=2).stderr
     with Run(tmp_path) as run:
         closes = read_recording(run, find_episode(run, None, "idle", None)).closes
     assert closes[:4] == list(corner_episode().net_worth_by_day[:4])

@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 from dataclasses import replace
 
 import pytest
@@ -48,6 +49,33 @@ def test_a_file_that_is_no_game_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="not a recorded episode"):
         arena("play", "--by-hand", tmp_path / "notes.json")
     assert (tmp_path / "notes.json").read_text() == "[1]"
+
+
+def test_saving_never_replaces_a_file_and_a_saved_game_takes_no_choice_of_episode(tmp_path):
+    game = tmp_path / "game.json"
+    arena("play", "--by-hand", game, "--days", 2, stdin="end_round")
+    kept = game.read_bytes()
+    for command, reason in [
+        (("play", "--strategy", "idle", "--save", game), "give --save a new file"),
+        (("explain", game, "--seed", 9), "holds one game"),
+        (("fork", game, "--day", 1), "only an episode in a run folder"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            arena(*command)
+    assert game.read_bytes() == kept
+
+
+def test_a_users_strategy_imports_a_module_beside_it(tmp_path, monkeypatch):
+    (tmp_path / "loan_size.py").write_text("DOLLARS = 100")
+    (tmp_path / "borrower.py").write_text(
+        "import loan_size, markethall\n"
+        "class Borrower(markethall.Strategy):\n"
+        "    def play_day(self, shop):\n"
+        "        shop.call('borrow', amount=loan_size.DOLLARS)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
+    assert arena("play", "--strategy", "borrower:Borrower", "--days", 1)["attribution"]["finance"] < 0
 
 
 def test_pairs_are_read_as_json_or_as_words():
