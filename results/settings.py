@@ -12,6 +12,8 @@ from markethall.results.errors import InputError
 def suggest(word: str, known: Iterable[str]) -> str:
     """Name the nearest known word, or all of them when none is near."""
     choices = sorted(known)
+    if not choices:
+        return "there are none to choose from"
     nearest = difflib.get_close_matches(word, choices, n=1)
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
 
