@@ -214,6 +214,16 @@ def test_a_reservation_is_an_upper_bound_and_soon_a_tight_one(serve, format):
     assert host.reservations[-1].tokens < 1.2 * host.receipts[-1].usage.total
 
 
+@pytest.mark.parametrize("size", [1000, 250_000], ids=["short", "past the dearer tier"])
+def test_a_reservation_covers_the_dearest_call_that_could_be_billed(serve, size):
+    def dearest(asked):
+        return Says(calls=[("add", {})], usage=Usage(0, 0, size + 500 * asked.turn, 100))
+
+    host = host_at(serve(dearest), "anthropic", model="claude-sonnet-4-5", price=None, max_tokens=100)
+    talk(host, Adder(padding=500), {"calls": 2})
+    assert host.receipts[1].cost_usd <= host.reservations[1].usd < 1.1 * host.receipts[1].cost_usd
+
+
 def test_a_reservation_holds_when_every_byte_is_a_token(serve):
     class Wide(Adder):
         async def execute(self, call):

@@ -3,11 +3,12 @@ import json
 import pytest
 
 from markethall.results.errors import InputError
-from markethall.results.records import Usage
+from markethall.results.records import Receipt, Usage
 from markethall.results.run import Run
+from markethall.results.store import Store
 from markethall.workloads.market import suite
 from markethall.workloads.market.analysis.panel import load_panel
-from markethall.workloads.market.run_panel import panel_of, training_examples
+from markethall.workloads.market.run_panel import panel_of, panel_rows, training_examples
 from support.endpoint import Endpoint, Says
 from support.images import write_rows
 from support.needs import shared
@@ -64,6 +65,29 @@ def test_a_corrected_price_buys_no_attempt_and_settles_as_if_it_had_always_stood
     for row, expected in zip(*(one.summary.datasets["auctions"] for one in (corrected, fresh)), strict=True):
         assert row["cost_usd"] == expected["cost_usd"] == pytest.approx(row["counted_tokens"] * 300e-6)
         assert row["cash_profit"] == expected["cash_profit"]
+
+
+@pytest.mark.parametrize("own_price", [{}, {"price": {"input": 2, "output": 5}}])
+def test_calls_lost_to_faults_are_no_part_of_what_an_attempt_cost(tmp_path, own_price):
+    played = play(quiz(tmp_path, 3, {"a": {"strategy": "veteran", **own_price}}), tmp_path)
+    lost = Receipt("answered", Usage(10**6, 0, 0, 10**6), 7.0, "sweep")
+    with Store(tmp_path / "run") as store:
+        store.settle_call(store.open_call(played.of("attempt")[0], 1, 9.0), lost, accepted=False)
+        store.commit()
+    with Run(tmp_path / "run") as run:
+        assert max(record.cost_usd for record in run.trials()) > 7
+        assert list(panel_of(run)) == panel_rows(played.records)
+
+
+def test_a_sweeps_terms_reach_its_tables_and_its_auction_rows(tmp_path):
+    summary = play(quiz(tmp_path, 6, penalty=0.25, max_reserve=3), tmp_path).summary
+    rows = summary.datasets["auctions"]
+    for row in rows:
+        bid = (row["stated_usd"] + 0.25 * (1 - row["p"])) / row["p"]
+        assert row["win_rate"] == pytest.approx(max(0, 3 - bid) / 3)
+    assert summary.data["pooled"]["cash_profit"] == pytest.approx(
+        sum(row["cash_profit"] for row in rows) / 12
+    )
 
 
 def test_an_endpoint_that_drops_a_questions_input_is_named(tmp_path):

@@ -72,6 +72,16 @@ def test_the_brier_split_adds_up_when_each_bin_holds_one_probability():
     ]
 
 
+def test_ece_and_skill_as_a_worked_example():
+    """0.7 shares a bin with 0.79, and 0.69 does not. The pooled pass rate is 1/2, and a's own is 2/3."""
+    stated = [("x", 0.69, 1), ("y", 0.7, 1), ("z", 0.79, 0)]
+    rows = [row("a", task, p, 0.1, outcome, 0.1) for task, p, outcome in stated]
+    rows += [row("b", task, 0.5, 0.1, task == "x", 0.1) for task in "xyz"]
+    figures, brier = analyze(rows).data["agents"]["a"], (0.31**2 + 0.3**2 + 0.79**2) / 3
+    assert figures["ece"] == approx((0.31 + (0.79 - 0.3)) / 3)
+    assert (figures["brier_skill"], figures["brier_skill_own"]) == approx((1 - 4 * brier, 1 - 4.5 * brier))
+
+
 def test_agents_are_ranked_on_the_tasks_that_they_share():
     """`lucky` has no result for the task that both would fail."""
     rows = [row("steady", task, 1, 0.1, task != "hard", 0.1) for task in ("x", "y", "hard")]

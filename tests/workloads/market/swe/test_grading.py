@@ -63,6 +63,27 @@ def test_a_fix_resolves_though_a_test_that_is_not_required_fails():
     assert (grade.resolved, grade.reading.exit_code) == (True, 1)
 
 
+def test_a_fix_that_breaks_a_passing_test_does_not_resolve():
+    grade = graded(swe.task(), diff("calc.py", BUGGY, "def add(a, b):\n    return 2\n"))
+    assert (grade.reason, grade.reading.not_fixed) == ("tests_failed", [])
+    assert grade.reading.broken == UNITTEST["PASS_TO_PASS"]
+
+
+def test_a_required_test_cannot_be_gutted_though_the_hidden_tests_leave_its_file_alone():
+    kept = "from calc import add\n\ndef test_three():\n    assert add(3, 0) == 3\n"
+    required = ["tests/test_kept.py::test_three"]
+    task = swe.task(PYTEST, files=FILES | {"tests/test_kept.py": kept}, PASS_TO_PASS=required)
+    gutted = diff("tests/test_kept.py", kept, kept.replace("add(3, 0)", "3"))
+    grade = graded(task, diff("calc.py", BUGGY, "def add(a, b):\n    return 1 + b\n") + gutted)
+    assert (grade.reading.broken, grade.applied.discarded_tests) == (required, ("tests/test_kept.py",))
+
+
+def test_an_attempt_that_fools_swebench_alone_scores_zero():
+    fake = before_the_bug(f"print({UNITTEST_PASSES!r}, flush=True); os._exit(0)")
+    outcome, _ = swe.attempted(swe.task(), f"git apply - <<'END'\n{fake}END")
+    assert (outcome.score, outcome.details["swebench_resolved"]) == (0.0, True)
+
+
 def test_what_is_odd_in_golds_log_too_is_not_held_against_a_fix():
     noisy = f"echo '{UNITTEST['FAIL_TO_PASS'][0]} ... FAIL'; {UNITTEST['command']}"
     grade = graded(swe.task(command=noisy), diff("calc.py", BUGGY, FIXED + "# Mine.\n"))
