@@ -1,7 +1,7 @@
 """The `market` commands that read finished results or simulate. None of them calls a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -33,6 +33,10 @@ def analyze(
     penalty: Penalty = 2.0,
     max_reserve: MaxReserve = 1.0,
     arm: ArmName = None,
+    errors: Annotated[
+        Literal["exclude", "fail", "refuse"],
+        typer.Option(help="Attempts with no outcome: leave them out, fail them in the pass rates, or stop."),
+    ] = "exclude",
     as_json: JsonFlag = False,
 ) -> None:
     """Score forecasts, and settle them in the reserve-price auction.
@@ -41,8 +45,12 @@ def analyze(
     """
     from markethall.workloads.market.analysis import analyze as analysis
     from markethall.workloads.market.analysis.source import load_source
+    from markethall.workloads.market.analysis.unscored import pass_rates
 
-    _show(analysis.analyze(load_source(source, prices), penalty, max_reserve, arm=arm), as_json)
+    panel = load_source(source, prices)
+    rates = pass_rates(panel.attempts, errors)
+    figures = analysis.analyze(panel, penalty, max_reserve, arm=arm)
+    _show(Summary([*rates.tables, *figures.tables], {**figures.data, **rates.data}, figures.notes), as_json)
 
 
 def allocate(

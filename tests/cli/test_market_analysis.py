@@ -69,3 +69,17 @@ def test_compare_replay_and_simulate_print_their_results(panel):
 def test_bad_input_is_named(panel, arguments, message):
     panel.with_name("outcomes.csv").write_text("task,agent,outcome\nt,a,1\n")
     assert message in markethall("market", *arguments, expect=2, cwd=panel.parent).stderr
+
+
+def test_the_reader_chooses_what_an_error_counts_as(tmp_path):
+    """Four pass, one fails and five have no outcome."""
+    lines = [f"t{i},m,0.8,{outcome}\n" for i, outcome in enumerate([1, 1, 1, 1, 0, "", "", "", "", ""])]
+    (path := tmp_path / "panel.csv").write_text("task,agent,p,outcome\n" + "".join(lines))
+    left_out = markethall_json("market", "analyze", path)
+    assert left_out["errors"] == "exclude" and left_out["pass_rates"]["m"]["pass_rate"] == 0.8
+    assert left_out["pass_rates"]["m"]["bounds"] == [0.4, 0.9]
+    failed = markethall_json("market", "analyze", path, "--errors", "fail")
+    assert failed["pass_rates"]["m"]["pass_rate"] == 0.4
+    assert failed["pooled"] == left_out["pooled"]
+    assert "count as failures" in markethall("market", "analyze", path, "--errors", "fail").stdout
+    assert "have no outcome" in markethall("market", "analyze", path, "--errors", "refuse", expect=2).stderr

@@ -7,6 +7,7 @@ from typing import Any
 from markethall.results.records import TrialRecord
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.workloads.agent.spec import Agent
+from markethall.workloads.market.analysis.unscored import Attempts
 from markethall.workloads.market.run_panel import ATTEMPT, FORECAST, IMPORTED
 
 ERROR_POLICY = (
@@ -53,11 +54,11 @@ def _counts(records: Sequence[TrialRecord], planned: int) -> dict[str, Any]:
 
 def _attempts(records: Sequence[TrialRecord], planned: int) -> dict[str, Any]:
     counts, passed = _counts(records, planned), sum(record.score == 1 for record in records)
-    scored = counts["scored"]
+    attempts = Attempts(planned, counts["scored"], passed)
     return counts | {
         "passed": passed,
-        "pass_rate": passed / scored if scored else None,
-        "bounds": [passed / planned, (passed + planned - scored) / planned] if planned else None,
+        "pass_rate": attempts.pass_rate("exclude"),
+        "bounds": list(attempts.bounds) if planned else None,
     }
 
 

@@ -10,6 +10,7 @@ from markethall.results.run import Run
 from markethall.workloads.agent.spec import Price
 from markethall.workloads.market.analysis.panel import Panel, PanelRow
 from markethall.workloads.market.analysis.training import proper_scores
+from markethall.workloads.market.analysis.unscored import count_attempts
 
 SECTION = "market"
 FORECAST = "forecast"
@@ -49,7 +50,14 @@ def panel_of(run: Run) -> Panel:
         for status in ("errored", "pending")
         if (count := sum(record.kind == kind and record.status == status for record in measured))
     ]
-    return Panel(tuple(rows), tuple(notes))
+    if waiting := sum(run.fact("upcoming", {}).values()):
+        notes.append(f"{waiting} more trials of the sweep wait on others, and are not counted here.")
+    attempts = count_attempts(
+        (record.agent, record.score == 1 if record.status == "scored" else None)
+        for record in records
+        if record.kind in (ATTEMPT, IMPORTED)
+    )
+    return Panel(tuple(rows), tuple(notes), attempts)
 
 
 def panel_rows(records: Sequence[TrialRecord]) -> list[PanelRow]:

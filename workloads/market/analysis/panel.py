@@ -2,15 +2,15 @@
 
 import difflib
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import NamedTuple, overload
 
 from markethall.results.errors import InputError
 from markethall.results.reader import Field, Row, read_table
 from markethall.workloads.market.analysis.prices import listed_price, read_prices
+from markethall.workloads.market.analysis.unscored import Attempts, count_attempts
 
 NO_CARD = "none"
 DEFAULT_STYLE = "direct"
@@ -78,6 +78,8 @@ class Panel(Sequence[PanelRow]):
 
     rows: tuple[PanelRow, ...]
     notes: tuple[str, ...] = ()
+    attempts: Mapping[str, Attempts] = field(default_factory=dict)
+    """By agent, with those that have no outcome and so no row."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -132,7 +134,8 @@ def load_panel(path: str | PathLike[str], prices: str | PathLike[str] | None = N
         raise InputError(f"{path}: no row has an outcome; fill in the outcome column")
     price_of, notes = _prices(scored, prices)
     rows = tuple(_panel_row(row, price_of.get(row["agent"], row["blended_price"])) for row in scored)
-    return Panel(rows, (*_unread_notes(table[0]), *_unscored_notes(table), *notes))
+    attempts = count_attempts((row["agent"], row["outcome"]) for row in table)
+    return Panel(rows, (*_unread_notes(table[0]), *_unscored_notes(table, attempts), *notes), attempts)
 
 
 def _check_spellings(table: Sequence[Row]) -> None:
@@ -191,18 +194,13 @@ def _prices(rows: Sequence[Row], path: str | PathLike[str] | None) -> tuple[dict
     return given | listed, notes
 
 
-def _unscored_notes(table: Sequence[Row]) -> list[str]:
+def _unscored_notes(table: Sequence[Row], attempts: Mapping[str, Attempts]) -> list[str]:
     """Rows with no outcome are not failures. Say how far they could move each pass rate."""
-    unscored = [row for row in table if row["outcome"] is None]
-    planned = Counter(row["agent"] for row in table)
-    passed = Counter(row["agent"] for row in table if row["outcome"])
-    notes = []
-    for agent, count in sorted(Counter(row["agent"] for row in unscored).items()):
-        first = next(row for row in unscored if row["agent"] == agent)
-        total, passes = planned[agent], passed[agent]
-        notes.append(
-            f"{agent}: {count} of {total} rows have no outcome and enter no figure (first: {first.where}). "
-            f"It passed {passes} of {total - count}; over all {total} its pass rate lies between "
-            f"{passes / total:.0%} and {(passes + count) / total:.0%}."
-        )
-    return notes
+    first = {row["agent"]: row.where for row in reversed(table) if row["outcome"] is None}
+    return [
+        f"{agent}: {own.planned - own.scored} of {own.planned} rows have no outcome and enter no figure "
+        f"(first: {first[agent]}). It passed {own.passed} of {own.scored}; over all {own.planned} its pass "
+        f"rate lies between {own.bounds[0]:.0%} and {own.bounds[1]:.0%}."
+        for agent, own in attempts.items()
+        if agent in first
+    ]

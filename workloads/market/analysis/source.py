@@ -5,8 +5,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from markethall.results.errors import InputError
-from markethall.workloads.market.analysis.panel import Panel, PanelRow, load_panel, notes_of
+from markethall.workloads.market.analysis.panel import Panel, load_panel
 from markethall.workloads.market.analysis.prices import read_prices
 
 
@@ -18,12 +17,11 @@ def load_source(source: str | PathLike[str], prices: str | PathLike[str] | None 
     from markethall.results.run import Run
     from markethall.workloads.market.run_panel import panel_of
 
-    rows: Sequence[PanelRow] = panel_of(Run(path))
-    if not rows:
-        raise InputError(f"{path}: this run has no scored market attempts; see `markethall status {path}`")
+    with Run(path) as run:
+        panel = panel_of(run)
     given = {} if prices is None else read_prices(prices)
-    priced = (replace(row, blended_price=given[row.agent]) if row.agent in given else row for row in rows)
-    return Panel(tuple(priced), notes_of(rows))
+    priced = (replace(row, blended_price=given[row.agent]) if row.agent in given else row for row in panel)
+    return replace(panel, rows=tuple(priced))
 
 
 def load_sources(sources: Sequence[str | PathLike[str]], prices: str | PathLike[str] | None = None) -> Panel:
