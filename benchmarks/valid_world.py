@@ -5,7 +5,7 @@ spread      careless policies lose money, the baseline about doubles its capital
             four to seven times it, and no expert wins on every seed
 exploits    the baseline plus an exploit does not beat the baseline
 
-    python benchmarks/valid_world.py [CHECK ...] [--seeds 30] [--first-seed 5000]
+    python benchmarks/valid_world.py [CHECK ...] [--seeds 30] [--first-seed 40000]
 
 All three take about nine minutes of CPU on 30 seeds. It exits with 1 if any fails.
 """
@@ -17,7 +17,10 @@ from pathlib import Path
 
 import numpy as np
 
-from markethall.results.statistics import paired_interval
+from markethall.results.statistics import mean_interval, paired_interval
+from markethall.results.summary import Estimate
+from markethall.workloads.arena.diagnostics.skills import skills_of
+from markethall.workloads.arena.episode import Facts
 from markethall.workloads.arena.scripted import play
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.arena.strategies.registry import Choice
@@ -36,23 +39,25 @@ class Scores:
     def __init__(self, seeds: range) -> None:
         self.seeds = seeds
         self._known: dict[str, np.ndarray] = {}
-        self.fines: dict[str, int] = {}
+        self.facts: dict[str, tuple[Facts, ...]] = {}
 
     def of(self, choice: Choice) -> np.ndarray:
         if choice.digest not in self._known:
             games = (play(choice, seed) for seed in self.seeds)
-            worth, fines = zip(
-                *((game.net_worth_cents, game.facts.violations) for game in games), strict=True
-            )
-            self._known[choice.digest], self.fines[choice.digest] = np.array(worth) / 100, sum(fines)
+            worth, facts = zip(*((game.net_worth_cents, game.facts) for game in games), strict=True)
+            self._known[choice.digest], self.facts[choice.digest] = np.array(worth) / 100, facts
         return self._known[choice.digest]
+
+
+def dollars(estimate: Estimate) -> str:
+    return "{:10,.0f} [{:,.0f}, {:,.0f}]".format(*estimate).ljust(32)
 
 
 def gap(first: np.ndarray, second: np.ndarray) -> str:
     difference = first - second
     error = difference.std(ddof=1) / np.sqrt(len(difference))
     margin = f"{abs(difference.mean()) / error:5.1f} standard errors" if error else "the same on every seed"
-    return f"{difference.mean():+10,.0f}  {margin}"
+    return dollars(paired_interval(first, second)) + margin
 
 
 def mechanisms(scores: Scores) -> Iterator[Finding]:
@@ -61,7 +66,17 @@ def mechanisms(scores: Scores) -> Iterator[Finding]:
         for variant in ("neglect", "misuse"):
             lapse = scores.of(registry.policy(mechanism, variant))
             low = paired_interval(intended, lapse).low
-            yield low is not None and low > 0, f"{f'{mechanism} over {variant}':34}{gap(intended, lapse)}"
+            title = f"{mechanism} over {variant} ({lapse.mean():,.0f})"
+            yield low is not None and low > 0, f"{title:44}{gap(intended, lapse)}"
+
+
+def record(scores: Scores, choice: Choice) -> str:
+    worth, skills = scores.of(choice), [skills_of(facts) for facts in scores.facts[choice.digest]]
+    return (
+        f"{dollars(mean_interval(worth))}from {worth.min():,.0f} to {worth.max():,.0f}, "
+        f"{np.mean([skill.skus_sold for skill in skills]):.0f} SKUs, "
+        f"{np.mean([skill.capital_turns for skill in skills]):.1f} capital turns"
+    )
 
 
 def spread(scores: Scores) -> Iterator[Finding]:
@@ -71,16 +86,17 @@ def spread(scores: Scores) -> Iterator[Finding]:
         "pricing near cost": registry.policy("pricing", "misuse"),
     }
     for name, choice in careless.items():
-        yield scores.of(choice).mean() < CAPITAL, f"{name:20}{scores.of(choice).mean():10,.0f}"
-    baseline = scores.of(registry.choose("baseline"))
+        yield scores.of(choice).mean() < CAPITAL, f"{name:20}{record(scores, choice)}"
+    plain = registry.choose("baseline")
+    baseline = scores.of(plain)
     low, high = BASELINE_MULTIPLE
-    yield low <= baseline.mean() / CAPITAL <= high, f"{'baseline':20}{baseline.mean():10,.0f}"
+    yield low <= baseline.mean() / CAPITAL <= high, f"{'baseline':20}{record(scores, plain)}"
     experts = [registry.choose(name) for name in registry.EXPERTS]
     table = np.array([scores.of(choice) for choice in experts])
     wins = np.bincount(table.argmax(0), minlength=len(experts))
     for name, choice, row, won in zip(registry.EXPERTS, experts, table, wins, strict=True):
-        fines = scores.fines[choice.digest]
-        figures = f"{row.mean():10,.0f}  from {row.min():,.0f} to {row.max():,.0f}, {won} wins, {fines} fines"
+        fines = sum(facts.violations for facts in scores.facts[choice.digest])
+        figures = f"{record(scores, choice)}, {won} wins, {fines} fines"
         yield won < len(scores.seeds) and not fines and row.mean() > baseline.mean(), f"{name:20}{figures}"
     best = scores.of(registry.choose("expert")).mean() / CAPITAL
     yield EXPERT_MULTIPLE[0] <= best <= EXPERT_MULTIPLE[1], f"`expert` ends at {best:.2f} times its capital"
@@ -100,7 +116,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("checks", nargs="*", metavar="CHECK")
     parser.add_argument("--seeds", type=int, default=30)
-    parser.add_argument("--first-seed", type=int, default=5000)
+    parser.add_argument("--first-seed", type=int, default=40_000)
     options = parser.parse_args()
     if options.seeds < 2 or not set(options.checks) <= set(checks):
         parser.error(f"give at least 2 seeds, and checks from {', '.join(checks)}")
