@@ -31,9 +31,12 @@ class Column:
             return "-"
         if isinstance(cell, str):
             return cell
+        style = self.style.removeprefix("$")
+        if format(abs(cell), style) == format(0 * abs(cell), style):  # what rounds to zero has no minus
+            cell = abs(cell)
         if self.style.startswith("$"):
-            return f"{'-' if cell < 0 else ''}${abs(cell):{self.style[1:]}}"
-        return format(cell, self.style)
+            return f"{'-' if cell < 0 else ''}${abs(cell):{style}}"
+        return format(cell, style)
 
 
 @dataclass(frozen=True)

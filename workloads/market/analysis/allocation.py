@@ -7,7 +7,7 @@ import numpy as np
 
 from markethall.results.statistics import UNKNOWN, finite
 from markethall.results.summary import Cell, Column, Summary, Table
-from markethall.workloads.market.analysis.board import GAP_CAUSES, TIE, Board, Result
+from markethall.workloads.market.analysis.board import GAP_CAUSES, LEAST_GAP, Board, Result
 from markethall.workloads.market.analysis.frame import (
     Frame,
     by_arm,
@@ -102,7 +102,7 @@ def rule_figures(board: Board, results: Results) -> dict[str, dict[str, Any]]:
     ideal, plain = (
         total(one.surplus if (one := results[name]) else unknown) for name in (FULL_INFORMATION, MARKET)
     )
-    room = np.where(ideal - plain > TIE * len(tasks), ideal - plain, 0)
+    room = np.where(ideal - plain > LEAST_GAP * board.value * len(tasks), ideal - plain, 0)
     figures: dict[str, dict[str, Any]] = {}
     for name, result in results.items():
         if result is None:

@@ -10,6 +10,8 @@ from markethall.workloads.market.analysis.frame import Frame, Mask
 
 GAP_CAUSES = ("wrong_agent", "hopeless_attempt", "left_solvable", "excess_cost")
 TIE = 1e-12
+LEAST_GAP = 1e-3
+"""A market that comes within this share of the tasks' value of full information has no gap to close."""
 """Scores closer than this are tied: 0.7 * 2 - 0.2 and 0.65 * 2 - 0.1 differ only by rounding."""
 
 

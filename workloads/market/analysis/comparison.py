@@ -17,7 +17,7 @@ from markethall.results.statistics import (
 from markethall.results.summary import Summary
 from markethall.workloads.market.analysis.allocation import VALUE
 from markethall.workloads.market.analysis.auction import MAX_RESERVE, PENALTY, Terms
-from markethall.workloads.market.analysis.board import TIE
+from markethall.workloads.market.analysis.board import LEAST_GAP, TIE
 from markethall.workloads.market.analysis.comparison_tables import comparison_tables
 from markethall.workloads.market.analysis.frame import (
     Frame,
@@ -185,10 +185,10 @@ def _row_contrast(frame: Frame, change: Floats, **labels: Any) -> _Contrast:
 
 
 def _gap_closed(arm: Measures, base: Measures) -> tuple[Floats, Floats]:
-    """Per task, the surplus gained and the gap there was to close. Zeros where there is no gap at all."""
+    """Per task, the surplus gained and the gap there was to close. Zeros where the gap is too small."""
     gained = base.market_gap - arm.market_gap
     known = np.isfinite(gained)
-    known &= base.market_gap[known].sum() > TIE * len(known)
+    known &= base.market_gap[known].sum() > LEAST_GAP * base.value * known.sum()
     return np.where(known, gained, 0), np.where(known, base.market_gap, 0)
 
 

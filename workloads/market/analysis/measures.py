@@ -27,6 +27,8 @@ class Measures:
     """As `pooled`, but with ECE's bins filled by each agent apart."""
     market_gap: Floats
     """Per task: how far a market on these forecasts falls short of full information."""
+    value: float
+    """Of a solved task."""
 
     @classmethod
     def of(cls, frame: Frame, terms: Terms, value: float) -> "Measures":
@@ -37,7 +39,7 @@ class Measures:
             "cash_profit": terms.profits(frame)["cash_profit"],
         }
         pooled, by_agent = (shared | {"ece": _ece_shares(frame, apart)} for apart in (False, True))
-        return cls(pooled, by_agent, _market_gap(frame, value))
+        return cls(pooled, by_agent, _market_gap(frame, value), value)
 
     @classmethod
     def mean(cls, many: Sequence["Measures"]) -> "Measures":
@@ -45,6 +47,7 @@ class Measures:
             {name: np.mean([one.pooled[name] for one in many], axis=0) for name in ROW_METRICS},
             {name: np.mean([one.by_agent[name] for one in many], axis=0) for name in ROW_METRICS},
             np.mean([one.market_gap for one in many], axis=0),
+            many[0].value,
         )
 
 

@@ -156,3 +156,11 @@ def test_choosing_the_budget_by_task_beats_every_fixed_budget():
 
 def test_a_price_on_waiting_turns_the_auction_from_slow_budgets():
     assert [one["tasks"] for one in schedules(SCHEDULES, 2, usd_per_hour=5).data["chosen"]] == [2, 0]
+
+
+def test_no_share_is_given_of_a_gap_too_small_to_see():
+    def closed(wasted):
+        rows = [row("a", "solved", 0.8, 0.01, 1, 0.01), row("a", "failed", 0.8, 0.01, 0, wasted)]
+        return allocate(rows, 2).data["rules"]["full_information"]["gap_closed"]
+
+    assert (closed(0.0002), closed(0.02)) == (None, 1)
