@@ -18,10 +18,10 @@ demo: install
 	$(BIN)/markethall demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 quick: install
-	$(BIN)/pytest -m 'not slow'
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not slow'
 
 lint: install tree
 	$(BIN)/ruff check .

@@ -23,9 +23,11 @@ def engine_answers():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """A group runs in one process: the tests of a file share fixtures, and Docker tests the engine."""
     for item in items:
-        if item.get_closest_marker("docker"):
+        if in_docker := item.get_closest_marker("docker"):
             item.add_marker(pytest.mark.slow)
+        item.add_marker(pytest.mark.xdist_group("docker" if in_docker else item.path.stem))
 
 
 def pytest_runtest_setup(item):
