@@ -30,10 +30,11 @@ def collect(shop: Shop, view: View) -> None:
 
 
 def budget(shop: Shop, view: View) -> float:
-    debts = shop.call("get_loans")["rows"] + shop.call("get_payables")["rows"]
+    state = shop.call("get_state")
+    debts = [row for kind in ("loans", "payables") if state[kind] for row in shop.call(f"get_{kind}")["rows"]]
     last_day = min(view.day + _DEBT_NOTICE_DAYS, view.state["days"])
     due: float = sum(row["balance"] for row in debts if row["due"] <= last_day)
-    cash: float = shop.call("get_state")["cash"]
+    cash: float = state["cash"]
     return cash - due - view.doctrine.finance.reserve
 
 

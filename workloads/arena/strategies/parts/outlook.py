@@ -56,8 +56,9 @@ class Outlook:
         eager = np.maximum(lift, 0.1) ** view.doctrine.events.price_lift
         self.going: Floats = usual[of_row] * eager
         self._dearest = _DEAREST * self.going
-        self._lowest = rivals.lowest[rows] * eager
-        self._slope = buyers.price_sensitivity / self.going
+        anchor = rivals.lowest[rows] * eager if pricing.rule == "undercut" else self.going
+        self._asking = pricing.level * anchor
+        self._slope = -buyers.price_sensitivity / self.going
 
         duty = (view.duty_ahead if ahead else view.duty)[almanac.category[rows]]
         fees = view.state["commission_rate"] + buyers.refund_rate
@@ -90,7 +91,7 @@ class Outlook:
         return Sales(price, self._units(price), (price - floor) * self.kept)
 
     def _units(self, price: Floats) -> Floats:
-        odds = self._odds_if_free * np.exp(-self._slope * price)
+        odds = self._odds_if_free * np.exp(self._slope * price)
         units: Floats = self._buyers * odds / (1 + odds) * (price < self._dearest)
         return units
 
@@ -100,10 +101,10 @@ class Outlook:
             return np.broadcast_to(level * self._goods.cost[:, None], floor.shape)
         if rule == "optimal":
             # The best price under a logit needs Lambert's W; log(1 + x) is near enough.
-            odds = np.log1p(self._odds_if_free * np.exp(-self._slope * floor - 1))
-            best: Floats = floor + (1 + odds) / self._slope
+            odds = np.log1p(self._odds_if_free * np.exp(self._slope * floor - 1))
+            best: Floats = floor - (1 + odds) / self._slope
             return best
-        return np.maximum(floor, level * (self.going if rule == "market" else self._lowest))
+        return np.maximum(floor, self._asking)
 
     def value_that_sells(self, units: Floats, days: Floats, least: Floats) -> Floats:
         """The value at which `units` would last through `days` of demand, and never under `least`."""

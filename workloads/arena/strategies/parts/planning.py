@@ -132,12 +132,17 @@ def plan(view: View, offers: Ints, budget: float) -> Plan:
     """Raise the return asked of every order until the cash covers them all."""
     field = Candidates(view, offers)
     low = high = view.doctrine.sourcing.min_return
-    if field.bill(field.quantities(low)) > budget:
+    quantities = field.quantities(low)
+    if field.bill(quantities) > budget:
         high = _HIGHEST_RETURN
         for _ in range(_STEPS):
             middle = (low + high) / 2
-            low, high = (middle, high) if field.bill(field.quantities(middle)) > budget else (low, middle)
-    rows = zip(offers.tolist(), field.quantities(low).tolist(), field.flown.tolist(), strict=True)
+            fewer = field.quantities(middle)
+            if field.bill(fewer) > budget:
+                low, quantities = middle, fewer
+            else:
+                high = middle
+    rows = zip(offers.tolist(), quantities.tolist(), field.flown.tolist(), strict=True)
     return Plan(
         [Order(offer, units, "air" if flown else "sea") for offer, units, flown in rows if units], low
     )
