@@ -33,7 +33,7 @@ def scored(folder):
 
 def test_a_killed_search_resumes_with_no_sample_repeated_or_lost(tmp_path):
     options = [f"--{key.replace('_', '-')}={value}" for key, value in SETTINGS.items()]
-    command = ["arena", "tune", *options, "--out", str(tmp_path)]
+    command = ["arena", "tune", *options, "--workers=1", "--out", str(tmp_path)]
     first = subprocess.Popen(
         [*COMMAND, *command], cwd=EXAMPLE, stderr=subprocess.DEVNULL, start_new_session=True
     )

@@ -3,7 +3,10 @@ import pytest
 from markethall.workloads.arena.episode import TOOLS, Episode, load_scenario
 from markethall.workloads.arena.scripted import Autopilot, permits, play
 from markethall.workloads.arena.strategies import registry
-from markethall.workloads.arena.strategies.protocol import Range, Role
+from markethall.workloads.arena.strategies.parts.doctrine import Doctrine
+from markethall.workloads.arena.strategies.parts.evidence import read_duty
+from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.protocol import EVERYTHING, Range, Role
 
 SEED = 7000
 EXPERT = registry.choose("expert")
@@ -26,6 +29,14 @@ def test_expert_is_one_of_the_six_and_no_two_share_a_doctrine():
     six = [registry.choose(name) for name in registry.EXPERTS]
     assert EXPERT in six
     assert len({choice.build().doctrine() for choice in six}) == 6
+
+
+@pytest.mark.parametrize("name", ["expert", "swing-trader"])
+def test_a_name_gives_the_tuned_parameters_and_an_import_path_the_defaults(name):
+    tuned = registry.choose(name)
+    untuned = registry.choose(tuned.path)
+    assert untuned.params == tuned.kind.parameters().model_dump() != tuned.params
+    assert registry.choose(name, {"products": 11}).params == {**tuned.params, "products": 11}
 
 
 @pytest.mark.parametrize("name", registry.EXPERTS)
@@ -60,6 +71,18 @@ class Watched:
         if not TOOLS[tool].read_only:
             self.acts.add(tool)
         return self.episode.call(tool, arguments)
+
+
+def test_the_duties_that_a_merchant_remembers_are_todays():
+    episode = Episode(short(16, "trade-war"), SEED)
+    shop, seen = Watched(episode), set()
+    view = View(shop, Doctrine(), EVERYTHING)
+    while not episode.done:
+        view.open_day(shop)
+        assert (view.duty == read_duty(shop, view.almanac)).all()
+        seen.add(view.duty.tobytes())
+        episode.call("end_round")
+    assert len(seen) > 3
 
 
 @pytest.mark.parametrize("mechanism", ["sourcing", "pricing", "service", "advertising", "compliance"])

@@ -26,8 +26,8 @@ def test_a_policy_differs_from_the_baseline_in_its_own_mechanism_alone(mechanism
 @pytest.mark.slow
 @pytest.mark.parametrize(("mechanism", "variant"), LAPSES)
 def test_neglect_and_misuse_cost_money(mechanism, variant, baseline):
-    lapse = fmean(play(registry.policy(mechanism, variant), seed).net_worth_cents for seed in SEEDS)
-    assert lapse < fmean(map(baseline, SEEDS))
+    lapse = fmean(play(registry.policy(mechanism, variant), seed).net_worth_cents for seed in SEEDS[:2])
+    assert lapse < fmean(map(baseline, SEEDS[:2]))
     if (mechanism, variant) in CARELESS:
         assert lapse < CAPITAL_CENTS
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from markethall.workloads.arena.world import rules
+from markethall.workloads.arena.world import market, rules
 from markethall.workloads.arena.world.ledger import Account
+from markethall.workloads.arena.world.records import Listing
 from support.arena import (
     COUNTRIES,
     check_books,
@@ -47,7 +48,18 @@ def test_buyers_answer_to_price_and_pay_no_absurd_one():
     assert revenue(price_level=10) == 0
 
 
-def test_ads_add_sales_and_saturate():
+@pytest.mark.parametrize("ladders", [[()], [(), ((5, 0.1),), ((2, 0.0), (5, 0.25), (6, 0.5), (9, 0.9))]])
+def test_buyers_weigh_the_price_that_they_would_be_charged(ladders):
+    listings = [Listing(0, 0, price, 0, tiers=tiers) for tiers in ladders for price in (1, 5, 25, 1999)]
+    sizes = np.arange(1.0, 11)[:, None] * np.ones(len(listings))
+    charged = [[listing.price_for(size) for listing in listings] for size in range(1, 11)]
+    assert market._prices(listings, sizes).tolist() == charged
+
+
+def test_ads_add_sales_and_saturate(monkeypatch):
+    # Orders are whole, so a small market can hide a change in share.
+    monkeypatch.setattr(rules, "MARKET_CENTS", 4 * rules.MARKET_CENTS)
+
     def with_budget(dollars):
         return revenue(
             4,
