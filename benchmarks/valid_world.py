@@ -7,7 +7,7 @@ exploits    the baseline plus an exploit does not beat the baseline
 
     python benchmarks/valid_world.py [CHECK ...] [--seeds 30] [--first-seed 40000]
 
-All three take about nine minutes of CPU on 30 seeds. It exits with 1 if any fails.
+All three take about ten minutes of CPU on 30 seeds. It exits with 1 if any fails.
 """
 
 import argparse
