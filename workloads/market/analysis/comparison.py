@@ -158,10 +158,18 @@ def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> li
             contrast = _with_spread(contrast, drawn)
         (pooled if agent is None else each).append(contrast)
     for arm in others:
-        pooled.append(
-            _Contrast({"arm": arm, "agent": None, "metric": GAP_CLOSED}, *_gap_closed(arms[arm], base))
-        )
-    return _tested(pooled) + _tested(each)
+        shares = _gap_closed(arms[arm], base)
+        labels = {"arm": arm, "agent": None, "metric": GAP_CLOSED}
+        pooled.append(_Contrast(labels, np.nan_to_num(shares), np.isfinite(shares).astype(np.float64)))
+    return [*map(_within_the_gap, _tested(pooled)), *_tested(each)]
+
+
+def _within_the_gap(record: dict[str, Any]) -> dict[str, Any]:
+    """No arm closes more than the whole gap."""
+    if record["metric"] != GAP_CLOSED or record["high"] is None:
+        return record
+    (low, high), most = record["uncorrected"], max(1.0, record["value"])
+    return record | {"high": min(record["high"], most), "uncorrected": [low, min(high, most)]}
 
 
 def _with_spread(contrast: _Contrast, resampled: Floats) -> _Contrast:
@@ -184,12 +192,17 @@ def _row_contrast(frame: Frame, change: Floats, **labels: Any) -> _Contrast:
     return _Contrast(labels, totals.astype(np.float64), sizes.astype(np.float64))
 
 
-def _gap_closed(arm: Measures, base: Measures) -> tuple[Floats, Floats]:
-    """Per task, the surplus gained and the gap there was to close. Zeros where the gap is too small."""
+def _gap_closed(arm: Measures, base: Measures) -> Floats:
+    """Per task, the surplus gained over the mean gap there was to close. NaN where the gap is too small.
+
+    The gap is held fixed. As a ratio of two sums, a gap of two tasks that an arm wins by luck would be
+    100% closed with no error at all.
+    """
     gained = base.market_gap - arm.market_gap
-    known = np.isfinite(gained)
-    known &= base.market_gap[known].sum() > LEAST_GAP * base.value * known.sum()
-    return np.where(known, gained, 0), np.where(known, base.market_gap, 0)
+    gaps = base.market_gap[np.isfinite(gained)]
+    if gaps.sum() <= LEAST_GAP * base.value * len(gaps):
+        return np.full(len(gained), np.nan)
+    return np.asarray(gained / gaps.mean(), dtype=np.float64)
 
 
 def _tested(family: Sequence[_Contrast]) -> list[dict[str, Any]]:
@@ -216,8 +229,7 @@ def _levels(frame: Frame, arm: Measures, base: Measures) -> dict[str, Any]:
         known = values[np.isfinite(values)]
         return finite(known.mean()) if len(known) else None
 
-    gained, gap = _gap_closed(arm, base)
-    closed = float(gained.sum() / gap.sum()) if gap.any() else None
+    closed = mean(_gap_closed(arm, base))
     return {
         "pooled": {name: mean(arm.pooled[name]) for name in ROW_METRICS} | {GAP_CLOSED: closed},
         "agents": {

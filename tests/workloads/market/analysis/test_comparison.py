@@ -12,7 +12,7 @@ from markethall.workloads.market.analysis.comparison import (
     paired_frames,
 )
 from markethall.workloads.market.analysis.measures import Measures
-from support.panels import changed, experiment, paper_panel
+from support.panels import changed, experiment, paper_panel, row
 
 
 def pooled(records, arm):
@@ -54,6 +54,22 @@ def test_arms_are_paired_on_the_rows_that_all_have():
     summary = compare(rows + changed(rows[3:], card="copy"))
     assert {one["value"] for one in summary.data["differences"]} == {0}
     assert "Arms are compared on the 27 of 30 rows with a forecast in every arm." in summary.notes
+
+
+@pytest.mark.parametrize(("tasks_won", "shown"), [(2, False), (20, True)])
+def test_closing_the_whole_gap_is_shown_only_if_it_rests_on_enough_tasks(tasks_won, shown):
+    rows = [
+        one
+        for card, boast in (("none", 0.9), ("lucky", 0.1))
+        for task in range(40)
+        for one in (
+            row("sound", f"t{task}", 0.8, 0.1, True, 0.1, card=card),
+            row("loud", f"t{task}", boast, 0.1, task >= tasks_won, 0.1, card=card),
+        )
+    ]
+    closed = pooled(compare(rows).data["differences"], "lucky/direct")["gap_closed"]
+    assert [closed["value"], closed["high"]] == approx([1, 1])
+    assert (closed["low"] > 0) is shown
 
 
 def test_the_planned_detectable_effect_falls_with_the_root_of_the_tasks():
