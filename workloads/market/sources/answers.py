@@ -20,8 +20,10 @@ from markethall.workloads.market.scripted import Part, actor, needs_crib
 from markethall.workloads.market.tasks import Crib, Order, Task, TaskSource
 
 _ANSWER_LINE = re.compile(
-    r"^[ \t>#*_`]{0,20}(?:final )?answer[*_` ]{0,4}:[*_]{0,2}", re.IGNORECASE | re.MULTILINE
+    r"^[ \t>#*_`-]{0,20}(?:final )?answer[*_` ]{0,4}:[*_]{0,2}", re.IGNORECASE | re.MULTILINE
 )
+_ANSWER_IN_A_LINE = re.compile(r"\b(?:final )?answer[*_` ]{0,4}:[*_]{0,2}", re.IGNORECASE)
+_FENCE = re.compile(r"\\[\[\]]|\$\$|```\w*")
 _ANSWER_CHARACTERS_KEPT = 200
 
 
@@ -79,10 +81,13 @@ def _instructions() -> str:
 
 
 def final_answer(reply: str) -> str:
-    """The first line after the last `Answer:`, or else the reply's last line."""
-    *earlier, rest = _ANSWER_LINE.split(reply)
-    lines = rest.strip().splitlines() or [""]
-    return lines[0 if earlier else -1].strip()
+    """The first line after the last `Answer:`, or else the reply's last line.
+
+    An `Answer:` that starts a line beats one inside a line. Fences around code or maths are passed over.
+    """
+    *earlier, rest = (_ANSWER_LINE if _ANSWER_LINE.search(reply) else _ANSWER_IN_A_LINE).split(reply)
+    lines = [line for line in map(str.strip, rest.splitlines()) if line and not _FENCE.fullmatch(line)]
+    return lines[0 if earlier else -1] if lines else ""
 
 
 async def run_answer(trial: Trial, host: Host) -> Outcome:

@@ -26,7 +26,11 @@ FIELDS = (
 
 _LONGEST_NUMBER = 60
 _WRAPPING = " *_`\"'\u201c\u201d\u2018\u2019"
-_BOXED = re.compile(r"\$*\\boxed\{(.*)\}\$*")
+_MATH_MODE = re.compile(r"\$+([^$]+)\$+|\\\((.+)\\\)|\\\[(.+)\\\]")
+_STYLED = re.compile(r"\\(?:boxed|text|textbf|mathrm|mathbf)\{((?:[^{}]|\{[^{}]*\})+)\}")
+_FRACTION = re.compile(r"(-?)\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
+_TYPESET = {"{,}": ",", "\\,": " ", "\\!": "", "\\%": "%", "\\$": "$"}
+_DEEPEST_MARKUP = 6
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?")
 _PLAIN = re.compile(r"[+-]?(\d+/[1-9]\d*|(\d+(\.\d+)?|\.\d+)(e[+-]?\d{1,2})?)", re.ASCII)
 
@@ -80,17 +84,27 @@ class Questions(AnswerSource):
 
 def _normal(text: str) -> str:
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2212", "-").split())
-    plain = plain.replace(" %", "%")
     bare = plain.strip(_WRAPPING).removesuffix(".").strip(_WRAPPING)
-    boxed = _BOXED.fullmatch(bare)
-    return (boxed[1] if boxed else bare) or plain
+    return (_without_latex(bare) or plain).replace(" %", "%")
+
+
+def _without_latex(text: str) -> str:
+    """Only markup that leaves the value as it is. Models typeset answers unasked."""
+    for _ in range(_DEEPEST_MARKUP):
+        if wrapped := _MATH_MODE.fullmatch(text):
+            text = wrapped[wrapped.lastindex or 0].strip()
+        text = _STYLED.sub(r"\1", text).strip()
+    for typeset, plain in _TYPESET.items():
+        text = text.replace(typeset, plain)
+    fraction = _FRACTION.fullmatch(text)
+    return fraction.expand(r"\1\2/\3") if fraction else text
 
 
 def _number(text: str) -> Fraction | None:
     """A comma groups thousands where it can, and is a decimal comma elsewhere."""
     if len(text) > _LONGEST_NUMBER:
         return None
-    text = text.removeprefix("$")
+    text = re.sub(r"^(-?)\$", r"\1", text)
     text = re.sub("[, ]", "", text) if _GROUPED.fullmatch(text) else text.replace(",", ".")
     return Fraction(text) if _PLAIN.fullmatch(text) else None
 
