@@ -1,6 +1,6 @@
 """The functions behind `import markethall`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,10 +42,21 @@ def load_run(folder: AnyPath) -> "dict[str, pa.Table]":
 
 
 def analyze_panel(
-    source: AnyPath, *, prices: AnyPath | None = None, penalty: float = 2.0, max_reserve: float = 1.0
+    source: "AnyPath | pa.Table | Sequence[Mapping[str, Any]]",
+    *,
+    prices: AnyPath | None = None,
+    penalty: float = 2.0,
+    max_reserve: float = 1.0,
 ) -> "Summary":
-    """Calibration and auction figures of a run folder or a panel file. `.data` is `market analyze --json`."""
+    """Calibration and auction figures. `.data` is `market analyze --json`.
+
+    The source is a run folder, a panel file, or a panel as an Arrow table, a data frame or a list of dicts.
+    """
+    from markethall.results.reader.records import Unsaved
     from markethall.workloads.market.analysis.analyze import analyze
+    from markethall.workloads.market.analysis.panel import load_panel
     from markethall.workloads.market.analysis.source import load_source
 
-    return analyze(load_source(source, prices), penalty, max_reserve)
+    if isinstance(source, str | PathLike):
+        return analyze(load_source(source, prices), penalty, max_reserve)
+    return analyze(load_panel(Unsaved.of(source), prices), penalty, max_reserve)

@@ -6,6 +6,8 @@ import json
 import shutil
 import tomllib
 
+import numpy
+import pyarrow
 import pytest
 
 import markethall
@@ -104,3 +106,18 @@ def test_a_panel_file_is_analysed(tmp_path):
     figures = markethall.analyze_panel(tmp_path / "panel.json", prices=tmp_path / "prices.csv").data
     assert figures["pooled"]["brier"] == pytest.approx((0.01 + 0.36) / 2)
     assert figures["pooled"]["token_ratio"] == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize("form", [list, pyarrow.Table.from_pylist])
+def test_a_panel_in_memory_is_read_and_checked_like_a_file(form):
+    rows = [
+        {"task": f"t{y}", "model": "m", "p": numpy.float64(0.9), "outcome": numpy.int64(y)} for y in (0, 1)
+    ]
+    assert markethall.analyze_panel(form(rows)).data["pooled"]["brier"] == pytest.approx((0.81 + 0.01) / 2)
+    with pytest.raises(markethall.InputError, match="the table, row 3: a duplicate of row 1"):
+        markethall.analyze_panel(form(rows + rows))
+
+
+def test_what_is_no_panel_is_refused():
+    with pytest.raises(markethall.InputError, match="give a path, an Arrow table"):
+        markethall.analyze_panel(7)

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from markethall.results.errors import InputError
@@ -16,6 +17,39 @@ _GAP = re.compile(r"(?:[\s\ufeff\x1a]++|(?:#|//|```)[^\r\n{]*+(?![^\r\n]))*+")
 """What may stand between JSON values: space, Markdown fences, and comment lines that hide no row."""
 
 Numbered = list[tuple[int, Any]]
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    """A table in memory, as the bytes of a file, so that it meets the same checks as one."""
+
+    data: bytes
+
+    @classmethod
+    def of(cls, table: Any) -> "Unsaved":
+        """From a list of dicts, or from what Arrow can take: its own tables, pandas, Polars."""
+        import pyarrow
+        import pyarrow.parquet
+
+        try:
+            if isinstance(table, Sequence):
+                return cls(json.dumps(list(table), default=_plain).encode())
+            sink = pyarrow.BufferOutputStream()
+            pyarrow.parquet.write_table(pyarrow.table(table), sink)
+            return cls(sink.getvalue().to_pybytes())
+        except (pyarrow.ArrowException, TypeError, ValueError) as error:
+            raise InputError(
+                f"the table cannot be read ({error}); "
+                "give a path, an Arrow table, a data frame or a list of dicts"
+            ) from None
+
+    def __str__(self) -> str:
+        return "the table"
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars as Python's, and dates and decimals as text."""
+    return value.item() if hasattr(value, "item") else str(value)
 
 
 def looks_like_json(text: str) -> bool:

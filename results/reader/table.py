@@ -8,25 +8,26 @@ from markethall.results.errors import InputError
 from markethall.results.reader import values
 from markethall.results.reader.fields import Field, Row, header_key
 from markethall.results.reader.grids import Cells, Grid, Unreadable, delimited_grid, workbook_grid
-from markethall.results.reader.records import json_grid, looks_like_json, parquet_grid
+from markethall.results.reader.records import Unsaved, json_grid, looks_like_json, parquet_grid
 from markethall.results.reader.text import AnyPath, decode, read_bytes
 
 MAX_PROBLEMS_SHOWN = 5
 _LONGEST_QUOTE = 60
 
 
-def read_table(path: AnyPath, fields: Sequence[Field], *, empty_ok: bool = False) -> list[Row]:
+def read_table(path: AnyPath | Unsaved, fields: Sequence[Field], *, empty_ok: bool = False) -> list[Row]:
     """Read CSV, TSV, xlsx, JSON, JSON Lines or Parquet, told apart by content and not by name.
 
     Every row is returned or the file is refused: only blank rows and repeated headers are passed over.
     """
     file = str(path)
-    grid = _grid(read_bytes(path), fields, file)
+    grid = _grid(path.data if isinstance(path, Unsaved) else read_bytes(path), fields, file)
     columns = {field.name: _columns_of(field, grid.headers) for field in fields}
     if grid.rows or grid.headers:
         _check_headers(grid.headers, fields, columns, file)
     if not grid.rows and not empty_ok:
         raise InputError(f"{file}: there are no rows in it")
+    _check_currencies(grid.headers, fields, columns, file)
     rows = _typed_rows(grid, fields, columns, file)
     _check_keys(rows, [field.name for field in fields if field.key])
     return rows
@@ -65,6 +66,15 @@ def _check_headers(
         f"{file}: no column named {' or '.join(repr(field.name) for field in absent)}; {fix}. "
         f"The headers found are: {seen}"
     )
+
+
+def _check_currencies(
+    headers: Sequence[str], fields: Sequence[Field], columns: Mapping[str, list[int]], file: str
+) -> None:
+    """Headers are compared without their signs, so a cost in euros would be read as dollars."""
+    for header in (headers[i] for field in fields if field.kind == "money" for i in columns[field.name]):
+        if values.names_other_currency(header):
+            raise InputError(f"{file}: the column {_quote(header)} is not in dollars; convert it")
 
 
 def _typed_rows(

@@ -60,6 +60,12 @@ def convert(cell: Any, field: Field, marks: set[str], usual_mark: str | None) ->
     return _text(cell, field)
 
 
+def names_other_currency(text: str) -> bool:
+    return any(
+        unicodedata.category(sign) == "Sc" and sign != "$" for sign in unicodedata.normalize("NFKC", text)
+    )
+
+
 def _tidy(text: str) -> str:
     return (text if text.isascii() else _INVISIBLE.sub("", text)).strip()
 
@@ -130,8 +136,7 @@ def _number(cell: Any, field: Field, marks: set[str], usual_mark: str | None) ->
         return Decimal(cell)
     readings = _readings(cell)
     if not readings:
-        foreign = re.search("[\u20ac\xa3\xa5]", cell)
-        raise ValueError("is not in dollars; convert it" if foreign else "is not a number")
+        raise ValueError("is not in dollars; convert it" if names_other_currency(cell) else "is not a number")
     if "%" in cell and field.kind in ("money", "integer"):
         raise ValueError("is a percentage, where an amount is expected")
     if _DOLLARS.search(cell.casefold()) and field.kind in ("probability", "integer"):

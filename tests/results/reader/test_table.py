@@ -203,3 +203,12 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, form):
             data[at : at + chance.randint(0, 2)] = junk
         with contextlib.suppress(InputError):
             assert all(0 <= row["p"] <= 1 and row["tokens"] >= 0 for row in read(bytes(data)))
+
+
+@pytest.mark.parametrize("sign", ["\u20ac", "\xa3", "\xa2", "\u20b9"])
+def test_a_header_in_another_currency_is_refused(tmp_path, sign):
+    (tmp_path / "dollars.csv").write_text(PLAIN.replace("cost", "Cost ($)"))
+    assert [row.values for row in read_table(tmp_path / "dollars.csv", FIELDS)] == ROWS
+    (tmp_path / "other.csv").write_text(PLAIN.replace("cost", f"Cost ({sign})"))
+    with pytest.raises(InputError, match="is not in dollars"):
+        read_table(tmp_path / "other.csv", FIELDS)

@@ -9,12 +9,14 @@ from typing import NamedTuple, overload
 
 from markethall.results.errors import InputError
 from markethall.results.reader import Field, Row, read_table
+from markethall.results.reader.records import Unsaved
 from markethall.workloads.market.analysis.prices import listed_price, read_prices
 from markethall.workloads.market.analysis.unscored import Attempts, count_attempts
 
 NO_CARD = "none"
 DEFAULT_STYLE = "direct"
 _NEAR_MISS = 0.85
+_UNREAD_SHOWN = 12
 
 
 class Arm(NamedTuple):
@@ -125,7 +127,7 @@ PANEL_FIELDS = (
 )
 
 
-def load_panel(path: str | PathLike[str], prices: str | PathLike[str] | None = None) -> Panel:
+def load_panel(path: str | PathLike[str] | Unsaved, prices: str | PathLike[str] | None = None) -> Panel:
     """Read a panel file. Prices come from `prices`, else its own price column, else the public list."""
     table = read_table(path, PANEL_FIELDS)
     _check_spellings(table)
@@ -135,7 +137,11 @@ def load_panel(path: str | PathLike[str], prices: str | PathLike[str] | None = N
     price_of, notes = _prices(scored, prices)
     rows = tuple(_panel_row(row, price_of.get(row["agent"], row["blended_price"])) for row in scored)
     attempts = count_attempts((row["agent"], row["outcome"]) for row in table)
-    return Panel(rows, (*_unread_notes(table[0]), *_unscored_notes(table, attempts), *notes), attempts)
+    return Panel(
+        rows,
+        (*(_unread_notes(table[0]) or _lacking_notes(table)), *_unscored_notes(table, attempts), *notes),
+        attempts,
+    )
 
 
 def _check_spellings(table: Sequence[Row]) -> None:
@@ -160,6 +166,17 @@ def _unread_notes(row: Row) -> list[str]:
         if header not in known
         and (near := difflib.get_close_matches(header.casefold(), known, 1, _NEAR_MISS))
     ]
+
+
+def _lacking_notes(table: Sequence[Row]) -> list[str]:
+    """Where a figure has no column, one of those that were not read may well be it."""
+    needed = (("p",), ("stated_usd", "stated_tokens"), ("cost_usd",))
+    lacking = [names for names in needed if all(row[name] is None for row in table for name in names)]
+    if not lacking or not table[0].extra:
+        return []
+    wanted = ", and no ".join(" or ".join(names) for names in lacking)
+    unread = ", ".join(repr(header[:40]) for header in list(table[0].extra)[:_UNREAD_SHOWN])
+    return [f"{table[0].file} gives no {wanted}. Rename a column if it is one of those not read: {unread}."]
 
 
 def _panel_row(row: Row, price: float | None) -> PanelRow:

@@ -1,6 +1,7 @@
 """Blended prices, in dollars per token, for panels whose agents stated tokens but no dollars."""
 
 import math
+from itertools import product
 from os import PathLike
 
 from markethall.results.reader import Field, Row, read_table
@@ -18,8 +19,11 @@ _TOKENS_IN |= {"milliontokens": MILLION, "million": MILLION, "mtok": MILLION}
 
 
 def _per_million(side: str) -> Field:
-    endings = ("price", "usd", "usd_per_1m_tokens", "usd_per_million", "per_million", "per_1m", "mtok")
-    return Field(side, "money", aliases=tuple(f"{side}_{end}" for end in endings), required=False, minimum=0)
+    """Also under headers such as `Input price ($/1M tokens)`."""
+    units = [unit for unit, tokens in _TOKENS_IN.items() if tokens == MILLION]
+    endings = ["", *units, *(f"per_{unit}" for unit in units)]
+    aliases = tuple(map("_".join, product([side], ("", "price"), ("", "usd"), endings)))
+    return Field(side, "money", aliases=aliases, required=False, minimum=0)
 
 
 _FIELDS = (

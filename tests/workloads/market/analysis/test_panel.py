@@ -84,3 +84,15 @@ def test_a_misspelt_column_is_pointed_out(saved):
 def test_sources_whose_arms_collide_become_separate_arms(saved):
     paths = [saved("task,agent,outcome,p\na,m,1,0.5\n", name) for name in ("before.csv", "after.csv")]
     assert [row.card for row in load_sources(paths)] == ["1:before:none", "2:after:none"]
+
+
+def test_a_price_table_may_carry_its_unit_in_its_headers(saved):
+    table = "Model;Input ($/1M tokens);Output price (USD per MTok)\nm;1,25;10\n"
+    assert read_prices(saved(table)) == {"m": approx(5.625e-6)}
+    with pytest.raises(InputError, match="no price"):
+        read_prices(saved(table.replace("1M", "1K")))
+
+
+def test_unread_columns_are_named_when_a_figure_has_none(saved):
+    (note,) = load_panel(saved("task,agent,outcome,Confidence,stated_usd,cost\nt,m,1,0.5,1,1\n")).notes
+    assert note.endswith("gives no p. Rename a column if it is one of those not read: 'Confidence'.")
