@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from importlib import resources
 from pathlib import Path
 
@@ -81,10 +81,19 @@ def _find(entry: str, folder: Path) -> Card:
     )
 
 
+class _Misspelt(jinja2.StrictUndefined):
+    @property
+    def _undefined_message(self) -> str:
+        if not is_dataclass(self._undefined_obj) or not isinstance(self._undefined_name, str):
+            return super()._undefined_message
+        known = [name for name in dir(self._undefined_obj) if not name.startswith("_")]
+        if self._undefined_hint or self._undefined_name in known:
+            return super()._undefined_message
+        return f"there is no {self._undefined_name!r}; {suggest(self._undefined_name, known)}"
+
+
 def _template_card(name: str, source: str, where: str) -> Card:
-    environment = ImmutableSandboxedEnvironment(
-        undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    environment = ImmutableSandboxedEnvironment(undefined=_Misspelt, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {
         "percent": _shown("{:.0%}".format),
         "points": _shown(lambda share: f"{abs(share) * 100:.0f} points"),

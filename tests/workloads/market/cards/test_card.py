@@ -99,7 +99,7 @@ def test_the_placebo_is_the_same_whatever_the_history():
     [
         ("{{ histroy.tasks }}", "did you mean 'history'"),
         ("{{ history.passrate }}", "passrate"),
-        ("{{ history.passrate | percent }}", "passrate"),
+        ("{{ history.passrate | percent }}", "no 'passrate'; did you mean 'pass_rate'"),
         ("one\n{% if %}", "line 2"),
         ("{{ history.tasks | nope }}", "nope"),
         ("{{ history.pass_rate * 100 }}", "with 0 tasks of history"),
