@@ -1,6 +1,7 @@
 """Every allocation rule on one panel, against full information."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -129,13 +130,20 @@ def rule_figures(board: Board, results: Results) -> dict[str, dict[str, Any]]:
     return figures
 
 
+def cost_column(title: str, lines: Iterable[Mapping[str, Any]]) -> Column:
+    """In cents, unless the tasks are so cheap that the dearest line would then lose its first two digits."""
+    dearest = max((line["cost"] or 0 for line in lines), default=0)
+    places = min(6, 1 - math.floor(math.log10(dearest))) if 0 < dearest < 1 else 2
+    return Column(title, f"$,.{places}f")
+
+
 def rules_table(title: str, rules: Mapping[str, Mapping[str, Any]], note: str) -> Table:
-    columns = [Column("Rule"), Column("Solved", ",.1f"), Column("Cost", "$,.2f"), Column("Surplus", "$,.2f")]
-    columns += [Column("Gap closed", ".0%")]
+    known = {name: rule for name, rule in rules.items() if rule["surplus"] is not None}
+    columns = [Column("Rule"), Column("Solved", ",.1f"), cost_column("Cost", known.values())]
+    columns += [Column("Surplus", "$,.2f"), Column("Gap closed", ".0%")]
     columns += [
         Column(words, "$,.2f") for words in ("Wrong agent", "Hopeless", "Left solvable", "Excess cost")
     ]
-    known = {name: rule for name, rule in rules.items() if rule["surplus"] is not None}
     rows: list[list[Cell]] = [
         [
             name,

@@ -9,7 +9,13 @@ import numpy as np
 
 from markethall.results.summary import Cell, Column, Summary, Table
 from markethall.workloads.market.analysis import live
-from markethall.workloads.market.analysis.allocation import board_notes, board_of, rule_figures, rules_table
+from markethall.workloads.market.analysis.allocation import (
+    board_notes,
+    board_of,
+    cost_column,
+    rule_figures,
+    rules_table,
+)
 from markethall.workloads.market.analysis.frame import by_arm, selection_notes
 from markethall.workloads.market.analysis.live import NANODOLLARS, Bid, Books, MarketRules, Verdict
 from markethall.workloads.market.analysis.panel import PanelRow, notes_of
@@ -104,9 +110,9 @@ def _tables(data: dict[str, Any]) -> list[Table]:
     heads += [Column(words, "$,.2f") for words in ("Surplus", "Principal's profit", "Agents' profit")]
     line: list[Cell] = [*data["tasks"].values(), data["attempts"], cell(data, "surplus")]
     line += [data["principal_profit"], data["agent_profit"]]
-    columns = _AGENT_COLUMNS | (
-        {"reputation": Column("Reputation", ".2f")} if data["settings"]["reputation"] else {}
-    )
+    columns = _AGENT_COLUMNS | {"cost": cost_column(_AGENT_COLUMNS["cost"].title, data["agents"].values())}
+    if data["settings"]["reputation"]:
+        columns["reputation"] = Column("Reputation", ".2f")
     rows = [[name, *(figures[key] for key in columns)] for name, figures in data["agents"].items()]
     return [
         Table(

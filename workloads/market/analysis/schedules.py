@@ -25,7 +25,7 @@ _COLUMNS = {
     "brier": Column("Brier", ".3f"),
     "stated_seconds": Column("Stated seconds", ",.1f"),
     "seconds": Column("Seconds", ",.1f"),
-    "cost": Column("Cost", "$.3f"),
+    "cost": Column("Cost", "$.4f"),
 }
 
 Option = tuple[str, int | None]

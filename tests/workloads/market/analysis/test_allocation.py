@@ -164,3 +164,9 @@ def test_no_share_is_given_of_a_gap_too_small_to_see():
         return allocate(rows, 2).data["rules"]["full_information"]["gap_closed"]
 
     assert (closed(0.0002), closed(0.02)) == (None, 1)
+
+
+@pytest.mark.parametrize(("cost", "shown"), [(0.00042, "$0.00042"), (0.42, "$0.42"), (42, "$42.00")])
+def test_a_cheap_tasks_cost_is_not_shown_as_zero(cost, shown):
+    table = allocate([row("a", "t", 0.9, cost, 1, cost)], 100).tables[0]
+    assert table.columns[2].text(table.rows[0][2]) == shown
