@@ -28,9 +28,9 @@ class Events:
             self.warnings = [*self.warnings, message][-_MOST_WARNINGS_KEPT:]
             self._on_message(message)
 
-    def tell(self, message: str) -> None:
+    def tell(self, event: str, message: str, **facts: object) -> None:
         """The same for news that is soon out of date."""
-        self.log("notice", message=message)
+        self.log(event, message=message, **facts)
         self._on_message(message)
 
     def flush(self) -> None:

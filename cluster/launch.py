@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -96,12 +96,16 @@ def run_sweep(
         route_to(options.address)
     workloads = sweep.workloads(out, remote=options.address is not None)
     try:
-        with Exporter(options.metrics_host, options.metrics_port) as exporter, Store(out) as store:
+        with (
+            ExitStack() as until_published,
+            Exporter(options.metrics_host, options.metrics_port) as exporter,
+            Store(out) as store,
+        ):
             for workload in workloads.values():
                 workload.start()
             store.set_fact("metrics_url", exporter.url)
             plan = Plan(workloads, store.records(), regrade=options.regrade)
-            _execute(sweep, plan, store, options, _Exporting(exporter, watcher or Watcher()))
+            _execute(sweep, plan, store, options, _Exporting(exporter, watcher or Watcher()), until_published)
             with Run(out) as run:
                 summaries = summarise(run, workloads)
             publish(store, summaries)
@@ -127,7 +131,9 @@ class _Exporting(Watcher):
         self.watcher.message(text)
 
 
-def _execute(sweep: Sweep, plan: Plan, store: Store, options: RunOptions, watcher: Watcher) -> None:
+def _execute(
+    sweep: Sweep, plan: Plan, store: Store, options: RunOptions, watcher: Watcher, until_published: ExitStack
+) -> None:
     proposals, address = plan.begin(), options.address
     agents = {trial.agent for trial in proposals.to_run} | {batch.like.agent for batch in plan.upcoming()}
     keys = _keys(sweep, agents)
@@ -137,7 +143,8 @@ def _execute(sweep: Sweep, plan: Plan, store: Store, options: RunOptions, watche
         store.commit()
         return
     interrupts = Interrupts()
-    with closing(Events(store.folder, watcher.message)) as events, ray_session(address), interrupts.counted():
+    with closing(Events(store.folder, watcher.message)) as events, ray_session(address):
+        until_published.enter_context(interrupts.counted())  # a late Ctrl-C must not leave old tables
         # Ray is first imported inside its session.
         from markethall.cluster.coordinator import Coordinator
         from markethall.cluster.fleet import Fleet

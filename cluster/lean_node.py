@@ -3,8 +3,10 @@
 Ray has no settings for these. Should a later Ray rename one, the patch fails before anything starts.
 """
 
+import os
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from unittest import mock
 
@@ -20,8 +22,33 @@ _NO_DASHBOARD_AGENT = [
 
 
 @contextmanager
-def lean_node(own_address: str) -> Iterator[None]:
+def own_sessions() -> Iterator[None]:
+    """Ctrl-C signals a whole process group, and would end the workers with their calls in flight.
+
+    So the Ray processes that start within this get groups of their own, which are emptied at its end.
+    They still end when this process is killed.
+    """
     from ray._private import services
+
+    popen, groups = services.ConsolePopen, []
+
+    def start(*arguments: Any, **options: Any) -> Any:
+        process = popen(*arguments, **options, start_new_session=True)
+        groups.append(process.pid)
+        return process
+
+    try:
+        with mock.patch.object(services, "ConsolePopen", start):
+            yield
+    finally:
+        for group in groups:
+            with suppress(OSError):
+                os.killpg(group, signal.SIGKILL)
+
+
+@contextmanager
+def lean_node(own_address: str) -> Iterator[None]:
+    from ray._private import ray_constants, services
     from ray._private.node import Node
 
     start_process = services.start_ray_process
@@ -37,6 +64,8 @@ def lean_node(own_address: str) -> Iterator[None]:
         mock.patch.object(services, "start_ray_process", start),
         # Ray would find its address by asking for the route to a public resolver.
         mock.patch.object(services, "node_ip_address_from_perspective", return_value=own_address),
+        # The setting that keeps Ray's other processes on loopback would also forbid this one to join a head.
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", True),
     ):
         try:
             yield

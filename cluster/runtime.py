@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
-from markethall.cluster.lean_node import lean_node
+from markethall.cluster.lean_node import lean_node, own_sessions
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.lock import FILE_NAME as LOCK_NAME
 from markethall.results.lock import is_locked, take_lock
@@ -47,7 +47,7 @@ def ray_session(address: str | None) -> AbstractContextManager[None]:
 def _embedded() -> Iterator[None]:
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     environment = RAY_ENVIRONMENT | LOOPBACK_ONLY | _ONE_THREAD | token
-    with _scratch_folder() as folder, _environment(environment), _connected():
+    with _scratch_folder() as folder, _environment(environment), own_sessions(), _connected():
         import ray
 
         with lean_node("127.0.0.1"):

@@ -8,8 +8,15 @@ from markethall.cluster.lean_node import lean_node
 from markethall.cluster.runtime import LOOPBACK_ONLY, OBJECT_STORE_BYTES, RAY_ENVIRONMENT, route_to
 from markethall.results.errors import InputError
 
+_WORKER_PORTS = range(10002, 20000)
+"""Ray's defaults."""
+
 
 def serve_head(host: str, port: int, cpus: int | None, temp_dir: Path | None) -> None:
+    if port in _WORKER_PORTS:
+        raise InputError(
+            f"Ray keeps ports {_WORKER_PORTS[0]} to {_WORKER_PORTS[-1]} for its workers; give another --port"
+        )
     try:
         with socket.create_server((host, port)) as probe:
             own_address = probe.getsockname()[0]
@@ -31,6 +38,9 @@ def _serve(arguments: list[str], own_address: str, cpus: int | None) -> None:
             "set RAY_AUTH_TOKEN to the same long secret on every node; `openssl rand -hex 32` makes one"
         )
     os.environ.update(RAY_ENVIRONMENT, RAY_AUTH_MODE="token")
+    os.environ.setdefault(
+        "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "0"
+    )  # a worker of ours is never idle to Ray
     if own_address.startswith("127."):  # or Ray would take a public address in its place
         os.environ.update(LOOPBACK_ONLY)
     from ray.scripts.scripts import start

@@ -66,7 +66,7 @@ class Supervisor:
     def _listen(self, seconds: float) -> None:
         for report in self._coordinator.fleet.receive(seconds):
             if isinstance(report, messages.Notice):
-                self._coordinator.events.tell(report.message)
+                self._coordinator.events.tell("notice", report.message)
                 self._coordinator.progressed_at = time.time()
             else:
                 self._coordinator.handle(report)
@@ -100,7 +100,8 @@ class Supervisor:
     def _stop(self, reason: str, message: str) -> None:
         if not self._stopping:
             self._stopping = reason
-            self._coordinator.events.warn("stopping", message, reason=reason)
+            events = self._coordinator.events
+            (events.tell if reason == "interrupted" else events.warn)("stopping", message, reason=reason)
             for lease in self._coordinator.leases.values():
                 if lease.trial.needs.cpu_bound or (lease.trial.auxiliary and not lease.trial.agent_identity):
                     self._coordinator.park(lease, reason)
@@ -142,7 +143,9 @@ class Supervisor:
                 if pause.cause == "budget":
                     coordinator.unpause(agent)
         for agent in order.pause:
-            coordinator.pause(agent, Pause("operator", "by order; go on with `markethall control --resume`"))
+            coordinator.pause(
+                agent, Pause("operator", "by order, until `markethall control --resume` or the next `run`")
+            )
         for agent in order.resume:
             coordinator.unpause(agent)
         if order.stop:

@@ -44,6 +44,10 @@ def _notes(status: Status) -> list[str]:
     health = status.health
     if status.state == "live" and health:
         notes += [_live_note(dict(health)), f"Metrics: {status.metrics_url}"]
+    if status.state == "crashed":
+        notes.append(
+            "Its Parquet files and report may be out of date; `markethall export` writes current tables."
+        )
     paused = {name: agent for name, agent in health.get("agents", {}).items() if agent["paused"]}
     notes += [f"{name} is paused: {agent['pause_message']}" for name, agent in paused.items()]
     notes += [
@@ -73,8 +77,13 @@ def _live_note(health: dict[str, Any]) -> str:
     workers = sum(node["workers"] for node in health["nodes"])
     left, checks = health["seconds_left"], health["auxiliary_pending"]
     return (
-        f"{health['running']:,} trials are running on {workers} workers of {len(health['nodes'])} nodes"
+        f"Running: {_count(health['running'], 'trial')} on {_count(workers, 'worker')} "
+        f"of {_count(len(health['nodes']), 'node')}"
         f"{f', with {checks:,} preflights and task proofs under way or to come' if checks else ''}; "
         f"the last progress was {time.time() - health['progressed_at']:,.0f} s ago"
         + (f", and about {timedelta(seconds=round(left))} is left." if left else ".")
     )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -3,15 +3,16 @@
 import os
 import re
 import subprocess
+import tempfile
 
 import pytest
 
 from support.chaos import FAULTS, disturb, failures
-from support.command import COMMAND
+from support.command import COMMAND, markethall
 from support.counting import TESTS_ON_PATH, section
 from support.needs import program
 from support.network import hosts_of, network
-from support.runs import write_sweep
+from support.runs import until, write_sweep
 
 pytestmark = pytest.mark.slow
 
@@ -36,6 +37,31 @@ def test_the_embedded_ray_binds_and_contacts_only_loopback(tmp_path):
     addresses = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "trace").read_text()))
     assert {"127.0.0.1"} <= addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert not (tmp_path / "home" / ".ray").exists()
+
+
+def test_a_worker_joins_a_head_on_loopback(tmp_path):
+    assert (
+        "another --port"
+        in markethall("node", "--head", "--host", "127.0.0.1", "--port", 16379, expect=2).stderr
+    )
+    log, env = tmp_path / "printed", os.environ | {"RAY_AUTH_TOKEN": "a" * 64}
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, network(0) as name, log.open("wb") as printed:
+        (host,) = hosts_of(name, 0)
+        nodes = []
+
+        def started():
+            assert all(node.poll() is None for node in nodes), log.read_text()
+            return log.read_text().count("Ray runtime started") == len(nodes)
+
+        for words in (
+            ["--head", "--host", "127.0.0.1", "--temp-dir", folder],
+            ["--address", "127.0.0.1:6379"],
+        ):
+            command = host.command(*COMMAND, "node", "--cpus", 0, *words)
+            nodes.append(subprocess.Popen(command, env=env, stdout=printed, stderr=printed))
+            until(started)
+    for node in nodes:
+        node.wait()
 
 
 @pytest.mark.docker

@@ -101,13 +101,14 @@ def test_kills_and_interrupts_cost_only_the_calls_in_flight(tmp_path):
             assert markethall_json("status", out)["state"] == "live"
             second = markethall("run", tmp_path / "sweep.toml", "--out", out, env=TESTS_ON_PATH, expect=2)
             assert "another coordinator is running" in second.stderr
+        assert "may be out of date" in markethall("status", out).stdout
         crashed = markethall_json("status", out)
         assert (crashed["state"], crashed["pending"], crashed["cut_off_calls"]) == ("crashed", tasks, tasks)
 
         hang_at = 20
         with running(tmp_path) as process:
             until(lambda: any(asked.turn == 12 for asked in endpoint.asked))
-            os.killpg(process.pid, signal.SIGINT)
+            os.killpg(process.pid, signal.SIGTERM)  # unlike SIGINT, never ignored by a background job
             assert process.wait(60) == 1
         drained = status(tmp_path)
         assert (drained.state, drained.cut_off_calls, drained.calls) == (
@@ -123,8 +124,12 @@ def test_kills_and_interrupts_cost_only_the_calls_in_flight(tmp_path):
             os.killpg(process.pid, signal.SIGINT)
             until(lambda: status(tmp_path).health["phase"] == "draining")
             os.killpg(process.pid, signal.SIGINT)
-            assert process.wait(60) == 1
-        assert status(tmp_path).cut_off_calls == 2 * tasks
+            until(lambda: status(tmp_path).health["phase"] == "stopped")
+            process.send_signal(signal.SIGINT)  # one more, while Ray shuts down
+            process.wait(60)
+        stopped = status(tmp_path)
+        assert stopped.cut_off_calls == 2 * tasks and not stopped.health["warnings"]
+        assert len(rows(tmp_path, "calls")) == stopped.calls
 
         hang_at = None
         result = run(tmp_path)
