@@ -57,11 +57,10 @@ def estimate(
     total = sum(line.usd or 0.0 for line in lines)
     unpriced = sorted({line.agent for line in lines if line.usd is None})
     counts = {name: sum(getattr(line, name) for line in measured) for name in ("planned", "scored", "to_run")}
-    notes = [
-        f"{counts['to_run']:,} of {counts['planned']:,} trials are left to run, for about ${total:,.2f}."
-    ]
+    bill = "an unknown bill" if unpriced and not total else f"about ${total:,.2f}"
+    notes = [f"{counts['to_run']:,} of {counts['planned']:,} trials are left to run, for {bill}."]
     if unpriced:
-        notes.append(f"That leaves out {', '.join(unpriced)}: no price is known.")
+        notes.append(f"No price is known for {', '.join(unpriced)}, so no estimate includes that spend.")
     if cap_left is not None and total > cap_left:
         notes.append(f"Only ${max(cap_left, 0):,.2f} is left under limits.usd, so the run may stop early.")
     titles = ["Agent", "Kind", "Planned", "Scored", "To run"]
@@ -89,6 +88,8 @@ def _line(group: _Group, agent: Agent | None) -> _Line:
         basis = "no price"
     elif known:
         each, basis = statistics.fmean(known), f"mean of {len(known):,} scored"
+    elif not like.expected_calls:
+        basis = "its workload expects no calls; a pilot will show any"
     else:
         usage = like.expected_usage
         tokens = f"{usage.prompt_tokens:,} tokens in, {usage.output_tokens:,} out"

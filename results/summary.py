@@ -46,8 +46,13 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     note: str = ""
 
+    def __post_init__(self) -> None:
+        """A plug-in may give a plain title for a column."""
+        columns = [column if isinstance(column, Column) else Column(column) for column in self.columns]
+        object.__setattr__(self, "columns", columns)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Summary:
     tables: Sequence[Table] = ()
     """For people."""
@@ -57,6 +62,10 @@ class Summary:
     """Sentences that a reader must not miss, such as tasks that were set aside."""
     datasets: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     """Rows that the run folder keeps as NAME.parquet."""
+
+    def __repr__(self) -> str:
+        """Short enough for a notebook."""
+        return f"<Summary of tables {[table.title for table in self.tables]} and data {list(self.data)}>"
 
 
 def summary_to_json(summary: Summary) -> dict[str, Any]:

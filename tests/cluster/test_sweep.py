@@ -83,6 +83,13 @@ def test_a_dry_run_states_the_bill_and_its_assumptions_and_writes_nothing(tmp_pa
     assert not (tmp_path / "out").exists()
 
 
+def test_a_dry_run_never_gives_an_unknown_bill_as_nothing(tmp_path):
+    unpriced = plan_sweep(Sweep.load(write_sweep(tmp_path, LOCAL, WORK)), tmp_path / "out")
+    assert unpriced.notes[0] == "3 of 3 trials are left to run, for an unknown bill."
+    no_guess = write_sweep(tmp_path, PRICED, section(tasks=3, turns=2, guess=False))
+    assert "a pilot will show" in plan_sweep(Sweep.load(no_guess), tmp_path / "out").data["lines"][0]["basis"]
+
+
 def ids(tmp_path, text):
     (workload,) = Sweep.load(write_sweep(tmp_path, text)).workloads(tmp_path / "out").values()
     return {trial.id for trial in workload.propose([])}
