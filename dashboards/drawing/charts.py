@@ -57,7 +57,7 @@ class Plot:
     panel_width: int = 230
     """The least, below which panels wrap, or a lone one scrolls."""
     stacked: bool = False
-    overhang: int = 16
+    overhang: int = 22
     """Room on the right, for labels that reach past the last panel."""
 
 
@@ -69,6 +69,8 @@ class Chart:
     """The reader chooses among several by name."""
     half: bool = False
     """It may share a line with its neighbour."""
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """What its words mean."""
 
 
 def series_colour(index: int) -> str:
@@ -231,12 +233,12 @@ def shaded_cells(
     return Panel([trace], axis(title, range=[-0.5, len(heads) - 0.5], **ticks, **bare), bare)
 
 
-def waterfall(start: float, parts: Mapping[str, float]) -> Plot:
+def waterfall(start: float, parts: Mapping[str, float], end: float) -> Plot:
     """From the starting capital, through the gains and then the losses, each largest first, to net worth."""
     parts = dict(sorted(parts.items(), key=lambda part: (part[1] < 0, -abs(part[1]))))
     names = ["starting capital", *(name.replace("_", " ") for name in parts), "net worth"]
     texts = [DOLLARS.text(start), *(signed(part) for part in parts.values())]
-    texts.append(DOLLARS.text(start + sum(parts.values())))
+    texts.append(DOLLARS.text(end))
     levels = [0.0, start]
     for part in parts.values():
         levels.append(levels[-1] + part)

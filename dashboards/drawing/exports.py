@@ -22,6 +22,9 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
     }
 )
+_LINE_CHARACTERS = 70
+"""About what fits across a page."""
+_SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.")
 
 
@@ -86,7 +89,12 @@ def _latex_cell(text: str, cell: Cell) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """It needs the booktabs package."""
+    """It needs the booktabs package. A wide one shrinks to fit the line, with graphicx."""
+    widths = [
+        max([len(column.title), *(len(column.text(row[i])) for row in table.rows)]) + 2
+        for i, column in enumerate(table.columns)
+    ]
+    wide = sum(widths) > _LINE_CHARACTERS
     rows = [
         " & ".join(_latex_cell(c.text(cell), cell) for c, cell in zip(table.columns, row, strict=True))
         + r" \\"
@@ -94,17 +102,18 @@ def to_latex(table: Table) -> str:
     ]
     caption = f"{table.title}. {table.note}" if table.note else table.title
     lines = [
-        r"% Needs \usepackage{booktabs}",
+        rf"% Needs \usepackage{{booktabs{',graphicx' * wide}}}",
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{_latex(caption)}}}",
+        *[_SHRINK] * wide,
         rf"\begin{{tabular}}{{{''.join('l' if words else 'r' for words in worded_columns(table))}}}",
         r"\toprule",
         " & ".join(_latex(column.title) for column in table.columns) + r" \\",
         r"\midrule",
         *rows,
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}" + "}" * wide,
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -1,5 +1,6 @@
 """How agents are named and coloured, the same on every page."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -11,6 +12,11 @@ from markethall.results.summary import Cell, Table
 SCRIPTED = " (scripted)"
 _ONLY = "only:"
 _VERSUS = " - "
+_SAYS_SO = re.compile(r"scripted(?![a-z])", re.IGNORECASE)
+
+
+def _marked(name: str) -> str:
+    return name if _SAYS_SO.match(name) else name + SCRIPTED
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Roster:
         )
 
     def label(self, name: str) -> str:
-        return name + SCRIPTED if name in self.scripted else name
+        return _marked(name) if name in self.scripted else name
 
     def labels(self, names: Iterable[str]) -> list[str]:
         return [self.label(name) for name in names]
@@ -40,24 +46,31 @@ class Roster:
     def colour(self, name: str) -> str:
         return series_colour(self.names.index(name)) if name in self.names else "muted"
 
-    def groups(self, among: Iterable[str]) -> dict[str, list[str]]:
-        """The agents of each tag, under a label that says whether any is scripted."""
+    def groups(self, among: Sequence[str]) -> dict[str, list[str]]:
+        """The agents of each tag, under a label that says whether any is scripted.
+
+        There are none unless some tag tells agents apart.
+        """
         members: dict[str, list[str]] = {}
         for name in among:
             for tag in dict.fromkeys(self.tags.get(name, ())):
                 members.setdefault(tag, []).append(name)
-        return {tag + self._group_suffix(names): names for tag, names in sorted(members.items())}
+        if all(len(names) == len(among) for names in members.values()):
+            return {}
+        return {self._group_label(tag, names): names for tag, names in sorted(members.items())}
 
-    def _group_suffix(self, names: Sequence[str]) -> str:
+    def _group_label(self, tag: str, names: Sequence[str]) -> str:
         if self.scripted.issuperset(names):
-            return SCRIPTED
-        return "" if self.scripted.isdisjoint(names) else " (partly scripted)"
+            return _marked(tag)
+        return tag if self.scripted.isdisjoint(names) else f"{tag} (partly scripted)"
 
     def mention(self, text: str) -> str:
         """Label an agent where it stands alone, in an `only:` rule, or in a pair."""
         first, versus, second = text.partition(_VERSUS)
-        if text in self.scripted or (text.startswith(_ONLY) and text.removeprefix(_ONLY) in self.scripted):
-            return text + SCRIPTED
+        if text in self.scripted:
+            return self.label(text)
+        if text.startswith(_ONLY):
+            return _ONLY + self.label(text.removeprefix(_ONLY))
         if versus and first in self.names and second in self.names:
             return self.label(first) + versus + self.label(second)
         return text

@@ -7,6 +7,7 @@ from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import DOLLARS, PERCENT, Chart, Mark, Panel, Plot, estimate_of
 from markethall.dashboards.drawing.pages import usd
 from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.report import glossary
 from markethall.dashboards.report.arena_findings import arena_findings
 from markethall.dashboards.report.document import Block, Data, Folded, Section, Shelf, counted
 from markethall.dashboards.report.tags import arena_by_tag
@@ -76,7 +77,9 @@ def _by_day(data: Data, agents: Data, roster: Roster) -> Chart:
             charts.line(range(len(worths)), worths, hover, roster.colour(name), name=label, line=dash)
         )
     days = charts.whole_axis("Day", data["days"])
-    panel = Panel(traces, days, charts.axis("Net worth", "$~s"), marks=[Mark("y", data["capital"])])
+    panel = Panel(
+        traces, days, charts.axis("Net worth", "$~s"), marks=[Mark("y", data["capital"], "capital")]
+    )
     caption = (
         f"The mean at each close, from a capital of {DOLLARS.text(data['capital'])}; day 0 is setup. "
         "Click a name to hide its line, or double-click to see it alone."
@@ -97,7 +100,10 @@ def _against_spend(data: Data, agents: Data, roster: Roster) -> Chart:
         amounts = [row[key] for row in known.values()]
         spread = 0 < min(amounts) < max(amounts) / _LOG_SPREAD
         scale = {"type": "log", "dtick": 1} if spread else {"rangemode": "tozero"}
-        across, up = charts.axis(title, style, **scale), charts.axis("Final net worth", "$~s")
+        across = charts.axis(f"{title} (log scale)" if spread else title, style, **scale)
+        if style.startswith("$") and not spread:
+            across = charts.money_axis(title, **scale)
+        up = charts.axis("Final net worth", "$~s")
         return Plot([Panel(traces, across, up, marks=_yardsticks(data, "y"))], height=320)
 
     views = {"Against tool calls": plot(agents, "tool_calls", "Tool calls per episode", ",~r")}
@@ -142,9 +148,9 @@ def _skills(agents: Data, roster: Roster) -> Chart:
         "Each column is shaded from the lowest agent (orange) to the highest (blue); for failed calls, the "
         "other way round. A dash means that the shop had no occasion to show the skill."
     )
-    return Chart(
-        "Skill profiles", caption, {"": charts.by_row(labels, panel, panel_width=66 * len(SKILL_COLUMNS))}
-    )
+    plot = charts.by_row(labels, panel, panel_width=66 * len(SKILL_COLUMNS))
+    terms = {column.title: glossary.SKILLS[key] for key, column in SKILL_COLUMNS.items()}
+    return Chart("Skill profiles", caption, {"": plot}, terms=terms)
 
 
 def _styles(agents: Data, roster: Roster) -> Chart:
@@ -163,9 +169,8 @@ def _styles(agents: Data, roster: Roster) -> Chart:
     ]
     panel = Panel(traces, charts.axis("Share of episodes", ".0%", range=[0, 1]))
     caption = "Each episode is given one style, by fixed rules on its skills."
-    return Chart(
-        "Styles", caption, {"": charts.by_row(labels, panel, height=26, panel_width=180, stacked=True)}
-    )
+    plot = charts.by_row(labels, panel, height=26, panel_width=180, stacked=True)
+    return Chart("Styles", caption, {"": plot}, terms={style: glossary.STYLES[style] for style in STYLES})
 
 
 def _waterfalls(data: Data, agents: Data, roster: Roster) -> list[Chart]:
@@ -180,7 +185,10 @@ def _waterfalls(data: Data, agents: Data, roster: Roster) -> list[Chart]:
         Chart(
             title,
             caption,
-            {roster.label(name): charts.waterfall(data["capital"], row[key]) for name, row in agents.items()},
+            {
+                roster.label(name): charts.waterfall(data["capital"], row[key], row["net_worth"])
+                for name, row in agents.items()
+            },
             half=True,
         )
         for key, (title, caption) in kinds.items()

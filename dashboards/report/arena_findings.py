@@ -8,6 +8,8 @@ from markethall.dashboards.report.document import Data, counted, in_words, listi
 def arena_findings(data: Data, agents: Data, roster: Roster) -> list[str]:
     """`agents` are those with a score, best first."""
     sentences = [_leader(data, agents, roster), _yardsticks(data, agents, roster), _repeatable(data, roster)]
+    if unscored := [name for name in data["agents"] if name not in agents]:
+        sentences.append(f"No episode of {listing(roster.labels(unscored))} has a score.")
     return [sentence for sentence in sentences if sentence]
 
 

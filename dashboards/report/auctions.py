@@ -6,6 +6,7 @@ from dataclasses import replace
 from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import CENTS, MILLS, Chart, Mark, Panel, Plot, estimate_of
 from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.report import glossary
 from markethall.dashboards.report.document import Data, counted
 from markethall.dashboards.report.forecasts import POOLED
 
@@ -53,9 +54,9 @@ def profits(data: Data, roster: Roster) -> list[Chart]:
         panels.append(Panel(traces, across, title=title, marks=[Mark("x", 0)]))
     caption = (
         f"Each forecast bids alone against a reserve of up to {CENTS.text(data['max_reserve'])}. Cash profit "
-        f"charges the {CENTS.text(data['penalty'])} penalty for failure and the real cost. The paper's "
-        "measure charges neither, and its benchmark knows the outcome but keeps the stated cost. Bars are "
-        "95% intervals over tasks."
+        f"charges the {CENTS.text(data['penalty'])} penalty for failure and the real cost. The measure of "
+        "the MarketBench paper charges neither, and its benchmark knows the outcome but keeps the stated "
+        "cost. Bars are 95% intervals over tasks."
     )
     return [
         Chart("Auction profit", caption, {"": charts.by_row(labels, *panels, height=36, panel_width=200)})
@@ -68,7 +69,7 @@ def terms_grid(data: Data, roster: Roster) -> list[Chart]:
 
     def plot(agent: str | None) -> Plot | None:
         cells = {at: cell["pooled"] if agent is None else cell["agents"][agent] for at, cell in grid.items()}
-        rows, panels = [f"penalty ${penalty:g}" for penalty in penalties], []
+        rows, panels = [f"penalty {_price(penalty)}" for penalty in penalties], []
         for title, (key, _) in _MEASURES.items():
             values = [[cells[penalty, reserve][key] for reserve in reserves] for penalty in penalties]
             known = [abs(value) for line in values for value in line if value is not None]
@@ -76,7 +77,7 @@ def terms_grid(data: Data, roster: Roster) -> list[Chart]:
                 texts = [[MILLS.text(value) for value in line] for line in values]
                 shades = [[_shade(value, max(known)) for value in line] for line in values]
                 panel = charts.shaded_cells(
-                    rows, [f"${top:g}" for top in reserves], texts, shades, "Highest reserve"
+                    rows, list(map(_price, reserves)), texts, shades, "Highest reserve"
                 )
                 panels.append(replace(panel, title=title))
         return charts.by_row(rows, *panels, height=34, panel_width=54 * len(reserves)) if panels else None
@@ -85,6 +86,10 @@ def terms_grid(data: Data, roster: Roster) -> list[Chart]:
     views = {name: one for name, one in plots.items() if one}
     caption = "Profit per task when the same forecasts bid under other terms. Blue is a gain, orange a loss."
     return [Chart("Penalty and reserve", caption, views)] if views else []
+
+
+def _price(dollars: float) -> str:
+    return CENTS.text(dollars) if round(dollars, 2) == dollars else f"${dollars:g}"
 
 
 def _shade(value: float | None, largest: float) -> float:
@@ -118,5 +123,6 @@ def allocation(found: Data, roster: Roster) -> list[Chart]:
             "Allocation rules",
             caption,
             {"": charts.by_row(labels, *panels, height=24, panel_width=200, stacked=True)},
+            terms=glossary.ALLOCATION,
         )
     ]

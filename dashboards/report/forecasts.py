@@ -6,6 +6,7 @@ from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import MILLS, PERCENT, Chart, Mark, Panel, Plot, estimate_of
 from markethall.dashboards.drawing.pages import usd
 from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.report import glossary
 from markethall.dashboards.report.document import Data, clear_of_zero, counted
 from markethall.results.summary import Column, Estimate
 
@@ -146,9 +147,8 @@ def _against_baselines(comparison: Data) -> Chart:
     caption = (
         "The baselines are simple statistics of past results. A card must beat them to be worth its tokens."
     )
-    return Chart(
-        "Cards against baselines", caption, {"": charts.by_row(names, panel, height=26, panel_width=190)}
-    )
+    plot = charts.by_row(names, panel, height=26, panel_width=190)
+    return Chart("Cards against baselines", caption, {"": plot}, terms=glossary.BASELINES)
 
 
 def schedules(found: Data | None, roster: Roster) -> list[Chart]:

@@ -45,6 +45,8 @@ def live_section(summary: Summary, roster: Roster) -> Section:
     )
     if data["surplus"] is not None:
         finding += f", for a surplus of {in_words(estimate_of(data, 'surplus'), CENTS)}"
+    if unsettled := data["tasks"]["pending"] + data["tasks"]["errored"]:
+        finding += f", with {counted(unsettled, 'task')} pending or errored"
     labels, accounts = roster.labels(data["agents"]), data["agents"].values()
     trace = charts.bars(labels, [account["profit"] for account in accounts], CENTS, "series0")
     panel = Panel([trace], charts.money_axis("Profit"), marks=[Mark("x", 0)])

@@ -41,7 +41,7 @@ def _best_forecaster(agents: Data, roster: Roster) -> str:
     best = min(scored, key=lambda name: scored[name]["brier"])
     brier = in_words(estimate_of(scored[best], "brier"), Column("", ".3f"))
     has = "the lowest Brier score," if len(scored) > 1 else "a Brier score of"
-    sentence = f"{roster.label(best)} has {has} {brier}."
+    sentence = f"{roster.label(best)} has {has} {brier}.{_overlaps(scored, best, 'brier')}"
     skills = [row["brier_skill"] for row in scored.values() if row["brier_skill"] is not None]
     if skills:
         beat = sum(skill > 0 for skill in skills)
@@ -50,6 +50,17 @@ def _best_forecaster(agents: Data, roster: Roster) -> str:
             "rate."
         )
     return sentence
+
+
+def _overlaps(agents: Data, best: str, key: str) -> str:
+    """So that coming first is not read as being shown to be best."""
+    bounds = {name: estimate_of(row, key)[1:] for name, row in agents.items()}
+    low, high = bounds.pop(best)
+    if low is None or high is None:
+        return ""
+    close = sum(a is not None and b is not None and a <= high and low <= b for a, b in bounds.values())
+    others = "that of 1 other agent" if close == 1 else f"those of {close} other agents"
+    return f" Its interval overlaps {others}." if close else ""
 
 
 def _auction(agents: Data, roster: Roster) -> str:
@@ -64,7 +75,7 @@ def _auction(agents: Data, roster: Roster) -> str:
         f"In the auction, {roster.label(best)} has {has} "
         f"{in_words(estimate_of(row, 'cash_profit'), MILLS)} a task, against "
         f"{MILLS.text(row['full_information_profit'])} with full information."
-    )
+    ) + _overlaps(bidders, best, "cash_profit")
     by_paper = max(bidders, key=lambda name: bidders[name]["realized_profit"])
     if bidders[by_paper]["realized_profit"] > row["realized_profit"]:
         cash = MILLS.text(bidders[by_paper]["cash_profit"])
@@ -103,4 +114,4 @@ def _cards(comparison: Data | None) -> str:
     changes = "; ".join(
         f"{arm} is clearly {way} in {listing(names, 5)}" for (arm, way), names in clear.items()
     )
-    return f"Against {comparison['reference']}, {changes}."
+    return f"Compared with the card and style {comparison['reference']}, {changes}."

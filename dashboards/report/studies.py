@@ -102,7 +102,7 @@ def _importances(shares: Data) -> Chart:
     names = sorted(shares, key=lambda name: -shares[name])[:_MOST_PARAMETERS]
     trace = charts.bars(names, [shares[name] for name in names], PERCENT, "series0")
     plot = charts.by_row(names, Panel([trace], charts.axis("Importance", ".0%")), height=22, panel_width=180)
-    caption = (
-        f"The {len(names)} of {counted(len(shares), 'parameter')} that did most to set good candidates apart."
-    )
+    caption = "How much each parameter did to set good candidates apart."
+    if len(names) < len(shares):
+        caption += f" These are the first {len(names)} of {len(shares)}."
     return Chart("Parameter importances", caption, {"": plot}, half=True)

@@ -1,11 +1,10 @@
-"""The front page: is the run healthy, and if not, what should be done?"""
+"""The front page: the run's health, progress and spend."""
 
 import time
-from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import accumulate
-from typing import Any, NamedTuple
 
+from markethall.dashboards.concerns import concerns
 from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import Chart, Mark, Panel, Plot
 from markethall.dashboards.drawing.coverage import spend_caveats
@@ -13,22 +12,9 @@ from markethall.dashboards.drawing.pages import duration, usd
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.viewer.navigation import Query, View
 from markethall.results.run import Run
-from markethall.results.status import Status
 
-# These four match the alert rules.
-STALL_SECONDS = 1800
-SILENT_SECONDS = 120
-"""A live coordinator that has not reported for this long is stuck."""
-NEARLY_SPENT = 0.9
-LOW_DISK_BYTES = 2e9
 _TIME_STEPS = 80
 _STEP_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 86_400)
-
-
-class Concern(NamedTuple):
-    tone: str
-    what: str
-    remedy: str = ""
 
 
 def health_view(run: Run, query: Query) -> View:
@@ -39,7 +25,7 @@ def health_view(run: Run, query: Query) -> View:
         "health": status.health if status.state == "live" else {},
         "now": now,
         "budget": budget,
-        "concerns": concerns(status, now),
+        "concerns": concerns(run, status, now),
         "caveats": spend_caveats(status),
         "roster": roster,
         "agents": sorted(
@@ -48,56 +34,6 @@ def health_view(run: Run, query: Query) -> View:
         "charts": _over_time(run, budget, now if status.state == "live" else None),
     }
     return View("health.html", "Health", values)
-
-
-def concerns(status: Status, now: float) -> list[Concern]:
-    """The worst first. With nothing wrong, one line that says so."""
-    found = list(_live_concerns(status.health, now)) if status.state == "live" and status.health else []
-    resume = "The same `markethall run` command resumes it."
-    if status.state == "crashed":
-        found.append(Concern("bad", "The run crashed.", f"What it had stored is safe. {resume}"))
-    if status.state == "stopped":
-        why = status.health.get("stopped_by")
-        found.append(Concern("warn", f"The run stopped with work left{f' ({why})' if why else ''}.", resume))
-    for name, agent in status.health.get("agents", {}).items():
-        if agent["paused"]:
-            found.append(Concern("bad", f"{name} is paused.", agent["pause_message"] or ""))
-    if errored := sum(group.trials for group in status.errors):
-        what = f"{max(errored, status.errored):,} {'trial' if errored == 1 else 'trials'} errored."
-        found.append(Concern("warn", what, "The causes are below. Running the sweep again retries them."))
-    found += [
-        Concern("warn", "Warning.", text)
-        for text in status.health.get("warnings", ())
-        if " is paused: " not in text
-    ]
-    if found:
-        return sorted(found, key=lambda concern: concern.tone != "bad")
-    if status.state != "live":
-        return [Concern("good", "The run has finished with no errors.")]
-    return [
-        Concern("good", "The run is healthy.") if status.health else Concern("live", "The run is starting.")
-    ]
-
-
-def _live_concerns(health: Mapping[str, Any], now: float) -> Iterator[Concern]:
-    if health["phase"] in ("finished", "stopped"):
-        return
-    if now - health["at"] > SILENT_SECONDS:
-        what = f"The coordinator has not reported for {duration(now - health['at'])}."
-        yield Concern(
-            "bad", what, "The figures here are that old. See whether its process is suspended or starved."
-        )
-    elif now - health["progressed_at"] > STALL_SECONDS:
-        what = f"No trial has moved for {duration(now - health['progressed_at'])}."
-        yield Concern("bad", what, "Look for a paused or throttled agent, or a lost node.")
-    if health["store_free_bytes"] < LOW_DISK_BYTES:
-        what = f"The run's disk has {health['store_free_bytes'] / 1e9:.1f} GB left."
-        yield Concern("bad", what, "Free some, or the run will stop.")
-    if health["budget_usd"] and health["cost_usd"] >= NEARLY_SPENT * health["budget_usd"]:
-        what = f"{health['cost_usd'] / health['budget_usd']:.0%} of the budget is spent."
-        yield Concern("warn", what, "`markethall control DIR --usd AMOUNT` raises it.")
-    if health["phase"] == "draining":
-        yield Concern("warn", "The run is stopping.", "It is waiting for the calls in flight.")
 
 
 def _over_time(run: Run, budget: float | None, now: float | None) -> list[Chart]:

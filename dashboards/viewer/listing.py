@@ -1,5 +1,6 @@
 """The list of trials: filtered, sorted and paged by the store."""
 
+import json
 from typing import Any
 
 from markethall.dashboards.drawing.roster import Roster
@@ -31,7 +32,8 @@ _SORTS = {
 }
 _RUNNING = (
     "status = 'pending' AND stop_reason IS NULL AND t.trial_id IN (SELECT trial_id FROM leases WHERE "
-    "started_at >= ?)"
+    "started_at >= ?) AND (t.agent NOT IN (SELECT value FROM json_each(?)) OR t.trial_id IN "
+    "(SELECT trial_id FROM leases WHERE started_at >= ?))"
 )
 _MOST_CHOICES = 200
 
@@ -72,7 +74,7 @@ def _conditions(run: Run, query: Query) -> tuple[str, list[Any]]:
     values: list[Any] = []
     if (state := choice_in(query, "status", STATES)) == "running":
         terms.append(_RUNNING)
-        values.append(_live_since(run))
+        values += _running_values(run)
     for key in [*_FILTERS, *["status"] * (state != "running")]:
         if query.get(key):
             terms.append(f"{key} = ?")
@@ -85,15 +87,17 @@ def _conditions(run: Run, query: Query) -> tuple[str, list[Any]]:
     return " AND ".join(terms), values
 
 
-def _live_since(run: Run) -> float | None:
-    """Leases from before the last start are void."""
-    starts = run.fact("starts")
-    return float(starts[-1]["at"]) if starts and is_locked(run.folder) else None
+def _running_values(run: Run) -> list[Any]:
+    """Leases from before the last start are void. So are an agent's, once it is reported to run nothing."""
+    starts, health = run.fact("starts"), run.fact("health", {})
+    since = starts[-1]["at"] if starts and is_locked(run.folder) else None
+    resting = [name for name, agent in health.get("agents", {}).items() if not agent["running"]]
+    return [since, json.dumps(resting), health.get("at")]
 
 
 def running_among(run: Run, ids: list[str]) -> set[str]:
     sql = f"SELECT trial_id FROM trials t WHERE trial_id IN ({_slots(ids)}) AND {_RUNNING}"
-    return {trial_id for (trial_id,) in run.query(sql, [*ids, _live_since(run)])}
+    return {trial_id for (trial_id,) in run.query(sql, [*ids, *_running_values(run)])}
 
 
 def score_text(record: TrialRecord) -> str:

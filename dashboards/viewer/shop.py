@@ -124,18 +124,18 @@ def _net_worth(closes: Sequence[float], day: int | None = None) -> Chart:
     if day is not None and day < len(closes):
         traces.append(charts.points([day], [closes[day]], [hover[day]], "series1", marker={"size": 11}))
     across = charts.whole_axis("Day", len(closes))
-    panel = Panel(traces, across, charts.axis("", "$~s"), marks=[Mark("y", CAPITAL)])
+    panel = Panel(traces, across, charts.axis("", "$~s"), marks=[Mark("y", CAPITAL, "capital")])
     return Chart("Net worth by day", "", {"": Plot([panel], height=170)})
 
 
 def episode_blocks(record: TrialRecord) -> tuple[list[Chart | Table], Mapping[str, Any]]:
     """For a trial's overview: what can be drawn of a scored episode, and the details that are left."""
     details = record.details
-    if not details.keys() >= set(_DRAWN_DETAILS):
+    if not details.keys() >= {"net_worth", *_DRAWN_DETAILS}:
         return [], details
     _, skills = overview(details, "")
     waterfalls = [
-        Chart(title, "", {"": charts.waterfall(CAPITAL, details[key])}, half=True)
+        Chart(title, "", {"": charts.waterfall(CAPITAL, details[key], details["net_worth"])}, half=True)
         for key, title in (("attribution", "Attribution"), ("accounts", "Income statement"))
     ]
     wide = Table(

@@ -38,10 +38,12 @@ def trial_view(run: Run, query: Query, trial: str, tab: str = "") -> View:
     tabs = _tabs_of(run, record)
     if tab not in tabs:
         raise HTTPException(404, f"This trial has no {tab!r} to show.")
-    label = Roster.of(run).label(record.agent)
+    roster = Roster.of(run)
+    label = roster.label(record.agent)
     values = {
         "record": record,
         "label": label,
+        "scripted": record.agent in roster.scripted,
         "state": "running" if running_among(run, [record.trial_id]) else record.status,
         "score_text": score_text,
         "base": f"/trials/{record.trial_id}",

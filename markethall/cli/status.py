@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -27,18 +28,22 @@ def status(
     markethall status runs/a --watch
     """
     from markethall.cli.coverage import describe
+    from markethall.dashboards.concerns import live_concerns
     from markethall.results.run import Run
 
     with Run(folder) as run:
         while True:
             began = time.monotonic()
             now = run.status()
+            told = describe(now)
+            troubles = [f"{one.what} {one.remedy}" for one in live_concerns(run, now, time.time())]
+            told = replace(told, data={**told.data, "concerns": troubles}, notes=[*told.notes, *troubles])
             if watch and as_json:
-                typer.echo(json.dumps(strict_json(describe(now).data)))
+                typer.echo(json.dumps(strict_json(told.data)))
             else:
                 if watch:
                     console().clear()
-                print_summary(describe(now), as_json=as_json)
+                print_summary(told, as_json=as_json)
             if not watch or now.state != "live":
                 return
             time.sleep(max(_WATCH_SECONDS, 10 * (time.monotonic() - began)))

@@ -5,7 +5,9 @@ const Charts = (() => {
   const FONT = "Helvetica, Arial, sans-serif";
   const SCRIPTED = " (scripted)";
   // Pixels.
-  const SIZE = { font: 12, gap: 26, title: 24, mark: 18, markBeside: 26, ticks: 26, axisTitle: 22, numbers: 66, legendLine: 20 };
+  const SIZE = { font: 12, gap: 34, title: 24, mark: 18, markBeside: 26, ticks: 26, axisTitle: 22, numbers: 66, legendLine: 20, line: 15 };
+  const MOST_LINES = 3;
+  const BOLD_WIDTH = 1.15;
   const LEGEND_BESIDE = { width: 760, entries: 5 };
 
   const PALETTES = {
@@ -65,16 +67,27 @@ const Charts = (() => {
   }
 
   // However little room there is, a scripted agent keeps its label.
-  function fit(text, room, { wrap = false } = {}) {
+  function fit(text, room) {
     if (widthOf(text) <= room || !text.endsWith(SCRIPTED)) return shorten(text, room);
-    const name = text.slice(0, -SCRIPTED.length);
-    return wrap ? `${shorten(name, room)}\n${SCRIPTED}` : shorten(name, room - widthOf(SCRIPTED)) + SCRIPTED;
+    return shorten(text.slice(0, -SCRIPTED.length), room - widthOf(SCRIPTED)) + SCRIPTED;
   }
+
+  // Models' names are long and alike, so they take more lines before they lose any letters.
+  function fold(text, room) {
+    const lines = [""];
+    for (const piece of text.replace(/\s+/g, " ").split(/(?<=[-_:/ ])/)) {
+      const isFull = lines.at(-1) && widthOf((lines.at(-1) + piece).trimEnd()) > room;
+      if (isFull && lines.length < MOST_LINES) lines.push(piece);
+      else lines[lines.length - 1] += piece;
+    }
+    return lines.map((line) => fit(line.trimEnd(), room)).join("\n");
+  }
+  const extraLines = (texts) => Math.max(0, ...texts.map((text) => text.split("\n").length - 1));
 
   function legendOf(plot, width) {
     const names = [...new Set(plot.panels.flatMap((panel) => panel.traces.map((trace) => trace.name)))].filter(Boolean);
     const beside = width >= LEGEND_BESIDE.width && names.length >= LEGEND_BESIDE.entries && !plot.rows.length;
-    const room = beside ? 230 : Math.min(300, width - 70);
+    const room = beside ? Math.min(320, width * 0.3) : Math.min(300, width - 70);
     const entries = names.map((name) => widthOf(fit(name, room)) + 48);
     const entry = Math.max(0, ...entries);
     if (beside) return { beside, room, right: entry + 16, top: 0, height: names.length * SIZE.legendLine };
@@ -84,7 +97,7 @@ const Charts = (() => {
   }
 
   function measure(plot, available) {
-    const rows = plot.rows.map((row) => fit(row, Math.min(290, available * 0.36), { wrap: true }));
+    const rows = plot.rows.map((row) => fold(row, Math.min(290, available * 0.36)));
     const left = rows.length ? Math.max(...rows.map(widthOf)) + 14 : SIZE.numbers;
     const legend = legendOf(plot, available);
     const has = (test) => plot.panels.some(test);
@@ -94,13 +107,15 @@ const Charts = (() => {
     const most = Math.max(1, Math.floor((width - left - right + SIZE.gap) / (plot.panel_width + SIZE.gap)));
     const lines = Math.ceil(plot.panels.length / most);
     const columns = Math.ceil(plot.panels.length / lines);
-    const above = 8 + (has((p) => p.title) ? SIZE.title : 0) + (marked("x") ? SIZE.mark : 0);
-    const below = SIZE.ticks + (has((p) => p.x.title?.text) ? SIZE.axisTitle : 0) + (has((p) => p.x.ticktext?.some((t) => t.includes("\n"))) ? 14 : 0);
-    const rowHeight = Math.max(plot.height, rows.some((row) => row.includes("\n")) ? 34 : 0);
-    const inner = rows.length ? rows.length * rowHeight + 6 : Math.max(plot.height, legend.height / lines);
     const panelWidth = (width - left - right - SIZE.gap * (columns - 1)) / columns;
+    const titles = plot.panels.map((panel) => fold(panel.title, panelWidth / BOLD_WIDTH));
+    const title = titles.some(Boolean) ? SIZE.title + SIZE.line * extraLines(titles) : 0;
+    const above = 8 + title + (marked("x") ? SIZE.mark : 0);
+    const below = SIZE.ticks + (has((p) => p.x.title?.text) ? SIZE.axisTitle : 0) + (has((p) => p.x.ticktext?.some((t) => t.includes("\n"))) ? 14 : 0);
+    const rowHeight = Math.max(plot.height, SIZE.line * (1 + extraLines(rows)) + 6);
+    const inner = rows.length ? rows.length * rowHeight + 6 : Math.max(plot.height, legend.height / lines);
     const height = legend.top + lines * (above + inner + below);
-    return { rows, left, legend, width, height, columns, above, inner, below, panelWidth };
+    return { rows, titles, title, left, legend, width, height, columns, above, inner, below, panelWidth };
   }
 
   function markOf(mark, suffix) {
@@ -138,9 +153,9 @@ const Charts = (() => {
       showticklabels: !column, domain: down, anchor: `x${suffix}`,
     };
     if (panel.title) {
-      const at = { xref: "paper", yref: "paper", x: across[0], y: 1 - (top - size.above + SIZE.title + 4) / size.height };
+      const at = { xref: "paper", yref: "paper", x: across[0], y: 1 - (top - size.above + size.title + 4) / size.height };
       const font = { weight: 600 };
-      layout.annotations.push({ ...at, font, text: fit(panel.title, size.panelWidth * 0.92), showarrow: false, xanchor: "left", yanchor: "bottom" });
+      layout.annotations.push({ ...at, font, text: size.titles[index], align: "left", showarrow: false, xanchor: "left", yanchor: "bottom" });
     }
     for (const mark of panel.marks) {
       const [shape, words] = markOf(mark, suffix);

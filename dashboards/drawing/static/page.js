@@ -27,8 +27,16 @@ const Page = (() => {
     card.dataset.drawn = theme();
   }
 
+  // A table that is too wide sets its intervals under its figures, and wraps its names.
+  function fitTables() {
+    const boxes = [...document.querySelectorAll(".table .scroll")];
+    boxes.forEach((box) => box.classList.remove("crowded"));
+    boxes.filter((box) => box.scrollWidth > box.clientWidth).forEach((box) => box.classList.add("crowded"));
+  }
+
   // One chart at a time, so that the page answers while they are drawn.
   async function drawAll() {
+    fitTables();
     for (const card of document.querySelectorAll(".chart")) {
       await draw(card).catch(reportError);
       await new Promise((resume) => setTimeout(resume));
@@ -70,6 +78,7 @@ const Page = (() => {
   });
   document.addEventListener("change", ({ target }) => target.closest(".chart") && draw(target.closest(".chart")));
   document.addEventListener("DOMContentLoaded", drawAll);
+  document.addEventListener("toggle", fitTables, { capture: true });
   darkScreen.addEventListener("change", drawAll);
   let resizing;
   addEventListener("resize", () => {

@@ -55,6 +55,26 @@ def test_latex_is_a_booktabs_table_with_true_minus_signs():
     assert r"a\_b & $-$\$0.12 {[}$-$\$0.50, \$0.25{]} & 50\% \\" in lines
 
 
+def test_only_a_wide_latex_table_is_shrunk_to_the_line():
+    wide = to_latex(holding("x" * 80))
+    assert wide.startswith(r"% Needs \usepackage{booktabs,graphicx}")
+    assert r"\resizebox" in wide
+    assert wide.count("{") == wide.count("}")
+    assert r"\resizebox" not in to_latex(TABLE)
+
+
+def test_a_name_that_starts_by_saying_scripted_is_not_labelled_twice():
+    names = ["scripted-idle", "unscripted", "non-scripted"]
+    roster = Roster(names, frozenset(names))
+    assert roster.labels(names) == ["scripted-idle", "unscripted (scripted)", "non-scripted (scripted)"]
+
+
+def test_a_tag_that_every_agent_has_is_no_grouping():
+    roster = Roster(["a", "b", "c"], tags={"a": ["x"], "b": ["x"]})
+    assert roster.groups(["a", "b"]) == {}
+    assert roster.groups(["a", "b", "c"]) == {"x": ["a", "b"]}
+
+
 @given(texts)
 def test_latex_leaves_no_special_character_bare(text):
     lines = to_latex(holding(text)).splitlines()

@@ -1,7 +1,7 @@
 import csv
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from statistics import fmean
 
 import pytest
@@ -88,7 +88,7 @@ def test_bad_input_is_named_and_writes_nothing(tmp_path, monkeypatch, arguments,
 def test_a_thin_panel_keeps_every_table_and_draws_no_empty_chart(rows):
     summary = settle(rows)
     names = sorted({one.agent for one in rows})
-    section = market_section(summary, Roster(names, tags=dict.fromkeys(names, ("all",))), rows)
+    section = market_section(summary, Roster(names, tags={name: ("all", name) for name in names}), rows)
     assert all(table in section.tables() for table in summary.tables)
     assert all(
         plot.panels for block in section.blocks if isinstance(block, Chart) for plot in block.views.values()
@@ -104,6 +104,16 @@ def test_a_card_is_called_better_only_when_its_interval_says_so():
 
     assert "card/direct is clearly better in Brier score" in finding(0.0)
     assert finding(3.0).startswith("No card or style differs clearly")
+
+
+def test_coming_first_is_qualified_while_intervals_overlap():
+    rows = experiment(1, tasks=60, agents=1)
+    rows += changed(rows, agent="twin")
+    seer = [replace(one, agent="seer", p=float(one.outcome)) for one in rows if one.agent == "a0"]
+    close, clear = (market_section(settle(one), Roster(), []).findings[1] for one in (rows, rows + seer))
+    assert "Its interval overlaps that of 1 other agent." in close
+    assert clear.startswith("seer has the lowest Brier score")
+    assert "overlaps" not in clear
 
 
 def test_tags_weigh_agents_alike_on_the_seeds_that_all_have():
@@ -148,7 +158,9 @@ def test_a_crashed_run_is_reported_from_its_records_and_called_partial(finished_
             "UPDATE trials SET status = 'pending', score = NULL, details = '{}' WHERE agent = 'baseline'"
         )
         store.commit()
-    assert any("of 2 agents ended above" in finding for finding in report(copy)["findings"])
+    findings = report(copy)["findings"]
+    assert any("of 2 agents ended above" in finding for finding in findings)
+    assert "No episode of baseline (scripted) has a score." in findings
     assert "Partial results." in (copy / "report.html").read_text()
 
 

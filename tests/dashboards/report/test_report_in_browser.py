@@ -1,9 +1,11 @@
 import csv
 import io
+from dataclasses import asdict
 from xml.etree import ElementTree
 
 import pytest
 
+from markethall.dashboards.drawing import charts
 from markethall.results.run import Run
 from support.browser import Tab
 from support.hostile_run import MODEL, TAG
@@ -113,6 +115,13 @@ def test_a_table_saves_in_three_formats(report):
     }
     assert r"| =\</script\>" in saved["Markdown"]
     assert r"\%\{x\}\&amp; & " in saved["LaTeX"]
+
+
+def test_long_names_that_are_alike_stay_whole_on_a_phone(report):
+    names = [f"provider:model-large-{effort}-reasoning-2026-01-15" for effort in ("low", "high")]
+    plot = asdict(charts.by_row(names, charts.Panel([charts.bars(names, [1, 2], charts.DOLLARS, "ink")])))
+    shown = report.page.evaluate("plot => Charts.figure(plot, 375, 'light').layout.yaxis.ticktext", plot)
+    assert [name.replace("<br>", "") for name in shown] == names
 
 
 def test_it_fits_a_phone_in_the_dark(report):

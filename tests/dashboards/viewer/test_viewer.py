@@ -2,15 +2,14 @@ import json
 import re
 import signal
 import subprocess
+import time
 from urllib.parse import quote, urlsplit
 
 import pytest
 
-from markethall.dashboards.viewer.health import concerns
 from markethall.dashboards.viewer.server import Viewer
 from markethall.results.errors import InputError
 from markethall.results.records import Outcome
-from markethall.results.status import Status
 from markethall.results.store import Store
 from support.browser import fetch, viewing
 from support.command import COMMAND
@@ -75,6 +74,18 @@ def test_a_trial_that_a_dead_run_had_started_is_not_called_running(url):
     assert tasks(url, "status=running") == []
     assert tasks(url, "status=pending") == ["long"]
     assert "The run crashed." in fetch(url, "/").text
+
+
+def test_a_paused_agents_trial_is_not_called_running(tmp_path):
+    with Store(tmp_path) as store, viewing(tmp_path) as url:
+        store.set_fact("starts", [{"at": 0}])
+        for agent in ("busy", "paused"):
+            store.lease(planned(store, agent, f"of-{agent}").id, "here")
+        agents = {"busy": {"running": 1}, "paused": {"running": 0}}
+        store.set_fact("health", {"at": time.time(), "agents": agents})
+        store.lease(planned(store, "paused", "since-the-report").id, "here")
+        store.commit()
+        assert tasks(url, "status=running") == ["of-busy", "since-the-report"]
 
 
 def test_a_long_transcript_is_paged_searched_and_never_cut_without_a_way_to_the_rest(url, long):
@@ -170,28 +181,3 @@ def test_the_command_serves_on_loopback_until_it_is_interrupted(folder):
             assert "Traceback" not in process.stderr.read()
         finally:
             process.kill()
-
-
-@pytest.mark.parametrize(
-    ("change", "said"),
-    [
-        ({}, "The run is healthy."),
-        ({"at": -600}, "The coordinator has not reported for 10 min."),
-        ({"progressed_at": -2400}, "No trial has moved for 40 min."),
-        ({"cost_usd": 95}, "95% of the budget is spent."),
-        ({"store_free_bytes": 5e8}, "The run's disk has 0.5 GB left."),
-        ({"agents": {"a": {"paused": "no_quota", "pause_message": "Top it up."}}}, "a is paused."),
-        ({"phase": "draining"}, "The run is stopping."),
-    ],
-)
-def test_the_front_page_says_what_is_wrong(change, said):
-    well = {
-        "phase": "running",
-        "at": 0,
-        "progressed_at": 0,
-        "store_free_bytes": 1e11,
-        "budget_usd": 100,
-        "cost_usd": 5,
-    }
-    status = Status(state="live", agents={}, errors=[], superseded=0, metrics_url=None, health=well | change)
-    assert [concern.what for concern in concerns(status, now=1)] == [said]

@@ -1,0 +1,104 @@
+"""Is a run healthy, and if not, what should be done? The viewer and `status` both say so."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from markethall.dashboards.drawing.pages import duration
+from markethall.results.run import Run
+from markethall.results.status import Status
+
+# These match the alert rules.
+_STALL_SECONDS = 1800
+_SILENT_SECONDS = 120
+_NEARLY_SPENT = 0.9
+_LOW_DISK_BYTES = 2e9
+_RECENT_SECONDS = 600
+_FEWEST_FAILURES = 10
+_FAILED_SHARE = 0.2
+
+_RECENT_CALLS = 50_000
+"""No more are read, so that a long run is as quick to ask as a short one."""
+_LONGEST_ERROR = 300
+
+
+class Concern(NamedTuple):
+    tone: str
+    what: str
+    remedy: str = ""
+
+
+def concerns(run: Run, status: Status, now: float) -> list[Concern]:
+    """The worst first. With nothing wrong, one line that says so."""
+    found = live_concerns(run, status, now)
+    resume = "The same `markethall run` command resumes it."
+    if status.state == "crashed":
+        found.append(Concern("bad", "The run crashed.", f"What it had stored is safe. {resume}"))
+    if status.state == "stopped":
+        why = (status.health.get("stopped_by") or "").replace("_", " ")
+        found.append(Concern("warn", f"The run stopped with work left{f' ({why})' if why else ''}.", resume))
+    for name, agent in status.health.get("agents", {}).items():
+        if agent["paused"]:
+            why = agent["pause_message"] or ""
+            found.append(Concern("bad", f"{name} is paused.", why[:1].upper() + why[1:]))
+    if errored := sum(group.trials for group in status.errors):
+        what = f"{max(errored, status.errored):,} {'trial' if errored == 1 else 'trials'} errored."
+        found.append(Concern("warn", what, "The causes are below. Running the sweep again retries them."))
+    found += [
+        Concern("warn", "Warning.", text)
+        for text in status.health.get("warnings", ())
+        if " is paused: " not in text
+    ]
+    if found:
+        return sorted(found, key=lambda concern: concern.tone != "bad")
+    if status.state != "live":
+        return [Concern("good", "The run has finished with no errors.")]
+    return [
+        Concern("good", "The run is healthy.") if status.health else Concern("live", "The run is starting.")
+    ]
+
+
+def live_concerns(run: Run, status: Status, now: float) -> list[Concern]:
+    """Troubles of a run at work that its counts do not show."""
+    health = status.health
+    if status.state != "live" or not health or health["phase"] in ("finished", "stopped"):
+        return []
+    return [*_of_coordinator(health, now), *_of_endpoints(run, health, now)]
+
+
+def _of_coordinator(health: Mapping[str, Any], now: float) -> Iterator[Concern]:
+    if now - health["at"] > _SILENT_SECONDS:
+        what = f"The coordinator has not reported for {duration(now - health['at'])}."
+        yield Concern(
+            "bad", what, "The figures here are that old. See whether its process is suspended or starved."
+        )
+    elif now - health["progressed_at"] > _STALL_SECONDS:
+        what = f"No trial has moved for {duration(now - health['progressed_at'])}."
+        yield Concern("bad", what, "Look for a paused or throttled agent, or a lost node.")
+    if health["store_free_bytes"] < _LOW_DISK_BYTES:
+        what = f"The run's disk has {health['store_free_bytes'] / 1e9:.1f} GB left."
+        yield Concern("bad", what, "Free some, or the run will stop.")
+    if health["budget_usd"] and health["cost_usd"] >= _NEARLY_SPENT * health["budget_usd"]:
+        what = f"{health['cost_usd'] / health['budget_usd']:.0%} of the budget is spent."
+        yield Concern("warn", what, "`markethall control DIR --usd AMOUNT` raises it.")
+    if health["phase"] == "draining":
+        yield Concern("warn", "The run is stopping.", "It is waiting for the calls in flight.")
+
+
+def _of_endpoints(run: Run, health: Mapping[str, Any], now: float) -> Iterator[Concern]:
+    """Failed calls are tried again, so for a long while an outage errors no trial."""
+    recent = run.query(
+        "SELECT agent, count(*), sum(state != 'answered'), max(call_id * (state != 'answered')) FROM calls"
+        " WHERE call_id > (SELECT max(call_id) FROM calls) - ? AND started_at >= ?"
+        " AND state != 'in_flight' AND refusal IS NOT 'throttled' GROUP BY 1",
+        [_RECENT_CALLS, max(now - _RECENT_SECONDS, health["started_at"])],
+    )
+    for name, calls, failed, last in recent:
+        paused = health["agents"].get(name, {}).get("paused")
+        if failed >= _FEWEST_FAILURES and failed > _FAILED_SHARE * calls and not paused:
+            error = run.query("SELECT error FROM calls WHERE call_id = ?", [last])[0][0] or "cut off"
+            yield Concern(
+                "bad",
+                f"{failed:,} of the last {calls:,} calls of {name} failed.",
+                "Check its endpoint; during an outage, `markethall control DIR --pause AGENT`. "
+                f"The latest: {error[:_LONGEST_ERROR]}",
+            )
