@@ -13,9 +13,15 @@ from markethall.results.records import Trial, TrialRecord
 from markethall.results.settings import parse_settings
 from markethall.results.statistics import mean_interval, paired_interval
 from markethall.results.summary import Column, Summary, Table
-from markethall.workloads.arena.diagnostics.columns import DOLLARS, DOLLARS_AND_CENTS, with_intervals
+from markethall.workloads.arena.diagnostics.columns import (
+    DOLLARS,
+    DOLLARS_AND_CENTS,
+    SKILL_COLUMNS,
+    with_intervals,
+)
 from markethall.workloads.arena.diagnostics.tables import estimate
 from markethall.workloads.arena.episode import TOOLS, Call, Episode
+from markethall.workloads.arena.outcome import describe
 from markethall.workloads.arena.recording import Recording
 from markethall.workloads.arena.scripted import EVIDENCE_ONLY, Autopilot
 from markethall.workloads.arena.settings import Seed, WorldSettings
@@ -76,7 +82,7 @@ class AblationWorkload(Workload):
                     name,
                     *map(row.get, VARIANTS),
                     *(estimate(row, g) for g in gaps),
-                    "yes" if row["holds"] else "no",
+                    "yes" if row["holds"] else "no" if row["seeds"] > 1 else "too few seeds",
                 ]
                 for name, row in rows.items()
             ],
@@ -112,6 +118,8 @@ class Replacement:
     replayed_calls: int
     invalid_calls: int
     """Replayed calls that worked when they were recorded, and are now refused."""
+    sell_through: float | None
+    """Goods that no replayed call lists stay unsold, though no call is refused."""
 
 
 def replace_mechanism(recording: Recording, mechanism: str, choice: Choice) -> Replacement:
@@ -131,13 +139,18 @@ def replace_mechanism(recording: Recording, mechanism: str, choice: Choice) -> R
         policy.play_day()
         episode.call("end_round")
     change = episode.net_worth_cents - recording.closes[-1]
-    return Replacement(
-        episode.net_worth_cents / 100, change / 100, replaced, sum(map(len, kept.values())), invalid
-    )
+    counts = replaced, sum(map(len, kept.values())), invalid
+    return Replacement(episode.net_worth_cents / 100, change / 100, *counts, _sell_through(episode))
+
+
+def _sell_through(episode: Episode) -> float | None:
+    share: float | None = describe(episode)["skills"]["sell_through"]
+    return share
 
 
 def ablate_recording(recording: Recording, mechanisms: Sequence[str], title: str) -> Summary:
-    if not recording.replay().done:
+    original = recording.replay()
+    if not original.done:
         raise InputError("this game is unfinished; play it to its last day first")
     policies = {name: {v: registry.policy(name, v) for v in VARIANTS} for name in mechanisms}
     found = {
@@ -146,15 +159,18 @@ def ablate_recording(recording: Recording, mechanisms: Sequence[str], title: str
     }
     recorded = recording.closes[-1] / 100
     columns = [Column("Mechanism"), Column("Policy"), Column("Net worth", DOLLARS), Column("Change", DOLLARS)]
+    sold, recorded_sold = SKILL_COLUMNS["sell_through"], _sell_through(original)
     table = Table(
         title,
-        [*columns, Column("Calls replaced"), Column("Replayed"), Column("Now invalid")],
+        [*columns, Column("Calls replaced"), Column("Replayed"), Column("Now invalid"), sold],
         [[name, v, *asdict(one).values()] for name, variants in found.items() for v, one in variants.items()],
-        f"As recorded: {Column('', DOLLARS_AND_CENTS).text(recorded)}. Replayed calls do not adapt, so the "
-        "more of them are invalid, the less a change says about the mechanism.",
+        f"As recorded: {Column('', DOLLARS_AND_CENTS).text(recorded)}, with a sell-through of "
+        f"{sold.text(recorded_sold)}. Replayed calls do not adapt: where many are invalid, or goods go "
+        "unsold that they never list, a change says little about the mechanism.",
     )
     data = {
         "recorded_net_worth": recorded,
+        "recorded_sell_through": recorded_sold,
         "mechanisms": {
             name: {variant: one.net_worth for variant, one in variants.items()}
             | {"details": {variant: asdict(one) for variant, one in variants.items()}}

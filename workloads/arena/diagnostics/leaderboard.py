@@ -14,7 +14,7 @@ from markethall.results.summary import Summary
 from markethall.workloads.agent.spec import Agent
 from markethall.workloads.arena.diagnostics.columns import SKILL_COLUMNS, with_intervals
 from markethall.workloads.arena.diagnostics.reliability import reliability
-from markethall.workloads.arena.diagnostics.scores import Scores, known_mean
+from markethall.workloads.arena.diagnostics.scores import Scores
 from markethall.workloads.arena.diagnostics.tables import leaderboard_notes, leaderboard_tables
 from markethall.workloads.arena.outcome import CAPITAL, idle_net_worth
 
@@ -72,8 +72,7 @@ def _scores(played: Mapping[str, Sequence[TrialRecord]], seeds: Sequence[int]) -
         for record in records:
             if record.score is not None:
                 values[row, column[record.spec["seed"]], record.repeat] = record.score
-    means = dict(zip(played, np.nan_to_num(known_mean(known_mean(values, 2), 1), nan=-np.inf), strict=True))
-    return Scores(list(played), values).of(sorted(played, key=lambda name: (-means[name], name)))
+    return Scores(list(played), values).best_first()
 
 
 def _by_seed(records: Iterable[TrialRecord], seeds: Sequence[int]) -> Floats:

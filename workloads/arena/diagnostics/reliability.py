@@ -34,18 +34,20 @@ class Reliability:
 
 
 def reliability(scores: Scores) -> Reliability:
-    ratings = _complete(scores.values.reshape(len(scores.agents), -1))
-    single, mean = intraclass(ratings)
-    halves = split_half(_complete(scores.units))
-    return Reliability(ratings.shape[1], single, mean, halves, variance_split(scores.values))
+    """Repeats of one seed are alike, so among several seeds they count as one rating: their mean."""
+    shared = np.isfinite(scores.units).all(axis=0)
+    ratings, episodes = scores.units[:, shared], scores.values.reshape(*scores.units.shape, -1)[:, shared]
+    spread = known_mean((episodes - ratings[:, :, None]) ** 2, axis=2)
+    single, mean = intraclass(ratings, float(spread.mean()) if spread.size else 0.0)
+    count = int(np.isfinite(episodes).sum(axis=2).min(axis=0).sum())
+    return Reliability(count, single, mean, split_half(ratings), variance_split(scores.values))
 
 
-def _complete(table: Floats) -> Floats:
-    return table[:, np.isfinite(table).all(axis=0)]
+def intraclass(ratings: Floats, averaged_out: float = 0.0) -> tuple[Estimate, Estimate]:
+    """ICC(1,1) and ICC(1,k) of Shrout and Fleiss (1979), with their F intervals. One row per target.
 
-
-def intraclass(ratings: Floats) -> tuple[Estimate, Estimate]:
-    """ICC(1,1) and ICC(1,k) of Shrout and Fleiss (1979), with their F intervals. One row per target."""
+    Where a rating is a mean of episodes, `averaged_out` is their variance about it.
+    """
     from scipy.special import fdtri
 
     targets, k = ratings.shape
@@ -56,11 +58,12 @@ def intraclass(ratings: Floats) -> tuple[Estimate, Estimate]:
     if between == 0:
         return UNKNOWN, UNKNOWN
     if within == 0:
-        return Estimate(1.0, None, None), Estimate(1.0, None, None)
+        return Estimate(between / (between + k * averaged_out), None, None), Estimate(1.0, None, None)
     ratio, share = between / within, (1 + CONFIDENCE) / 2
     above, below = targets - 1, targets * (k - 1)
     ratios = (ratio, ratio / float(fdtri(above, below, share)), ratio * float(fdtri(below, above, share)))
-    return Estimate(*((f - 1) / (f + k - 1) for f in ratios)), Estimate(*(1 - 1 / f for f in ratios))
+    noise = k * (1 + averaged_out / within)
+    return Estimate(*((f - 1) / (f - 1 + noise) for f in ratios)), Estimate(*(1 - 1 / f for f in ratios))
 
 
 def split_half(units: Floats) -> float | None:

@@ -13,6 +13,7 @@ from markethall.results.summary import Estimate
 
 MAX_RESAMPLED_UNITS = 2000
 """Beyond this many seeds, resampling costs too much memory, and intervals are narrow without it."""
+_FITTING_ROUNDS = 50
 
 
 def known_mean(values: Floats, axis: int) -> Floats:
@@ -40,7 +41,7 @@ class Gap:
 @dataclass(frozen=True)
 class Rank:
     place: int
-    """One more than the number of agents that are shown to be better; never above that of a higher mean."""
+    """One more than the number of agents that are shown to be better; never above one listed before it."""
     tied_with: tuple[str, ...]
 
 
@@ -62,6 +63,15 @@ class Scores:
 
     def of(self, agents: Sequence[str]) -> "Scores":
         return Scores(agents, self.values[[self.agents.index(agent) for agent in agents]])
+
+    def best_first(self) -> "Scores":
+        """By mean, less each world's ease, so that an agent gains nothing by having missed the hard ones."""
+        cells = known_mean(self.values, axis=2)
+        means = known_mean(cells, axis=1)
+        for _ in range(_FITTING_ROUNDS if np.isnan(cells).any() else 0):
+            means = known_mean(cells - known_mean(cells - means[:, None], axis=0), axis=1)
+        ordered = sorted(zip(np.nan_to_num(-means, nan=np.inf), self.agents, strict=True))
+        return self.of([agent for _, agent in ordered])
 
     def mean(self, agent: str) -> Estimate:
         return statistics.mean_interval(self.units[self.agents.index(agent)])

@@ -86,6 +86,8 @@ def _reliability(found: Data) -> Table:
         figures[f"Share of variance: {part}"] = Estimate(share, None, None)
     rows = [(name, figure) for name, figure in figures.items() if figure.value is not None]
     note = f"Among {', '.join(found['agents'])}."
+    if found["variance"]["interaction"] is not None and found["variance"]["repeat"] is None:
+        note += " With no repeats, the interaction includes the luck of a single episode."
     return Table("Reliability", [Column("Measure"), Column("Value", ".3f")], rows, note)
 
 
@@ -100,6 +102,6 @@ def leaderboard_notes(data: Data) -> list[str]:
     if short := [name for name, row in data["agents"].items() if row["scored"] < row["planned"]]:
         notes.append(
             f"Errored and pending episodes of {', '.join(short)} are in no mean, so means may cover "
-            "different seeds. Ranks and differences use shared seeds only."
+            "different seeds. The order allows for that, and ranks and differences use shared seeds only."
         )
     return notes

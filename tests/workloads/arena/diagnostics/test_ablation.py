@@ -3,10 +3,11 @@ from statistics import fmean
 import pytest
 
 from markethall.results.errors import InputError
-from markethall.workloads.arena.diagnostics.ablation import AblationWorkload
+from markethall.workloads.arena.diagnostics.ablation import AblationWorkload, ablate_recording
 from markethall.workloads.arena.episode import load_scenario
+from markethall.workloads.arena.recording import Recording
 from markethall.workloads.arena.scripted import play
-from markethall.workloads.arena.strategies.registry import VARIANTS, policy
+from markethall.workloads.arena.strategies.registry import VARIANTS, choose, policy
 from support.shops import run_here, setup_of
 
 
@@ -25,6 +26,19 @@ def test_policies_are_compared_on_the_seeds_that_all_three_played():
     row = rows["pricing"]
     assert row["over_misuse"] == pytest.approx(row["intended"] - row["misuse"])
     assert workload.summarise([]).data["mechanisms"]["pricing"]["holds"] is False
+    assert workload.summarise(records[:5]).tables[0].rows[0][-1] == "too few seeds"
+
+
+def test_goods_that_no_replayed_call_lists_show_as_unsold():
+    recording = Recording.of(play(choose("idle"), 1, load_scenario(days=1)), 1)
+    data = ablate_recording(recording, ["sourcing"], "idle").data
+    intended = data["mechanisms"]["sourcing"]["details"]["intended"]
+    assert intended["change"] < 0
+    assert (intended["invalid_calls"], intended["sell_through"], data["recorded_sell_through"]) == (
+        0,
+        0,
+        None,
+    )
 
 
 def test_an_unknown_mechanism_is_named():

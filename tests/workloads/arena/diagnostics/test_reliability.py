@@ -66,3 +66,31 @@ def test_share_of_profit_uses_only_shared_seeds():
     scores = Scores(["a"], np.array([[[90.0], [100.0], [np.nan]]]))
     assert scores.share_of_profit("a", np.array([120.0, 160.0, 900.0]), 80) == pytest.approx((0.25,) * 3)
     assert scores.share_of_profit("a", np.array([70.0, 80.0, 900.0]), 80).value is None
+
+
+def test_copies_of_an_episode_do_not_raise_the_icc():
+    once, tenfold = (reliability(Scores("abcdef", RATINGS[:, :, None].repeat(n, 2) * 1.0)) for n in (1, 10))
+    assert (once.episodes, tenfold.episodes) == (4, 40)
+    assert tenfold.icc_single == pytest.approx(once.icc_single)
+    assert tenfold.icc_mean == pytest.approx(once.icc_mean)
+
+
+def test_repeats_of_the_only_seed_are_the_ratings():
+    found = reliability(Scores("abcdef", RATINGS[:, None, :] * 1.0))
+    assert (found.episodes, found.icc_single.value, found.icc_mean.value) == pytest.approx(
+        (4, 0.17, 0.44), abs=0.005
+    )
+
+
+def test_icc_recovers_known_components_from_seeds_with_repeats():
+    draw = np.random.default_rng(2).normal
+    values = draw(0, 1, (1500, 1, 1)) + draw(0, 1, (1500, 3, 1)) + draw(0, 2, (1500, 3, 4))
+    found = reliability(Scores(list(map(str, range(1500))), values))
+    assert found.icc_single.value == pytest.approx(1 / (1 + 1 + 4), abs=0.03)
+    assert found.icc_mean.value == pytest.approx(1 / (1 + 1 / 3 + 4 / 12), abs=0.05)
+
+
+def test_an_agent_that_missed_the_hard_worlds_ranks_behind_one_that_beat_it():
+    lucky, better = [100, 110, 120, np.nan, np.nan], [110, 121, 129, 20, 30]
+    scores = Scores(["lucky", "better"], np.array([lucky, better])[:, :, None]).best_first()
+    assert [(name, rank.place) for name, rank in scores.ranks.items()] == [("better", 1), ("lucky", 2)]
