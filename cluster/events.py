@@ -30,7 +30,7 @@ class Events:
 
     def tell(self, event: str, message: str, **facts: object) -> None:
         """The same for news that is soon out of date."""
-        self.log(event, message=message, **facts)
+        self.log(event, level="info", message=message, **facts)
         self._on_message(message)
 
     def flush(self) -> None:

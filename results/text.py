@@ -6,6 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+SCRIPTED = " (scripted)"
+_SAYS_SCRIPTED = re.compile(r"scripted(?![a-z])", re.IGNORECASE)
+
+
+def marked_scripted(name: str) -> str:
+    """A script must never pass for a model. A name that begins by saying so needs no mark."""
+    return name if _SAYS_SCRIPTED.match(name) else name + SCRIPTED
 
 
 def printable(text: str) -> str:

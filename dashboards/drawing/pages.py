@@ -16,9 +16,8 @@ from markupsafe import Markup
 
 from markethall.dashboards.drawing import exports
 from markethall.dashboards.drawing.charts import Chart
-from markethall.dashboards.drawing.roster import SCRIPTED
 from markethall.results.summary import Column, Estimate, Table
-from markethall.results.text import printable, strict_json
+from markethall.results.text import SCRIPTED, printable, strict_json
 
 SHOWN_ROWS = 300
 """Of one table. Its exports hold them all."""

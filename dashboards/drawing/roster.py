@@ -1,6 +1,5 @@
 """How agents are named and coloured, the same on every page."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -8,15 +7,10 @@ from typing import Self
 from markethall.dashboards.drawing.charts import series_colour
 from markethall.results.run import Run
 from markethall.results.summary import Cell, Table
+from markethall.results.text import marked_scripted
 
-SCRIPTED = " (scripted)"
 _ONLY = "only:"
 _VERSUS = " - "
-_SAYS_SO = re.compile(r"scripted(?![a-z])", re.IGNORECASE)
-
-
-def _marked(name: str) -> str:
-    return name if _SAYS_SO.match(name) else name + SCRIPTED
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ class Roster:
         )
 
     def label(self, name: str) -> str:
-        return _marked(name) if name in self.scripted else name
+        return marked_scripted(name) if name in self.scripted else name
 
     def labels(self, names: Iterable[str]) -> list[str]:
         return [self.label(name) for name in names]
@@ -61,7 +55,7 @@ class Roster:
 
     def _group_label(self, tag: str, names: Sequence[str]) -> str:
         if self.scripted.issuperset(names):
-            return _marked(tag)
+            return marked_scripted(tag)
         return tag if self.scripted.isdisjoint(names) else f"{tag} (partly scripted)"
 
     def mention(self, text: str) -> str:

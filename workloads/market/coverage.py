@@ -6,6 +6,7 @@ from typing import Any
 
 from markethall.results.records import TrialRecord
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
+from markethall.results.text import marked_scripted
 from markethall.workloads.agent.spec import Agent
 from markethall.workloads.market.analysis.unscored import Attempts
 from markethall.workloads.market.run_panel import ATTEMPT, FORECAST, IMPORTED
@@ -71,7 +72,7 @@ def _row(name: str, figures: Mapping[str, Any]) -> list[Cell]:
     attempts, forecasts = figures["attempts"], figures["forecasts"]
     whole = attempts["scored"] == attempts["planned"]
     return [
-        f"{name} (scripted)" if figures["scripted"] else name,
+        marked_scripted(name) if figures["scripted"] else name,
         f"{attempts['scored']} of {attempts['planned']}",
         attempts["errored"],
         attempts["pending"],

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from markethall.results.summary import Column, Estimate, Table
+from markethall.results.text import marked_scripted
 from markethall.workloads.arena.diagnostics.columns import DOLLARS, DOLLARS_AND_CENTS, SKILL_COLUMNS
 from markethall.workloads.arena.outcome import COMPLETED
 
@@ -34,7 +35,7 @@ def _standings(data: Data) -> Table:
     ]
     rows = [
         [
-            f"{name} (scripted)" if row["scripted"] else name,
+            marked_scripted(name) if row["scripted"] else name,
             row["rank"] and f"{row['rank']}{'=' if row['tied_with'] else ''}",
             estimate(row, "net_worth"),
             row["kept_capital"],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from markethall.results.summary import Cell, Column, Summary, Table
+from markethall.results.text import marked_scripted
 from markethall.workloads.market.analysis import calibration
 from markethall.workloads.market.analysis.auction import MAX_RESERVE, PENALTY, Terms, auction, terms_grid
 from markethall.workloads.market.analysis.frame import Frame, by_arm, fullest_budget, selection_notes
@@ -119,7 +120,7 @@ def _table(
     note: str = "",
 ) -> Table:
     listed = [
-        (name + " (scripted)" * figures["agents"][name]["scripted"], figures["agents"][name])
+        (marked_scripted(name) if figures["agents"][name]["scripted"] else name, figures["agents"][name])
         for name in order
     ]
     rows: list[list[Cell]] = [
