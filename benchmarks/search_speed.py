@@ -1,9 +1,10 @@
 """Episodes per second of the search, against a bare process pool that plays the very same episodes.
 
-python benchmarks/search_speed.py [--strategy expert] [--candidates 60] [--sampler tpe]
+python benchmarks/search_speed.py [--strategy expert] [--candidates 15] [--rounds 3] [--sampler tpe]
 
 Run it on a quiet machine. The search is timed from when Ray is up until its last episode ends,
 which includes the start of its workers, as the pool's time does. The whole command is shown too.
+The two take turns over several searches, so that a drift in the machine's speed falls on both.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import tempfile
 import time
 from datetime import datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from markethall.cluster.launch import run_sweep
 from markethall.cluster.sweep import Sweep
@@ -37,17 +39,16 @@ def working_seconds(folder: Path) -> float:
     return (times["run_ended"] - times["run_started"]).total_seconds()
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--strategy", default="expert")
-    parser.add_argument("--sampler", default="tpe")
-    for name, default in {"candidates": 60, "seeds": 12, "days": 30}.items():
-        parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
-    settings = vars(parser.parse_args())
-    cores = settings.pop("cores")
-    settings |= {"validation_seeds": settings["seeds"], "test_seeds": settings["seeds"]}
+class Race(NamedTuple):
+    """The seconds that the pool, the search at work and the whole command took over the same episodes."""
 
+    episodes: int
+    bare: float
+    working: float
+    whole: float
+
+
+def race(settings: dict[str, Any], cores: int) -> Race:
     with tempfile.TemporaryDirectory() as scratch:
         sweep = Sweep.from_data({"tune": settings, "cluster": {"workers_per_node": cores}}, Path.cwd())
         start = time.perf_counter()
@@ -67,9 +68,26 @@ def main() -> int:
     if scores != [record.score for record in played]:
         sys.exit("the pool and the search disagree on a score")
 
-    print(f"{len(jobs)} episodes on {cores} cores; bare pool: {len(jobs) / bare:.2f} a second")
-    print(f"search: {len(jobs) / working:.2f} a second, {bare / working:.0%} of it (target: {TARGET:.0%})")
-    print(f"with Ray's start and stop and the summary: {len(jobs) / whole:.2f} a second, {bare / whole:.0%}")
+    return Race(len(jobs), bare, working, whole)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--strategy", default="expert")
+    parser.add_argument("--sampler", default="tpe")
+    for name, default in {"rounds": 3, "candidates": 15, "seeds": 12, "days": 30}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
+    settings = vars(parser.parse_args())
+    cores, rounds = settings.pop("cores"), settings.pop("rounds")
+    settings |= {"validation_seeds": settings["seeds"], "test_seeds": settings["seeds"]}
+
+    races = [race(settings | {"sampler_seed": seed}, cores) for seed in range(rounds)]
+    episodes, bare, working, whole = map(sum, zip(*races, strict=True))
+    print(f"{episodes} episodes on {cores} cores; bare pool: {episodes / bare:.2f} a second")
+    print(f"search: {episodes / working:.2f} a second, {bare / working:.0%} of it (target: {TARGET:.0%})")
+    print(f"by round: {', '.join(f'{one.bare / one.working:.0%}' for one in races)}")
+    print(f"with Ray's start and stop and the summary: {episodes / whole:.2f} a second, {bare / whole:.0%}")
     return 0 if bare / working >= TARGET else 1
 
 
