@@ -50,6 +50,7 @@ class Scheduler:
         self.unplaced: Trial | None = None
         """A trial that the last round could have started, had any node had room."""
         self._agents = agents
+        self._models = {name for name, agent in agents.items() if not agent.scripted}
         self._budget = budget
         self._limiters = limiters
         self._preflights = preflights
@@ -128,6 +129,20 @@ class Scheduler:
 
     def _pilots(self, lane: Lane, limit: int, *, idle: bool) -> bool:
         """A pilot's trials are spread over agents and kinds, for as long as the others may still come."""
-        measured = sum(not other.auxiliary for other in self.lanes.values())
-        share = math.inf if idle or lane.auxiliary else math.ceil(limit / measured)
-        return not self.limit_reached and lane.begun < share
+        if lane.auxiliary:
+            return not self.limit_reached
+        if self._models and lane.agent not in self._models and self._models_have_work():
+            return False
+        alike = sum(
+            not other.auxiliary and (other.agent in self._models) == (lane.agent in self._models)
+            for other in self.lanes.values()
+        )
+        return not self.limit_reached and (idle or lane.begun < math.ceil(limit / alike))
+
+    def _models_have_work(self) -> bool:
+        """Scripts tell a pilot nothing of the bill. Auxiliary trials count: a model's may follow them."""
+        return any(
+            lane.running or (lane.queue and lane.agent not in self.paused)
+            for lane in self.lanes.values()
+            if lane.auxiliary or lane.agent in self._models
+        )

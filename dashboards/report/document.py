@@ -48,6 +48,17 @@ class Source:
     coverage: Sequence[Table] = ()
     provenance: Sequence[Table] = ()
 
+    @property
+    def shortfall(self) -> str | None:
+        """Why its results are partial, if they are."""
+        status = self.status
+        if status is None or status.state == "finished":
+            return None
+        state = {"live": "is still running", "stopped": "stopped with work left", "crashed": "crashed"}
+        return (
+            f"{self.name} {state[status.state]}: {status.scored:,} of {status.planned:,} trials are scored."
+        )
+
     def tables(self) -> Iterator[Table]:
         for section in self.sections:
             yield from section.tables()

@@ -132,7 +132,7 @@ def _section(run: Run, name: str, summary: Summary, roster: Roster, options: Opt
     elif keys >= {"history", "importances", "winner"}:
         section = search_section(summary)
     else:
-        tables = f"Its results are in {counted(len(summary.tables), 'table')}, below."
+        tables = f"Its results are in {counted(len(summary.tables), 'table')} of this report."
         findings = summary.notes or [tables if summary.tables else "It has no results yet."]
         return Section(_TITLES.get(name, name), findings, summary.tables)
     return section if name in _TITLES else replace(section, title=f"{section.title}: {name}")

@@ -52,7 +52,10 @@ def report(
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another place with --out") from None
     written = write_tables(read, tables) if tables else []
-    findings = [finding for source in read for section in source.sections for finding in section.findings]
+    findings = [f"Partial results. {source.shortfall}" for source in read if source.shortfall]
+    for source in read:
+        label = f"{source.name}: " if len(read) > 1 else ""
+        findings += (label + finding for section in source.sections for finding in section.findings)
     if as_json:
         print_json({"report": str(path), "findings": findings, "tables": list(map(str, written))})
         return

@@ -8,7 +8,7 @@ import pytest
 from markethall.results.records import Usage
 from support.command import markethall, markethall_json
 from support.counting import TESTS_ON_PATH, adder, right_score, section
-from support.endpoint import Endpoint, Fault
+from support.endpoint import Endpoint, Fault, Says
 from support.runs import NO_PREFLIGHT, events, rows, run, status, until, write_sweep
 
 pytestmark = pytest.mark.slow
@@ -104,6 +104,19 @@ def test_a_model_in_trouble_is_paused_and_slows_no_other(tmp_path):
     assert "paced: its endpoint now serves" in result["stderr"]
     assert arrivals[-1] - arrivals[0] >= (len(arrivals) - 10) / 20
     assert len(rows(tmp_path, "calls")) == endpoint.served().calls
+
+
+def test_a_pilot_tries_the_models_and_not_the_scripts(tmp_path):
+    with Endpoint(lambda asked: Says(calls=[("end_round", {})])) as endpoint:
+        scripts = [f'[agents.{name}]\nstrategy = "{name}"\n' for name in ("idle", "baseline")]
+        models = [endpoint.toml(name, max_tokens=600) for name in "ab"]
+        write_sweep(tmp_path, *scripts, *models, "[arena]\nseeds = [1, 2]\ndays = 1")
+        scored = {name: agent["scored"] for name, agent in run(tmp_path, "--limit", 2)["agents"].items()}
+        assert scored == {"idle": 0, "baseline": 0, "a": 1, "b": 1}
+        findings = markethall_json("report", tmp_path / "out")["findings"]
+        assert findings[0] == "Partial results. out stopped with work left: 2 of 8 trials are scored."
+        agents = run(tmp_path, "--limit", 4)["agents"]
+        assert [agents[name]["scored"] for name in ("a", "b", "idle", "baseline")] == [2, 2, 1, 1]
 
 
 def test_a_pilot_projects_the_bill_and_a_detached_run_takes_orders(tmp_path):
