@@ -42,6 +42,9 @@ def panel_of(run: Run) -> Panel:
     if not rows:
         raise InputError(
             f"{run.folder} has no scored attempt of a [{SECTION}] sweep; see `markethall status {run.folder}`"
+            if records
+            else f"{run.folder} has no scored attempt of a [{SECTION}] section, the only kind that makes a "
+            f"panel. `markethall report {run.folder}` shows the results of its other sections"
         )
     measured = [record for record in records if record.kind in (FORECAST, ATTEMPT)]
     notes = [

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.run import Run
+from markethall.workloads.agent.spec import Agent
 from markethall.workloads.market.analysis.panel import DEFAULT_STYLE, NO_CARD, PanelRow, notes_of
 from markethall.workloads.market.analysis.source import load_source
 from markethall.workloads.market.bench import Bench
@@ -47,8 +48,8 @@ class Archive:
         self.notes: list[str] = []
         self._panels = [self._load(setup, name) for name in self._settings.sources if name != THIS_RUN]
         for agent in bench.agents.values():
-            if THIS_RUN not in self._settings.sources and not any(self._rows(agent.name)):
-                raise no_rows(agent, (row for rows in self._panels for row in rows), "the history")
+            if self._panels and not any(self._rows(agent.name)):
+                self._without_rows(agent, setup)
         attribute = {"date": "date", "repository": "repo"}.get(self._settings.hold_out)
         for task in bench.tasks.values():
             if attribute and not getattr(task, attribute):
@@ -56,6 +57,18 @@ class Archive:
                     f"{bench.where}.history.hold_out: {task.id} has no {self._settings.hold_out}; "
                     'give every task one, or hold out by "folds"'
                 )
+
+    def _without_rows(self, agent: Agent, setup: Setup) -> None:
+        """A new model may have only this run's history, but a `known_as` that finds nothing is a mistake."""
+        known_as = self._bench.settings.known_as
+        mistaken = agent.name in known_as and "outcomes" not in setup.settings
+        if mistaken or THIS_RUN not in self._settings.sources:
+            everyone = (row for rows in self._panels for row in rows)
+            raise InputError(no_rows(agent, everyone, known_as, "the history"))
+        self.notes.append(
+            f"The earlier history has no rows for {agent.name}, so its cards draw on this run alone. "
+            "If it has another name there, give that in known_as."
+        )
 
     def _load(self, setup: Setup, name: str) -> Sequence[PanelRow]:
         path = setup.folder / Path(name).expanduser()

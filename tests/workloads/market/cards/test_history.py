@@ -106,6 +106,17 @@ def test_a_panel_file_as_history_leaves_out_the_task_itself(tmp_path):
     assert "Pass rate: 0%" in cards["q00"] and "Pass rate: 50%" in cards["q01"]
 
 
+def test_a_source_that_gives_an_agent_nothing_is_never_passed_over_in_silence(tmp_path):
+    (tmp_path / "old.csv").write_text("task,model,outcome\nq00,old-1,1\n")
+    sweep = quiz(tmp_path, 6, ["braggart"], cards=CARDS, history={"sources": ["this-run", "old.csv"]})
+    assert any(
+        "no rows for braggart" in note for note in workloads_of(sweep, tmp_path)["market"].plan_notes()
+    )
+    sweep["market"]["known_as"] = {"braggart": "old-2"}
+    with pytest.raises(InputError, match=r"known as 'old-2'.*did you mean 'old-1'"):
+        workloads_of(sweep, tmp_path)
+
+
 def test_a_card_that_fails_on_one_task_leaves_that_forecast_pending(tmp_path):
     (tmp_path / "mine.txt").write_text("{{ 1 // (task.id != 'q01') | int }}")
     played = play(quiz(tmp_path, 3, ["timid"], cards=["mine.txt"]), tmp_path)
