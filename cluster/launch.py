@@ -25,7 +25,8 @@ from markethall.results.run import Run
 from markethall.results.status import Status
 from markethall.results.store import Store
 from markethall.results.summary import Summary
-from markethall.workloads.agent.checks import api_key, price_of
+from markethall.workloads.agent.checks import api_key, key_variables, price_of
+from markethall.workloads.agent.prices import Tariff
 from markethall.workloads.protocol import Upcoming
 
 _RECORDED_PACKAGES = ("markethall", "ray", "swebench", "genai-prices", "numpy", "optuna", "pydantic")
@@ -69,19 +70,31 @@ def plan_sweep(sweep: Sweep, out: Path, *, remote: bool = False, regrade: bool =
     """The work that is left and its likely bill. Nothing is written, started or spent."""
     _check_prices(sweep)
     workloads = sweep.workloads(out, remote=remote, dry_run=True)
-    plan = Plan(workloads, _stored(out), regrade=regrade)
+    plan = Plan(workloads, _stored(out), regrade=regrade, dry_run=True)
     proposals = plan.begin()
     spent = sum(record.cost_usd or 0.0 for record in plan.stored.values())
     left = [*(Upcoming(trial, 1) for trial in proposals.to_run), *plan.upcoming()]
     bill = estimate(
         proposals.already_scored, left, sweep.agents, sweep.limits.usd and sweep.limits.usd - spent
     )
-    notes = [*bill.notes, *(note for workload in workloads.values() for note in workload.plan_notes())]
+    notes, playing = list(bill.notes), {batch.like.agent for batch in left}
+    regraded = [trial for trial, record in proposals.already_scored if plan.stale(trial, record)]
+    if to_regrade := sum(not trial.auxiliary for trial in regraded):
+        notes.append(
+            f"{to_regrade:,} scored trials will be graded again, which calls no model. "
+            "Work that rests on a verdict, such as a forecast with a card, is bought again if it changes."
+        )
+    notes += (note for workload in workloads.values() for note in workload.plan_notes())
+    notes += (
+        f"The price table marks {agent.model} as deprecated; check that it is still served under that name."
+        for name, agent in sweep.agents.items()
+        if name in playing and Tariff(agent).deprecated
+    )
     try:
-        _keys(sweep, {batch.like.agent for batch in left})
+        _keys(sweep, playing | {trial.agent for trial in regraded})
     except InputError as error:
         notes.append(f"Before the run can start: {error}")
-    return Summary(bill.tables, {**bill.data, "notes": notes}, notes)
+    return Summary(bill.tables, {**bill.data, "to_regrade": to_regrade, "notes": notes}, notes)
 
 
 def run_sweep(
@@ -185,8 +198,18 @@ def _stored(out: Path) -> list[TrialRecord]:
 
 
 def _keys(sweep: Sweep, names: Iterable[str]) -> Keys:
-    agents = [sweep.agents[name] for name in sorted(sweep.agents.keys() & names)]
-    return Keys({agent.name: key for agent in agents if not agent.scripted and (key := api_key(agent))})
+    """The error names one agent for each variable that is at fault."""
+    keys: dict[str, str] = {}
+    faults: dict[tuple[str, ...], str] = {}
+    for name in sorted(sweep.agents.keys() & names):
+        try:
+            if key := api_key(sweep.agents[name]):
+                keys[name] = key
+        except InputError as error:
+            faults.setdefault(key_variables(sweep.agents[name]), str(error))
+    if faults:
+        raise InputError("\n".join(faults.values()))
+    return Keys(keys)
 
 
 def _check_prices(sweep: Sweep) -> None:

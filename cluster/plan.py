@@ -27,12 +27,18 @@ class Proposals:
 
 class Plan:
     def __init__(
-        self, workloads: Mapping[str, Workload], stored: Iterable[TrialRecord], *, regrade: bool = False
+        self,
+        workloads: Mapping[str, Workload],
+        stored: Iterable[TrialRecord],
+        *,
+        regrade: bool = False,
+        dry_run: bool = False,
     ) -> None:
+        """A dry run takes old verdicts to hold, so that it sees what follows them and bills no regrade."""
         self.workloads = workloads
         self.stored = {record.trial_id: record for record in stored}
         """As the store stood when the run began."""
-        self._regrade = regrade
+        self._regrade, self._dry_run = regrade, dry_run
         self._workload_of: dict[str, str] = {}
 
     def begin(self) -> Proposals:
@@ -70,7 +76,7 @@ class Plan:
                 self._workload_of[trial.id] = name
                 proposals.by_workload[name].append(trial)
                 record = self.stored.get(trial.id)
-                if record and self._stands(record, trial):
+                if record and record.status == "scored" and (self._dry_run or not self.stale(trial, record)):
                     proposals.already_scored.append((trial, record))
                     replayed.append(record)
                 else:
@@ -79,6 +85,6 @@ class Plan:
                 return
             finished = replayed
 
-    def _stands(self, record: TrialRecord, trial: Trial) -> bool:
-        regraded = record.scoring != trial.scoring or (self._regrade and bool(trial.scoring))
-        return record.status == "scored" and not regraded
+    def stale(self, trial: Trial, record: TrialRecord) -> bool:
+        """Whether a scored trial is to be graded again."""
+        return record.scoring != trial.scoring or (self._regrade and bool(trial.scoring))

@@ -1,10 +1,12 @@
 """What is settled about an agent before a cent is spent. Light to import."""
 
+import math
 import os
 import re
+from dataclasses import astuple, replace
 
 from markethall.results.errors import InputError
-from markethall.results.records import digest
+from markethall.results.records import Trial, Usage, digest
 from markethall.workloads.agent import limits
 from markethall.workloads.agent.prices import Tariff, worst_cost
 from markethall.workloads.agent.spec import Agent, Caps, Price
@@ -81,3 +83,14 @@ def endpoint_of(agent: Agent) -> str:
     if agent.scripted:
         return f"scripted {agent.name}"
     return " ".join([agent.base_url or agent.provider.url, agent.model_name, *key_variables(agent)[:1]])
+
+
+def guessed_within(trial: Trial, caps: Caps, price: Price | None) -> Trial:
+    """The trial, with its guessed calls and usage cut down to what its caps allow."""
+    usage = trial.expected_usage
+    guesses = ((caps.tokens, usage.total), (caps.usd, price.cost(usage) if price else 0))
+    share = min((cap / guess for cap, guess in guesses if cap and guess > cap), default=None)
+    if share is None:
+        return trial
+    usage = Usage(*(int(count * share) for count in astuple(usage)))
+    return replace(trial, expected_calls=math.ceil(trial.expected_calls * share), expected_usage=usage)

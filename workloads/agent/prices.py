@@ -18,6 +18,7 @@ class Tariff:
         self._own = agent.price
         self._listed = None if agent.price or agent.scripted else _look_up(agent)
         self.source = "sweep" if self._own else "genai-prices" if self._listed else ""
+        self.deprecated = bool(self._listed and self._listed.deprecated)
 
     def at(self, prompt_tokens: int) -> Price | None:
         if self._listed is None:

@@ -9,8 +9,8 @@ from typing import Any, get_args
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, Needs, Trial, Usage, digest
 from markethall.results.settings import suggest
-from markethall.workloads.agent.checks import identity_under
-from markethall.workloads.agent.spec import Agent
+from markethall.workloads.agent.checks import guessed_within, identity_under, price_of
+from markethall.workloads.agent.spec import Agent, Price
 from markethall.workloads.arena.episode import RULES_VERSION, Scenario
 from markethall.workloads.arena.recording import Recording, world_digest
 from markethall.workloads.arena.settings import Limits, WorkspaceSettings
@@ -100,11 +100,18 @@ class Player:
     agent: Agent
     game: Game
     extra_spec: Mapping[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    """For the plan: what this machine lacks for it."""
 
     def trial(self, seed: int, repeat: int) -> Trial:
-        return Trial(
+        trial = Trial(
             task=task_name(seed), spec={"seed": seed, **self._spec}, repeat=repeat, **self._common_fields
         )
+        return trial if self.agent.scripted else guessed_within(trial, self.game.limits, self._price)
+
+    @cached_property
+    def _price(self) -> Price | None:
+        return price_of(self.agent)
 
     @cached_property
     def _spec(self) -> dict[str, Any]:

@@ -52,6 +52,7 @@ class ArenaWorkload(Workload):
                 yield score_trial("expert (reference)", game, seed, auxiliary=True)
 
     def plan_notes(self) -> Iterable[str]:
+        yield from dict.fromkeys(note for player in self._players for note in player.notes)
         if len(self._settings.seeds) == 1 and len(self._players) > 1:
             yield "The arena has one seed, so its ranking says nothing of other worlds."
         for player in self._players:
@@ -92,23 +93,30 @@ def seat(agents: Sequence[Agent], game: Game, setup: Setup, **extra_spec: Any) -
     models = [agent for agent in agents if not agent.scripted]
     for agent in models:
         check_caps(agent, game.limits)
-    image = _image_identity(game.workspace, setup) if game.workspace and models else {}
+    image, notes = _check_image(game.workspace, setup) if game.workspace and models else ({}, [])
     return [
         Player(
             agent,
             replace(game, choice=choice_of(agent, setup.folder), decides=decisions_of(agent)),
             extra_spec | ({} if agent.scripted else image),
+            notes,
         )
         for agent in agents
     ]
 
 
-def _image_identity(workspace: WorkspaceSettings, setup: Setup) -> dict[str, str]:
+def _check_image(workspace: WorkspaceSettings, setup: Setup) -> tuple[dict[str, str], list[str]]:
+    """The image's part in a trial's identity, and notes. In a dry run, what this machine lacks is a note."""
     if setup.remote:
-        return {}
+        return {}, []
     from markethall.sandbox.images import own_image_digest
     from markethall.sandbox.require import require_engine
 
-    require_engine(workspace.sandbox, [workspace.image])
+    try:
+        notes = require_engine(workspace.sandbox, [workspace.image])
+    except InputError as error:
+        if not setup.dry_run:
+            raise
+        return {}, [f"This machine could not run it yet: {error}"]
     found = own_image_digest(workspace.image)
-    return {"image_digest": found} if found else {}
+    return {"image_digest": found} if found else {}, notes

@@ -1,15 +1,15 @@
 """A section's tasks and agents, and the trials that can be made of them."""
 
-from collections.abc import Iterator
-from dataclasses import astuple, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import Needs, Trial, TrialRecord, Usage, digest
 from markethall.results.settings import suggest
-from markethall.workloads.agent.checks import check_caps, price_of
-from markethall.workloads.agent.spec import Agent, Caps, Price
+from markethall.workloads.agent.checks import check_caps, guessed_within
+from markethall.workloads.agent.spec import Agent, Caps
 from markethall.workloads.market import plugins, scripted
 from markethall.workloads.market.analysis.panel import Arm
 from markethall.workloads.market.bidders import bidder_named, bidder_of
@@ -17,6 +17,7 @@ from markethall.workloads.market.forecast import prompt
 from markethall.workloads.market.run_panel import FORECAST, SECTION, Slot
 from markethall.workloads.market.settings import SectionSettings
 from markethall.workloads.market.sources.choosing import catalogue, open_source, select
+from markethall.workloads.market.stated_prices import price_for_spec, stated_prices
 from markethall.workloads.market.tasks import Order, SourceSetup, Task
 from markethall.workloads.protocol import Setup
 
@@ -34,7 +35,7 @@ class Bench:
         """With `imported`, no attempts are made, and it is what forecasters are told of the scaffold."""
         self.settings, self.where, self._imported = settings, where, imported
         self.agents = _players(setup, settings, where)
-        self.prices = {name: _price(agent) for name, agent in self.agents.items()}
+        self.prices = stated_prices(self.agents.values(), setup.out)
         given = SourceSetup(settings.tasks, setup, settings.options, settings.sandbox, imported is None)
         self.source = open_source(settings.source, given)
         self.catalogue = catalogue(self.source)
@@ -82,6 +83,10 @@ class Bench:
             self.set_aside[proof.task] = self.source.fault(proof)
         return proof.task in self._proven
 
+    def unsettled(self, tasks: Iterable[str]) -> int:
+        """How many of these tasks have no verdict from their proof yet."""
+        return sum(task not in self._proven and task not in self.set_aside for task in tasks)
+
     def set_aside_notes(self) -> Iterator[str]:
         for task, why in sorted(self.set_aside.items()):
             yield f"{task} is set aside for all agents, and nothing was spent on it: {why}"
@@ -93,12 +98,10 @@ class Bench:
     def attempt(self, slot: Slot) -> Trial:
         task, agent, caps = self.tasks[slot.task], self.agents[slot.agent], self.caps(slot.token_budget)
         order = Order(task, agent, caps, slot.repeat, self._proven.get(slot.task))
-        trial = self._own(self.source.attempt(order))
+        trial = guessed_within(self._own(self.source.attempt(order)), caps, self.prices[slot.agent])
         if slot.token_budget is None:
             return trial
-        share = min(1.0, slot.token_budget / max(trial.expected_usage.total, 1))
-        usage = Usage(*(round(count * share) for count in astuple(trial.expected_usage)))
-        return replace(trial, spec={**trial.spec, "token_budget": slot.token_budget}, expected_usage=usage)
+        return replace(trial, spec={**trial.spec, "token_budget": slot.token_budget})
 
     def forecast(self, slot: Slot, arm: Arm, card: str = "", **recorded: Any) -> Trial:
         """Its id holds the card's and the question's exact text. `recorded` goes into its spec."""
@@ -119,6 +122,7 @@ class Bench:
             "blended_price": price and (price.input + price.output) / 2e6,
             "price": agent.price and agent.price.model_dump(exclude_none=True),
             "scripted": agent.scripted,
+            **price_for_spec(agent, self._identities[slot.agent], price),
             **recorded,
         }
         size = (len(card) + len(question) + len(self._system)) // _CHARACTERS_PER_TOKEN
@@ -198,9 +202,3 @@ def _players(setup: Setup, settings: SectionSettings, where: str) -> dict[str, A
         if scripted.needs_crib(agent):
             scripted.persona_of(agent)
     return players
-
-
-def _price(agent: Agent) -> Price | None:
-    if scripted.needs_crib(agent):
-        return scripted.price_of_scripted(agent)
-    return (agent.price or bidder_of(agent).price) if agent.scripted else price_of(agent)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
+from markethall.results.run import Run
 from markethall.results.settings import parse_settings
 from markethall.results.summary import Summary
 from markethall.workloads.market.analysis.allocation import auction_gap
@@ -143,6 +144,11 @@ class MarketWorkload(Workload):
 
     def plan_notes(self) -> Iterator[str]:
         yield from self._notes
+        if (waiting := self._bench.unsettled(self._proofs or ())) and Run.exists(self.setup.out):
+            yield (
+                f"{waiting} tasks must be proven first, so all their trials are counted as left to buy. "
+                "Those that this run has paid for are kept, unless the task's image or question has changed."
+            )
         yield from self._bench.source.plan_notes()
         yield from self._dealer.plan_notes()
         if self._arms > 1:
