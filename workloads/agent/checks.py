@@ -3,10 +3,10 @@
 import math
 import os
 import re
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
 from markethall.results.errors import InputError
-from markethall.results.records import Trial, Usage, digest
+from markethall.results.records import Usage, digest
 from markethall.workloads.agent import limits
 from markethall.workloads.agent.prices import Tariff, worst_cost
 from markethall.workloads.agent.spec import Agent, Caps, Price
@@ -85,12 +85,10 @@ def endpoint_of(agent: Agent) -> str:
     return " ".join([agent.base_url or agent.provider.url, agent.model_name, *key_variables(agent)[:1]])
 
 
-def guessed_within(trial: Trial, caps: Caps, price: Price | None) -> Trial:
-    """The trial, with its guessed calls and usage cut down to what its caps allow."""
-    usage = trial.expected_usage
+def guessed_within(calls: int, usage: Usage, caps: Caps, price: Price | None) -> tuple[int, Usage]:
+    """A trial's guessed calls and usage, cut down to what its caps allow."""
     guesses = ((caps.tokens, usage.total), (caps.usd, price.cost(usage) if price else 0))
     share = min((cap / guess for cap, guess in guesses if cap and guess > cap), default=None)
     if share is None:
-        return trial
-    usage = Usage(*(int(count * share) for count in astuple(usage)))
-    return replace(trial, expected_calls=math.ceil(trial.expected_calls * share), expected_usage=usage)
+        return calls, usage
+    return math.ceil(calls * share), Usage(*(int(count * share) for count in astuple(usage)))

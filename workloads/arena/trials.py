@@ -10,7 +10,7 @@ from markethall.results.errors import InputError
 from markethall.results.records import Entry, Needs, Trial, Usage, digest
 from markethall.results.settings import suggest
 from markethall.workloads.agent.checks import guessed_within, identity_under, price_of
-from markethall.workloads.agent.spec import Agent, Price
+from markethall.workloads.agent.spec import Agent
 from markethall.workloads.arena.episode import RULES_VERSION, Scenario
 from markethall.workloads.arena.recording import Recording, world_digest
 from markethall.workloads.arena.settings import Limits, WorkspaceSettings
@@ -104,14 +104,9 @@ class Player:
     """For the plan: what this machine lacks for it."""
 
     def trial(self, seed: int, repeat: int) -> Trial:
-        trial = Trial(
+        return Trial(
             task=task_name(seed), spec={"seed": seed, **self._spec}, repeat=repeat, **self._common_fields
         )
-        return trial if self.agent.scripted else guessed_within(trial, self.game.limits, self._price)
-
-    @cached_property
-    def _price(self) -> Price | None:
-        return price_of(self.agent)
 
     @cached_property
     def _spec(self) -> dict[str, Any]:
@@ -141,13 +136,15 @@ class Player:
         days = game.scenario.days + 1 - (len(game.start.past.closes) if game.start else 0)
         calls = days * min(GUESSED_REPLIES_PER_DAY, game.limits.calls_per_day)
         calls = min(calls, game.limits.calls or calls)
+        usage = Usage(**{kind: n * calls for kind, n in asdict(GUESSED_REPLY).items()})
+        calls, usage = guessed_within(calls, usage, game.limits, price_of(agent))
         box = game.workspace
         return fields | {
             "runner": f"{_RUNNERS}:play_model",
             "inputs": {"game": game},
             "needs": Needs(sandbox=True, image=box.image, memory_mb=box.memory_mb) if box else Needs(),
             "expected_calls": calls,
-            "expected_usage": Usage(**{kind: n * calls for kind, n in asdict(GUESSED_REPLY).items()}),
+            "expected_usage": usage,
         }
 
 

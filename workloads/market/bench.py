@@ -98,10 +98,10 @@ class Bench:
     def attempt(self, slot: Slot) -> Trial:
         task, agent, caps = self.tasks[slot.task], self.agents[slot.agent], self.caps(slot.token_budget)
         order = Order(task, agent, caps, slot.repeat, self._proven.get(slot.task))
-        trial = guessed_within(self._own(self.source.attempt(order)), caps, self.prices[slot.agent])
-        if slot.token_budget is None:
-            return trial
-        return replace(trial, spec={**trial.spec, "token_budget": slot.token_budget})
+        trial, price = self._own(self.source.attempt(order)), self.prices[slot.agent]
+        calls, usage = guessed_within(trial.expected_calls, trial.expected_usage, caps, price)
+        spec = trial.spec if slot.token_budget is None else {**trial.spec, "token_budget": slot.token_budget}
+        return replace(trial, spec=spec, expected_calls=calls, expected_usage=usage)
 
     def forecast(self, slot: Slot, arm: Arm, card: str = "", **recorded: Any) -> Trial:
         """Its id holds the card's and the question's exact text. `recorded` goes into its spec."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from markethall.results.errors import InputError
@@ -33,6 +34,15 @@ class Slot(NamedTuple):
     @classmethod
     def of(cls, record: TrialRecord) -> "Slot":
         return cls(record.agent, record.task, record.spec.get("token_budget"), record.repeat)
+
+
+def started_with(out: Path, key: str) -> list[Any]:
+    """What the run's started forecasts, superseded ones included, hold under this key of their spec."""
+    if not Run.exists(out):
+        return []
+    with Run(out) as run:
+        records = [*run.superseded(), *run.trials(kind=FORECAST)]
+    return [record.spec[key] for record in records if record.leases and key in record.spec]
 
 
 def panel_of(run: Run) -> Panel:

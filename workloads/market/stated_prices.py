@@ -4,12 +4,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from markethall.results.run import Run
 from markethall.workloads.agent.checks import price_of
 from markethall.workloads.agent.spec import Agent, Price
 from markethall.workloads.market import scripted
 from markethall.workloads.market.bidders import bidder_of
-from markethall.workloads.market.run_panel import FORECAST
+from markethall.workloads.market.run_panel import started_with
 
 _LISTED = "listed_price"
 """The key, in a forecast's spec, of the price table's rates as its prompt states them."""
@@ -41,9 +40,5 @@ def _todays(agent: Agent) -> Price | None:
 
 def _stated_earlier(out: Path) -> dict[str, Price]:
     """By the agent's identity, from forecasts that have been started."""
-    if not Run.exists(out):
-        return {}
-    with Run(out) as run:
-        started = [record for record in [*run.superseded(), *run.trials(kind=FORECAST)] if record.leases]
-    marks = {mark["agent"]: mark["rates"] for record in started if (mark := record.spec.get(_LISTED))}
+    marks = {mark["agent"]: mark["rates"] for mark in started_with(out, _LISTED)}
     return {identity: Price(**rates) for identity, rates in marks.items()}

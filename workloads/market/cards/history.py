@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
-from markethall.results.run import Run
 from markethall.workloads.agent.spec import Agent
 from markethall.workloads.market.analysis.panel import DEFAULT_STYLE, NO_CARD, PanelRow, notes_of
 from markethall.workloads.market.analysis.source import load_source
@@ -17,7 +16,7 @@ from markethall.workloads.market.bench import Bench
 from markethall.workloads.market.cards.holdout import THIS_RUN, HeldOut
 from markethall.workloads.market.cards.record import Past
 from markethall.workloads.market.cards.similarity import Similarity
-from markethall.workloads.market.run_panel import FORECAST, Slot, panel_row
+from markethall.workloads.market.run_panel import FORECAST, Slot, panel_row, started_with
 from markethall.workloads.market.sources.imported import no_rows, rows_of
 from markethall.workloads.market.tasks import Task
 from markethall.workloads.protocol import Setup
@@ -64,7 +63,7 @@ class Archive:
         mistaken = agent.name in known_as and "outcomes" not in setup.settings
         if mistaken or THIS_RUN not in self._settings.sources:
             everyone = (row for rows in self._panels for row in rows)
-            raise InputError(no_rows(agent, everyone, known_as, "the history"))
+            raise no_rows(agent, everyone, known_as, "the history")
         self.notes.append(
             f"The earlier history has no rows for {agent.name}, so its cards draw on this run alone. "
             "If it has another name there, give that in known_as."
@@ -163,9 +162,4 @@ class Gathering:
 
 def frozen_earlier(out: Path) -> dict[str, set[str]]:
     """By basis: the tasks that were left out of histories whose forecasts have been started."""
-    if not Run.exists(out):
-        return {}
-    with Run(out) as run:
-        started = [record for record in [*run.superseded(), *run.trials(kind=FORECAST)] if record.leases]
-    marks = (record.spec[FROZEN] for record in started if FROZEN in record.spec)
-    return {mark["basis"]: set(mark["without"]) for mark in marks}
+    return {mark["basis"]: set(mark["without"]) for mark in started_with(out, FROZEN)}

@@ -20,10 +20,10 @@ def rows_of(agent: Agent, rows: Sequence[PanelRow], known_as: Mapping[str, str])
     return next((own for name in names if (own := [row for row in rows if row.agent == name])), [])
 
 
-def no_rows(agent: Agent, rows: Iterable[PanelRow], known_as: Mapping[str, str], where: object) -> str:
+def no_rows(agent: Agent, rows: Iterable[PanelRow], known_as: Mapping[str, str], where: object) -> InputError:
     sought = known_as.get(agent.name, agent.name)
     alias = f", known as {sought!r}" if agent.name in known_as else ""
-    return (
+    return InputError(
         f"{where} has no rows for {agent.name}{alias}. Give its name there with "
         f'known_as = {{ "{agent.name}" = "..." }}; {suggest(sought, {row.agent for row in rows})}'
     )
@@ -36,7 +36,7 @@ def imported_outcomes(
     trials: dict[Slot, Trial] = {}
     for agent in agents:
         if not (own := rows_of(agent, rows, known_as)):
-            raise InputError(no_rows(agent, rows, known_as, path))
+            raise no_rows(agent, rows, known_as, path)
         for row in own:
             slot, trial = Slot(agent.name, row.task, row.token_budget, row.repeat), _trial(agent, row)
             if trials.setdefault(slot, trial).id != trial.id:
