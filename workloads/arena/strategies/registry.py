@@ -19,6 +19,8 @@ from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role, Str
 
 ENTRY_POINT_GROUP = "markethall.strategies"
 _HERE = "markethall.workloads.arena.strategies"
+"""The built-in strategies' import paths are published, and hashed into the ids of their episodes.
+So this package and the modules that `BUILT_IN` names must stay where they are."""
 
 MECHANISMS = (
     "sourcing",

@@ -58,7 +58,6 @@ class AnswerSource(TaskSource):
         shown: dict[str, Any] = {"system": _instructions(), "statement": task.statement}
         if needs_crib(agent) and (crib := self.crib(task)):
             shown["part"] = Part.of(agent, task.id, crib, order.repeat).model_dump()
-        checker = f"{type(self).__module__}:{type(self).__qualname__}.check"
         return Trial(
             kind=ATTEMPT,
             agent=agent.name,
@@ -67,12 +66,19 @@ class AnswerSource(TaskSource):
             spec={"shown": digest(shown), "limits": self.binding(order.caps).model_dump(exclude_none=True)},
             agent_identity=identity_under(agent, order.caps),
             repeat=order.repeat,
-            inputs={**shown, "task": task, "key": key, "checker": checker},
+            inputs={**shown, "task": task, "key": key, "checker": self._checker_path()},
             needs=Needs(tools=False),
-            scoring=digest([checker, plugins.code_digest(self.check), key]),
+            scoring=digest([*self._checker_identity(), key]),
             expected_calls=1,
             expected_usage=self.expected_usage,
         )
+
+    def _checker_path(self) -> str:
+        return f"{type(self).__module__}:{type(self).__qualname__}.check"
+
+    def _checker_identity(self) -> tuple[str, str]:
+        """Name the checker and its version. When either changes, stored answers are checked again."""
+        return self._checker_path(), plugins.code_digest(self.check)
 
 
 @functools.cache

@@ -34,6 +34,13 @@ _DEEPEST_MARKUP = 6
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?")
 _PLAIN = re.compile(r"[+-]?(\d+/[1-9]\d*|(\d+(\.\d+)?|\.\d+)(e[+-]?\d{1,2})?)", re.ASCII)
 
+_FROZEN_CHECKER = (
+    "markethall.workloads.market.sources.questions:Questions.check",
+    "59a80ed89eb2ae95494f4261",
+)
+"""The checker's name and version in stored trials. Change the version only when `check` judges differently,
+and never the name, which is not imported."""
+
 
 class Questions(AnswerSource):
     def __init__(self, setup: SourceSetup) -> None:
@@ -67,6 +74,9 @@ class Questions(AnswerSource):
 
     def crib(self, task: Task) -> Crib:
         return Crib(self._rows[task.id]["answer"], "no idea")
+
+    def _checker_identity(self) -> tuple[str, str]:
+        return _FROZEN_CHECKER
 
     @staticmethod
     def check(answer: str, key: Mapping[str, Any]) -> bool:

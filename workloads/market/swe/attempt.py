@@ -24,6 +24,10 @@ _TYPICAL_CALLS = {True: 8, False: 40}
 """A guess for estimating bills, by whether the task is a small one that carries its own files."""
 _TYPICAL_TURN = Usage(input_tokens=700, output_tokens=250)
 
+_FROZEN_ACTOR_NAME = "markethall.workloads.market.sources.swebench:act"
+"""How a scripted attempt is marked in its id. It is never imported, and must not follow a move of the code:
+a new value would make every stored attempt of a scripted agent run again."""
+
 
 def attempt_trial(
     task: SweTask,
@@ -45,7 +49,7 @@ def attempt_trial(
         "scaffold": [SCAFFOLD_VERSION, words_digest()],
         "sandbox": settings.limits() | shell,
         "caps": caps.model_dump(mode="json", exclude_none=True),
-        "scripted": scripted,
+        "scripted": _FROZEN_ACTOR_NAME if scripted else None,
     }
     calls = min(_TYPICAL_CALLS[bool(task.files)], caps.calls or 10**9)
     return Trial(
@@ -56,7 +60,7 @@ def attempt_trial(
         spec=spec,
         agent_identity=identity_under(agent, caps),
         repeat=repeat,
-        inputs={"task": task, "settings": settings, "caps": caps},
+        inputs={"task": task, "settings": settings, "caps": caps, "scripted": scripted},
         needs=settings.needs(task),
         scoring=digest_of([grader(), task.answer_digest, settings.grading()]),
         expected_calls=calls,
@@ -90,7 +94,7 @@ async def run_attempt(trial: Trial, host: Host) -> Outcome:
 
 async def _work(trial: Trial, host: Host, site: Site) -> tuple[Mapping[str, Any], bytes]:
     """The patch is durable when this returns, so no fault in grading can cost a model call."""
-    task, scripted = site.task, trial.spec["scripted"]
+    task, scripted = site.task, trial.inputs["scripted"]
     if not scripted:
         require_allowed(site.settings, [trial.agent])
     async with ShellToolbox.open(site, host) as toolbox:
