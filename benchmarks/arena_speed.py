@@ -3,7 +3,7 @@
 import sys
 import time
 
-from markethall.workloads.arena.episode import Episode, load_scenario
+from markethall.workloads.arena.play.episode import Episode, load_scenario
 
 BUDGET_SECONDS = 0.15
 REPEATS = 7

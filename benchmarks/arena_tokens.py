@@ -21,16 +21,16 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from markethall.results.records import Usage
 from markethall.workloads.agent.loop import converse
-from markethall.workloads.agent.messages import Message, Reply, Request
 from markethall.workloads.agent.scripted import Say, ScriptedModel
-from markethall.workloads.agent.spec import Price
 from markethall.workloads.agent.toolbox import ToolCall
-from markethall.workloads.arena.episode import Episode, load_scenario
-from markethall.workloads.arena.scripted import play
-from markethall.workloads.arena.shopkeeper.briefing import recap
-from markethall.workloads.arena.shopkeeper.toolbox import ShopToolbox
+from markethall.workloads.arena.play.autopilot import play
+from markethall.workloads.arena.play.briefing import recap
+from markethall.workloads.arena.play.episode import Episode, load_scenario
+from markethall.workloads.arena.play.toolbox import ShopToolbox
+from markethall.workloads.arena.play.trials import Game
 from markethall.workloads.arena.strategies.registry import choose
-from markethall.workloads.arena.trials import Game
+from markethall.workloads.models.messages import Message, Reply, Request
+from markethall.workloads.models.spec import Price
 from support.host import MemoryHost
 from support.shops import daily_actions
 

@@ -7,7 +7,7 @@ import statistics
 import sys
 import time
 
-from markethall.workloads.arena.scripted import play
+from markethall.workloads.arena.play.autopilot import play
 from markethall.workloads.arena.strategies import registry
 
 TARGET_SECONDS = 0.6

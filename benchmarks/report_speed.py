@@ -15,12 +15,12 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from markethall.cluster.plan import Plan
-from markethall.cluster.sweep import Sweep
+from markethall.cluster.sweep.file import Sweep
+from markethall.cluster.sweep.plan import Plan
 from markethall.results.records import Outcome
-from markethall.results.store import Store
-from markethall.workloads.arena.outcome import COMPLETED, describe
-from markethall.workloads.arena.scripted import play
+from markethall.results.store.writer import Store
+from markethall.workloads.arena.play.autopilot import play
+from markethall.workloads.arena.play.outcome import COMPLETED, describe
 from markethall.workloads.arena.strategies import registry
 from support.browser import fetch, viewing
 from support.command import markethall

@@ -19,16 +19,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from markethall.cluster.launch import run_sweep
-from markethall.cluster.sweep import Sweep
-from markethall.results.run import Run
-from markethall.workloads.arena.episode import load_scenario
-from markethall.workloads.arena.scripted import play
-from markethall.workloads.arena.strategies.registry import Choice, choose
+from markethall.cluster.sweep.file import Sweep
+from markethall.results.store.run import Run
+from markethall.workloads.arena.play.autopilot import play
+from markethall.workloads.arena.play.episode import load_scenario
+from markethall.workloads.arena.strategies.registry import StrategySpec, choose
 
 TARGET = 0.85
 
 
-def net_worth(job: tuple[Choice, int, int]) -> float:
+def net_worth(job: tuple[StrategySpec, int, int]) -> float:
     choice, seed, days = job
     return play(choice, seed, load_scenario(days=days)).net_worth_cents / 100
 

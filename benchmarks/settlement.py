@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from markethall.workloads.market.analysis.panel import load_panel
-from markethall.workloads.market.analysis.settlement import settle
+from markethall.workloads.market.auctions.settlement import settle
+from markethall.workloads.market.panel.rows import load_panel
 
 TARGET_SECONDS = 5
 SHAPES = ((2000, 5, 1), (667, 15, 1), (300, 6, 6))

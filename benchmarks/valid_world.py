@@ -19,11 +19,11 @@ import numpy as np
 
 from markethall.results.statistics import mean_interval, paired_interval
 from markethall.results.summary import Estimate
-from markethall.workloads.arena.diagnostics.skills import skills_of
-from markethall.workloads.arena.episode import Facts
-from markethall.workloads.arena.scripted import play
+from markethall.workloads.arena.analysis.skills import skills_of
+from markethall.workloads.arena.play.autopilot import play
+from markethall.workloads.arena.play.episode import Facts
 from markethall.workloads.arena.strategies import registry
-from markethall.workloads.arena.strategies.registry import Choice
+from markethall.workloads.arena.strategies.registry import StrategySpec
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.exploits import EXPLOITS
@@ -41,7 +41,7 @@ class Scores:
         self._known: dict[str, np.ndarray] = {}
         self.facts: dict[str, tuple[Facts, ...]] = {}
 
-    def of(self, choice: Choice) -> np.ndarray:
+    def of(self, choice: StrategySpec) -> np.ndarray:
         if choice.digest not in self._known:
             games = (play(choice, seed) for seed in self.seeds)
             worth, facts = zip(*((game.net_worth_cents, game.facts) for game in games), strict=True)
@@ -70,7 +70,7 @@ def mechanisms(scores: Scores) -> Iterator[Finding]:
             yield low is not None and low > 0, f"{title:44}{gap(intended, lapse)}"
 
 
-def record(scores: Scores, choice: Choice) -> str:
+def record(scores: Scores, choice: StrategySpec) -> str:
     worth, skills = scores.of(choice), [skills_of(facts) for facts in scores.facts[choice.digest]]
     return (
         f"{dollars(mean_interval(worth))}from {worth.min():,.0f} to {worth.max():,.0f}, "

@@ -9,24 +9,24 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from markethall.cluster.estimate import estimate
-from markethall.cluster.events import Events
-from markethall.cluster.exporter import Exporter
-from markethall.cluster.health import Health
 from markethall.cluster.interrupts import Interrupts
-from markethall.cluster.messages import Keys
-from markethall.cluster.plan import Plan, Proposals
 from markethall.cluster.publish import publish, summarise
-from markethall.cluster.runtime import ray_session, route_to
-from markethall.cluster.sweep import Sweep
+from markethall.cluster.ray_runtime.session import ray_session, route_to
+from markethall.cluster.sweep.estimate import estimate
+from markethall.cluster.sweep.file import Sweep
+from markethall.cluster.sweep.plan import Plan, Proposals
+from markethall.cluster.telemetry.endpoint import MetricsEndpoint
+from markethall.cluster.telemetry.events import EventLog
+from markethall.cluster.telemetry.health import Health
+from markethall.cluster.workers.protocol import SendKeys
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import TrialRecord, digest
-from markethall.results.run import Run
-from markethall.results.status import Status
-from markethall.results.store import Store
+from markethall.results.store.run import Run
+from markethall.results.store.status import RunStatus
+from markethall.results.store.writer import Store
 from markethall.results.summary import Summary
 from markethall.workloads.agent.checks import api_key, key_variables, price_of
-from markethall.workloads.agent.prices import Tariff
+from markethall.workloads.models.pricing import ModelPrice
 from markethall.workloads.protocol import Upcoming
 
 _RECORDED_PACKAGES = ("markethall", "ray", "swebench", "genai-prices", "numpy", "optuna", "pydantic")
@@ -57,7 +57,7 @@ class Watcher:
 @dataclass(frozen=True)
 class RunResult:
     folder: Path
-    status: Status
+    status: RunStatus
     summaries: Mapping[str, Summary]
     """By section of the sweep."""
 
@@ -88,7 +88,7 @@ def plan_sweep(sweep: Sweep, out: Path, *, remote: bool = False, regrade: bool =
     notes += (
         f"The price table marks {agent.model} as deprecated; check that it is still served under that name."
         for name, agent in sweep.agents.items()
-        if name in playing and Tariff(agent).deprecated
+        if name in playing and ModelPrice(agent).deprecated
     )
     try:
         _keys(sweep, playing | {trial.agent for trial in regraded})
@@ -111,7 +111,7 @@ def run_sweep(
     try:
         with (
             ExitStack() as until_published,
-            Exporter(options.metrics_host, options.metrics_port) as exporter,
+            MetricsEndpoint(options.metrics_host, options.metrics_port) as exporter,
             Store(out) as store,
         ):
             for workload in workloads.values():
@@ -133,7 +133,7 @@ def run_sweep(
 
 @dataclass(frozen=True)
 class _Exporting(Watcher):
-    exporter: Exporter
+    exporter: MetricsEndpoint
     watcher: Watcher
 
     def health(self, health: Health) -> None:
@@ -156,18 +156,18 @@ def _execute(
         store.commit()
         return
     interrupts = Interrupts()
-    with closing(Events(store.folder, watcher.message)) as events, ray_session(address):
+    with closing(EventLog(store.folder, watcher.message)) as events, ray_session(address):
         until_published.enter_context(interrupts.counted())  # a late Ctrl-C must not leave old tables
         # Ray is first imported inside its session.
-        from markethall.cluster.coordinator import Coordinator
-        from markethall.cluster.fleet import Fleet
-        from markethall.cluster.supervisor import Supervisor
-        from markethall.cluster.worker import Charter
+        from markethall.cluster.coordinator.loop import Supervisor
+        from markethall.cluster.coordinator.trials import Coordinator
+        from markethall.cluster.workers.actor import WorkerConfig
+        from markethall.cluster.workers.pool import WorkerPool
 
         label = digest([store.fact("run_id"), str(store.folder.resolve())])  # a copied folder is another run
-        charter = Charter(label, sweep.folder, orphan_seconds=2 * sweep.cluster.lease_seconds)
+        config = WorkerConfig(label, sweep.folder, orphan_seconds=2 * sweep.cluster.lease_seconds)
         coordinator = Coordinator(
-            sweep, plan, store, Fleet(sweep.cluster, charter, keys), events, options.limit
+            sweep, plan, store, WorkerPool(sweep.cluster, config, keys), events, options.limit
         )
         coordinator.enqueue(proposals)
         store.commit()
@@ -197,7 +197,7 @@ def _stored(out: Path) -> list[TrialRecord]:
         return list(run.records())
 
 
-def _keys(sweep: Sweep, names: Iterable[str]) -> Keys:
+def _keys(sweep: Sweep, names: Iterable[str]) -> SendKeys:
     """The error names one agent for each variable that is at fault."""
     keys: dict[str, str] = {}
     faults: dict[tuple[str, ...], str] = {}
@@ -209,7 +209,7 @@ def _keys(sweep: Sweep, names: Iterable[str]) -> Keys:
             faults.setdefault(key_variables(sweep.agents[name]), str(error))
     if faults:
         raise InputError("\n".join(faults.values()))
-    return Keys(keys)
+    return SendKeys(keys)
 
 
 def _check_prices(sweep: Sweep) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from markethall.cluster.plan import Plan
-from markethall.cluster.sweep import Sweep
+from markethall.cluster.sweep.file import Sweep
+from markethall.cluster.sweep.plan import Plan
 from markethall.results.errors import InputError
-from markethall.results.run import Run
-from markethall.results.store import Store
+from markethall.results.store.run import Run
+from markethall.results.store.writer import Store
 from markethall.results.summary import Summary, summary_to_json
 from markethall.results.text import strict_json
 from markethall.workloads.protocol import Workload

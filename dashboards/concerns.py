@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from markethall.dashboards.drawing.pages import duration
-from markethall.results.run import Run
-from markethall.results.status import Status
+from markethall.results.store.run import Run
+from markethall.results.store.status import RunStatus
 
 # These match the alert rules.
 _STALL_SECONDS = 1800
@@ -27,7 +27,7 @@ class Concern(NamedTuple):
     remedy: str = ""
 
 
-def concerns(run: Run, status: Status, now: float) -> list[Concern]:
+def concerns(run: Run, status: RunStatus, now: float) -> list[Concern]:
     """The worst first. With nothing wrong, one line that says so."""
     found = live_concerns(run, status, now)
     resume = "The same `markethall run` command resumes it."
@@ -57,7 +57,7 @@ def concerns(run: Run, status: Status, now: float) -> list[Concern]:
     ]
 
 
-def live_concerns(run: Run, status: Status, now: float) -> list[Concern]:
+def live_concerns(run: Run, status: RunStatus, now: float) -> list[Concern]:
     """Troubles of a run at work that its counts do not show."""
     health = status.health
     if status.state != "live" or not health or health["phase"] in ("finished", "stopped"):

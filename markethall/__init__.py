@@ -14,18 +14,18 @@ if TYPE_CHECKING:
     from markethall.results.records import Entry, Needs, Outcome, Trial, TrialRecord, Usage
     from markethall.results.summary import Column, Summary, Table
     from markethall.workloads.agent.loop import converse
-    from markethall.workloads.agent.messages import Request
     from markethall.workloads.agent.scripted import Say
-    from markethall.workloads.agent.spec import Caps, Price
     from markethall.workloads.agent.toolbox import Observation, Step, Toolbox, ToolCall, ToolSpec
-    from markethall.workloads.arena.env import ArenaEnv
+    from markethall.workloads.arena.interfaces.env import ArenaEnv
     from markethall.workloads.arena.strategies.protocol import Params, Shop, Strategy, tunable
     from markethall.workloads.host import Host
     from markethall.workloads.market.bidders import Bidder
     from markethall.workloads.market.cards.holdout import CardContext
     from markethall.workloads.market.forecast.reading import Forecast
-    from markethall.workloads.market.sources.answers import AnswerSource
-    from markethall.workloads.market.tasks import Order, SourceSetup, Task, TaskSource
+    from markethall.workloads.market.tasks.answers import AnswerSource
+    from markethall.workloads.market.tasks.protocol import Order, SourceSetup, Task, TaskSource
+    from markethall.workloads.models.messages import Request
+    from markethall.workloads.models.spec import Caps, Price
     from markethall.workloads.protocol import Setup, Workload
 
 __version__ = "0.1.0"
@@ -45,18 +45,18 @@ _HOMES = {
     "results.records": "Entry Needs Outcome Trial TrialRecord Usage",
     "results.summary": "Column Summary Table",
     "workloads.agent.loop": "converse",
-    "workloads.agent.messages": "Request",
+    "workloads.models.messages": "Request",
     "workloads.agent.scripted": "Say",
-    "workloads.agent.spec": "Caps Price",
+    "workloads.models.spec": "Caps Price",
     "workloads.agent.toolbox": "Observation Step Toolbox ToolCall ToolSpec",
-    "workloads.arena.env": "ArenaEnv",
+    "workloads.arena.interfaces.env": "ArenaEnv",
     "workloads.arena.strategies.protocol": "Params Shop Strategy tunable",
     "workloads.host": "Host",
     "workloads.market.bidders": "Bidder",
     "workloads.market.cards.holdout": "CardContext",
     "workloads.market.forecast.reading": "Forecast",
-    "workloads.market.sources.answers": "AnswerSource",
-    "workloads.market.tasks": "Order SourceSetup Task TaskSource",
+    "workloads.market.tasks.answers": "AnswerSource",
+    "workloads.market.tasks.protocol": "Order SourceSetup Task TaskSource",
     "workloads.protocol": "Setup Workload",
 }
 

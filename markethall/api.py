@@ -22,9 +22,9 @@ def run_sweep(
     It blocks until the run ends, and needs no event loop of its own, so it works in a notebook.
     Raises InputError before anything is spent. Failed trials raise nothing: see `RunResult.complete`.
     """
-    from markethall.cli.running import run_with_progress
-    from markethall.cluster.sweep import Sweep
+    from markethall.cluster.sweep.file import Sweep
     from markethall.results.errors import InputError
+    from markethall.runs import run_with_progress
 
     if limit is not None and limit < 1:
         raise InputError(f"limit must be 1 or more, not {limit}")
@@ -34,8 +34,8 @@ def run_sweep(
 
 def load_run(folder: AnyPath) -> "dict[str, pa.Table]":
     """A run's tables by name, such as `trials`, `calls` and `auctions`. The run may be live."""
-    from markethall.cluster.export import run_tables
-    from markethall.results.run import Run
+    from markethall.exports import run_tables
+    from markethall.results.store.run import Run
 
     with Run(Path(folder)) as run:
         return run_tables(run)
@@ -53,9 +53,9 @@ def analyze_panel(
     The source is a run folder, a panel file, or a panel as an Arrow table, a data frame or a list of dicts.
     """
     from markethall.results.reader.records import Unsaved
-    from markethall.workloads.market.analysis.analyze import analyze
-    from markethall.workloads.market.analysis.panel import load_panel
-    from markethall.workloads.market.analysis.source import load_source
+    from markethall.workloads.market.panel.rows import load_panel
+    from markethall.workloads.market.panel.source import load_source
+    from markethall.workloads.market.scoring.analyze import analyze
 
     if isinstance(source, str | PathLike):
         return analyze(load_source(source, prices), penalty, max_reserve)

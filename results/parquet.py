@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from markethall.results.database import FORMAT_VERSION, to_json
 from markethall.results.files import replacing
 from markethall.results.records import CallRecord, TrialRecord, Usage
-from markethall.results.run import Run
+from markethall.results.store.database import FORMAT_VERSION, to_json
+from markethall.results.store.run import Run
 from markethall.results.summary import Summary
 from markethall.results.text import spreadsheet_text, strict_json
 

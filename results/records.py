@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 IDENTITY_VERSION = 1
 
-Status = Literal["scored", "errored", "pending"]
+TrialStatus = Literal["scored", "errored", "pending"]
 
 
 def digest(value: Any) -> str:
@@ -120,7 +120,7 @@ class Reservation:
 
 
 CallState = Literal["answered", "refused", "cut_off"]
-Refusal = Literal["throttled", "unauthorized", "no_quota", "unavailable", "bad_request"]
+RefusalKind = Literal["throttled", "unauthorized", "no_quota", "unavailable", "bad_request"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,7 +142,7 @@ class Receipt:
     served_model: str = ""
     raw_usage: Mapping[str, Any] | None = None
     seconds: float = 0.0
-    refusal: Refusal | None = None
+    refusal: RefusalKind | None = None
     retry_after: float | None = None
     error: str = ""
     """Already scrubbed of keys."""
@@ -159,7 +159,7 @@ class TrialRecord:
     task: str
     repeat: int
     spec: Mapping[str, Any]
-    status: Status
+    status: TrialStatus
     auxiliary: bool = False
     stop_reason: str | None = None
     score: float | None = None

@@ -4,13 +4,13 @@
 """
 
 from markethall.sandbox.opening import open_sandbox
-from markethall.sandbox.protocol import CommandError, Process, Result, Sandbox, SandboxGone, TooLarge
+from markethall.sandbox.protocol import CommandError, CommandResult, Process, Sandbox, SandboxGone, TooLarge
 from markethall.sandbox.settings import SandboxSettings
 
 __all__ = [
     "CommandError",
+    "CommandResult",
     "Process",
-    "Result",
     "Sandbox",
     "SandboxGone",
     "SandboxSettings",

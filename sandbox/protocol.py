@@ -21,7 +21,7 @@ class TooLarge(CommandError):
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class CommandResult:
     """How a command ended. Its output is stdout and stderr together, in order."""
 
     exit_code: int | None
@@ -85,7 +85,7 @@ class Sandbox(Protocol):
         max_output: int = OUTPUT_BYTES,
         stdin: bytes = b"",
         stop_when_cut: bool = False,
-    ) -> Result:
+    ) -> CommandResult:
         """Run bash text in a new shell. What it leaves in the background lives on.
 
         At the timeout, or when the caller is cancelled, it is killed with all that it started.

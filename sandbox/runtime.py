@@ -14,7 +14,7 @@ POLL_SECONDS = 0.01
 T = TypeVar("T")
 
 
-class Ends:
+class HeadAndTail:
     """Keeps the head and the tail of a stream of any length."""
 
     def __init__(self, limit: int = OUTPUT_BYTES) -> None:
@@ -36,7 +36,7 @@ class Channel:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
-        self.stderr = Ends()
+        self.stderr = HeadAndTail()
 
     async def send(self, data: bytes) -> None:
         with suppress(ConnectionError):

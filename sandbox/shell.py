@@ -9,8 +9,8 @@ from shlex import quote
 
 from markethall.results.errors import InfrastructureError
 from markethall.sandbox.keeper import Keeper
-from markethall.sandbox.protocol import CommandError, Process, Result, TooLarge
-from markethall.sandbox.runtime import POLL_SECONDS, Channel, Ends, Runtime, to_the_end
+from markethall.sandbox.protocol import CommandError, CommandResult, Process, TooLarge
+from markethall.sandbox.runtime import POLL_SECONDS, Channel, HeadAndTail, Runtime, to_the_end
 from markethall.sandbox.settings import COMMAND_SECONDS, OUTPUT_BYTES, PATIENCE_SECONDS, TRANSFER_BYTES
 
 # The command arrives on stdin, so it may be of any length, and `pkill -f` does not find its own shell.
@@ -52,14 +52,14 @@ class Shell:
         max_output: int = OUTPUT_BYTES,
         stdin: bytes = b"",
         stop_when_cut: bool = False,
-    ) -> Result:
+    ) -> CommandResult:
         # A mark ends the output, since a process left in the background may hold the pipe open.
         mark = secrets.token_hex(12)
         fed = f"head -c {len(stdin)} | ({_EVAL})" if stdin else f"({_EVAL}) </dev/null"
         body = f"exec 2>/dev/null; {fed} 2>&1; printf '{mark}%0{_STATUS_DIGITS}d' $?"
         stream = await self._start(command, body)
         feeding = asyncio.create_task(stream.send(stdin))
-        output, began = Ends(max_output), time.monotonic()
+        output, began = HeadAndTail(max_output), time.monotonic()
         exit_code, timed_out = None, False
         try:
             async with asyncio.timeout(timeout):
@@ -72,7 +72,9 @@ class Shell:
         if exit_code in (None, _KILLED):
             await self._keeper.require_alive()
         seconds = time.monotonic() - began
-        return Result(exit_code, bytes(output.head), bytes(output.tail), output.cut_bytes, timed_out, seconds)
+        return CommandResult(
+            exit_code, bytes(output.head), bytes(output.tail), output.cut_bytes, timed_out, seconds
+        )
 
     async def capture(
         self,
@@ -157,7 +159,7 @@ class _Stream:
     @property
     def stderr(self) -> bytes:
         ends = self._channel.stderr
-        return Result(None, bytes(ends.head), bytes(ends.tail), ends.cut_bytes).output
+        return CommandResult(None, bytes(ends.head), bytes(ends.tail), ends.cut_bytes).output
 
     async def begin(self, command: bytes) -> bool:
         """Hand over the command, and say whether its shell answered."""
@@ -189,7 +191,7 @@ class _Stream:
         del self._unread[:count]
         return data
 
-    async def read_until(self, mark: bytes, output: Ends, stop_when_cut: bool) -> int | None:
+    async def read_until(self, mark: bytes, output: HeadAndTail, stop_when_cut: bool) -> int | None:
         """Move what comes before the mark to `output`, and return the status that follows it."""
         ending = len(mark) + _STATUS_DIGITS
         try:

@@ -24,15 +24,14 @@ def test_every_public_name_resolves_and_no_other():
     assert not hasattr(markethall, "Coordinator")
 
 
-def test_every_package_is_listed_for_the_wheel():
-    table = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
-    found = {
-        ".".join([name, *path.parent.relative_to(ROOT / folder).parts])
-        for name, folder in table["package-dir"].items()
-        for path in (ROOT / folder).rglob("*.py")
+def test_every_folder_of_source_is_a_package_so_that_the_wheel_finds_it():
+    folders = {
+        path.parent
+        for top in ("markethall", "cluster", "dashboards", "results", "sandbox", "workloads")
+        for path in (ROOT / top).rglob("*.py")
         if not {"data", "templates"} & set(path.relative_to(ROOT).parts)
     }
-    assert found == set(table["packages"])
+    assert [folder for folder in folders if not (folder / "__init__.py").exists()] == []
 
 
 def install_as_a_package(folder):

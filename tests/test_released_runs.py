@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import markethall
-from markethall.results.database import FORMAT_VERSION
-from markethall.results.run import Run
+from markethall.results.store.database import FORMAT_VERSION
+from markethall.results.store.run import Run
 from support.command import markethall as command
 from support.command import markethall_json
 from support.needs import ROOT

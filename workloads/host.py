@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from markethall.results.records import Entry, Receipt, Reservation
-from markethall.workloads.agent.spec import Agent
+from markethall.workloads.models.spec import Agent
 
 
 class Host(Protocol):

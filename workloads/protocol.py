@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 from markethall.results.records import Entry, Outcome, Trial, TrialRecord
 from markethall.results.summary import Summary
-from markethall.workloads.agent.spec import Agent
 from markethall.workloads.host import Host
+from markethall.workloads.models.spec import Agent
 
 __all__ = ["Entry", "Host", "Outcome", "Runner", "Setup", "Upcoming", "Workload"]
 

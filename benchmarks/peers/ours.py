@@ -6,8 +6,8 @@ import work
 
 from markethall.results.records import Outcome, Trial, TrialRecord
 from markethall.workloads.agent.loop import converse
-from markethall.workloads.agent.spec import Caps
 from markethall.workloads.agent.toolbox import Observation, Step, ToolCall, ToolSpec
+from markethall.workloads.models.spec import Caps
 from markethall.workloads.protocol import Host, Workload
 
 

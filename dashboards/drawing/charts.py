@@ -37,7 +37,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Panel:
+class Facet:
     traces: Sequence[Trace]
     x: Axis = field(default_factory=dict)
     y: Axis = field(default_factory=dict)
@@ -49,7 +49,7 @@ class Panel:
 class Plot:
     """Panels that share a y axis, in as many columns as fit. Sizes are in pixels."""
 
-    panels: Sequence[Panel]
+    panels: Sequence[Facet]
     rows: Sequence[str] = ()
     """Names for y = 0, 1, 2..., from the top."""
     height: int = 300
@@ -99,7 +99,7 @@ def whole_axis(title: str, span: int) -> Axis:
     return axis(title, ",d", **({"dtick": 1} if span < 9 else {}))
 
 
-def by_row(rows: Sequence[str], *panels: Panel, height: int = ROW_HEIGHT, **more: Any) -> Plot:
+def by_row(rows: Sequence[str], *panels: Facet, height: int = ROW_HEIGHT, **more: Any) -> Plot:
     return Plot(panels, rows, height, **more)
 
 
@@ -210,7 +210,7 @@ def shaded_cells(
     texts: Sequence[Sequence[str]],
     shades: Sequence[Sequence[float]],
     title: str = "",
-) -> Panel:
+) -> Facet:
     """A grid shaded from -1 (bad) to 1 (good). It is made of bars, as a heatmap would export as a bitmap."""
     cells = [(row, column) for row in range(len(rows)) for column in range(len(heads))]
     trace = {
@@ -230,7 +230,7 @@ def shaded_cells(
     }
     ticks: Axis = {"tickvals": list(range(len(heads))), "ticktext": list(heads), "tickangle": 0}
     bare: Axis = {"showgrid": False, "showline": False, "ticks": ""}
-    return Panel([trace], axis(title, range=[-0.5, len(heads) - 0.5], **ticks, **bare), bare)
+    return Facet([trace], axis(title, range=[-0.5, len(heads) - 0.5], **ticks, **bare), bare)
 
 
 def waterfall(start: float, parts: Mapping[str, float], end: float) -> Plot:
@@ -267,7 +267,7 @@ def waterfall(start: float, parts: Mapping[str, float], end: float) -> Plot:
     reach = [min(levels), max(levels)]
     return by_row(
         names,
-        Panel([trace, figures], axis("", "$~s", range=reach), {"showgrid": False}),
+        Facet([trace, figures], axis("", "$~s", range=reach), {"showgrid": False}),
         height=24,
         panel_width=100,
         overhang=84,

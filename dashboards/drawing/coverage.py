@@ -1,10 +1,10 @@
 """What a reader must know of a run before trusting its figures."""
 
 from markethall.dashboards.drawing.pages import usd
-from markethall.results.status import Status
+from markethall.results.store.status import RunStatus
 
 
-def spend_caveats(status: Status) -> list[str]:
+def spend_caveats(status: RunStatus) -> list[str]:
     caveats = []
     if status.scripted_usd:
         caveats.append(

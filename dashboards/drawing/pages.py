@@ -14,7 +14,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from markethall.dashboards.drawing import exports
+from markethall.dashboards.drawing import table_formats
 from markethall.dashboards.drawing.charts import Chart
 from markethall.results.summary import Column, Estimate, Table
 from markethall.results.text import SCRIPTED, printable, strict_json
@@ -41,9 +41,9 @@ def environment(package: str) -> jinja2.Environment:
     pages.filters.update(
         chart_json=lambda chart: _script_json(asdict(chart)["views"].items()),
         exports_json=lambda table: _script_json(
-            (end, write(table)) for end, write in exports.FORMATS.items()
+            (end, write(table)) for end, write in table_formats.FORMATS.items()
         ),
-        worded_columns=exports.worded_columns,
+        worded_columns=table_formats.worded_columns,
         slug=slug,
         usd=usd,
         count="{:,}".format,

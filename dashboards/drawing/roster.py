@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from markethall.dashboards.drawing.charts import series_colour
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from markethall.results.summary import Cell, Table
 from markethall.results.text import marked_scripted
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from markethall.dashboards.drawing.charts import Chart
-from markethall.results.status import Status
+from markethall.results.store.status import RunStatus
 from markethall.results.summary import Column, Estimate, Table
 
 
@@ -42,7 +42,7 @@ class Source:
     description: str
     sections: Sequence[Section]
     scripted: Sequence[str]
-    status: Status | None = None
+    status: RunStatus | None = None
     """None for a panel file."""
     caveats: Sequence[str] = ()
     coverage: Sequence[Table] = ()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from markethall.dashboards.drawing.exports import FORMATS
 from markethall.dashboards.drawing.pages import (
     asset,
     content_policy,
@@ -14,6 +13,7 @@ from markethall.dashboards.drawing.pages import (
     policy_hash,
     slug,
 )
+from markethall.dashboards.drawing.table_formats import FORMATS
 from markethall.dashboards.report.document import Source
 from markethall.results.files import replacing
 

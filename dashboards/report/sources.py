@@ -8,18 +8,18 @@ from markethall.cluster.publish import current_summaries
 from markethall.dashboards.drawing.coverage import spend_caveats
 from markethall.dashboards.drawing.pages import moment
 from markethall.dashboards.drawing.roster import Roster
-from markethall.dashboards.report import provenance
-from markethall.dashboards.report.arena import arena_section
 from markethall.dashboards.report.document import Block, Folded, Section, Source, counted
-from markethall.dashboards.report.market import live_section, market_section
-from markethall.dashboards.report.studies import ablation_section, search_section
+from markethall.dashboards.report.sections import provenance
+from markethall.dashboards.report.sections.arena import arena_section
+from markethall.dashboards.report.sections.market import live_section, market_section
+from markethall.dashboards.report.sections.studies import ablation_section, search_section
 from markethall.results.errors import InputError
-from markethall.results.run import Run
 from markethall.results.settings import suggest
+from markethall.results.store.run import Run
 from markethall.results.summary import Summary, Table
-from markethall.workloads.market.analysis.settlement import settle
-from markethall.workloads.market.analysis.source import load_source
-from markethall.workloads.market.run_panel import panel_rows
+from markethall.workloads.market.auctions.settlement import settle
+from markethall.workloads.market.panel.from_run import panel_rows
+from markethall.workloads.market.panel.source import load_source
 
 _TITLES = {
     "arena": "Business Arena",
@@ -31,7 +31,7 @@ _TITLES = {
 
 
 @dataclass(frozen=True)
-class Options:
+class ReportOptions:
     prices: Path | None = None
     terms: Mapping[str, float] = field(default_factory=dict)
     """Any of `penalty`, `max_reserve` and `value`. With these or prices, a run's market is settled again."""
@@ -39,8 +39,8 @@ class Options:
     """By agent, on top of the sweep's."""
 
 
-def read_sources(paths: Sequence[Path], options: Options | None = None) -> list[Source]:
-    options = options or Options()
+def read_sources(paths: Sequence[Path], options: ReportOptions | None = None) -> list[Source]:
+    options = options or ReportOptions()
     read = [_read_run(path, options) if path.is_dir() else _read_panel(path, options) for path in paths]
     known = [name for _, roster in read for name in roster.names]
     for name in options.tags:
@@ -49,13 +49,13 @@ def read_sources(paths: Sequence[Path], options: Options | None = None) -> list[
     return [source for source, _ in read]
 
 
-def _tagged(roster: Roster, options: Options) -> Roster:
+def _tagged(roster: Roster, options: ReportOptions) -> Roster:
     return replace(
         roster, tags={n: [*roster.tags.get(n, ()), *options.tags.get(n, ())] for n in roster.names}
     )
 
 
-def _read_panel(path: Path, options: Options) -> tuple[Source, Roster]:
+def _read_panel(path: Path, options: ReportOptions) -> tuple[Source, Roster]:
     if not path.exists():
         raise InputError(f"{path} does not exist; give the --out of a run, or a panel file")
     panel = load_source(path, options.prices)
@@ -72,7 +72,7 @@ def _read_panel(path: Path, options: Options) -> tuple[Source, Roster]:
     ), roster
 
 
-def _read_run(folder: Path, options: Options) -> tuple[Source, Roster]:
+def _read_run(folder: Path, options: ReportOptions) -> tuple[Source, Roster]:
     with Run(folder) as run:
         roster, status = _tagged(Roster.of(run), options), run.status()
         sections = [
@@ -108,7 +108,7 @@ def _description(run: Run) -> str:
     return f"A run{agents}{began}."
 
 
-def _section(run: Run, name: str, summary: Summary, roster: Roster, options: Options) -> Section:
+def _section(run: Run, name: str, summary: Summary, roster: Roster, options: ReportOptions) -> Section:
     """A summary is known by its data, since a sweep may give any workload any section name."""
     keys = summary.data.keys()
     if keys >= {"agents", "capital", "idle", "expert", "reliability"}:

@@ -33,8 +33,8 @@ from markethall.dashboards.viewer.listing import listing_view
 from markethall.dashboards.viewer.navigation import Query, View, link
 from markethall.dashboards.viewer.trial import find_trial, trial_view
 from markethall.results.errors import InputError
-from markethall.results.lock import is_locked
-from markethall.results.run import Run
+from markethall.results.store.lock import is_locked
+from markethall.results.store.run import Run
 
 HOSTS = ("127.0.0.1", "localhost")
 """Any other name may be a stranger's, pointed at this machine to read the run from a web page."""

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from markethall.dashboards.drawing import charts
-from markethall.dashboards.drawing.charts import Chart, Panel, Plot
+from markethall.dashboards.drawing.charts import Chart, Facet, Plot
 from markethall.dashboards.drawing.pages import usd
 from markethall.dashboards.viewer.navigation import Pager, Query, number_in
 from markethall.results.records import CallRecord, TrialRecord
-from markethall.results.run import Run
-from markethall.workloads.agent.messages import Call
+from markethall.results.store.run import Run
 from markethall.workloads.agent.transcript import Transcript, Turn, transcript
+from markethall.workloads.models.messages import RequestedCall
 
 TURNS_PER_PAGE = 25
 ROWS_PER_PAGE = 100
@@ -34,7 +34,7 @@ _TOKEN_KINDS = {
 
 class ToolUse(NamedTuple):
     turn: int
-    call: Call
+    call: RequestedCall
     result: str | None
     seconds: float
 
@@ -107,7 +107,7 @@ def tool_uses(whole: Transcript) -> list[ToolUse]:
     """A call that has no answer yet has no result."""
     uses = []
     for number, turn in enumerate(whole.turns, 1):
-        answers = [action for action in turn.actions if isinstance(action.given, Call)]
+        answers = [action for action in turn.actions if isinstance(action.given, RequestedCall)]
         for i, call in enumerate(turn.reply.calls):
             answer = answers[i] if i < len(answers) else None
             text = answer.observation.text if answer and answer.observation else None
@@ -163,9 +163,9 @@ def _cost_charts(calls: Sequence[CallRecord]) -> list[Chart]:
         return charts.columns(places, means, hover, colour, name)
 
     across = charts.whole_axis("Call", len(calls))
-    dollars = Panel([columns("cost_usd", usd, "series0", "cost")], across, charts.money_axis())
+    dollars = Facet([columns("cost_usd", usd, "series0", "cost")], across, charts.money_axis())
     tokens = [columns(key, "{:,.0f}".format, colour, name) for key, (name, colour) in _TOKEN_KINDS.items()]
-    counts = Panel([trace for trace in tokens if any(trace["y"])], across, charts.axis("", "~s"))
+    counts = Facet([trace for trace in tokens if any(trace["y"])], across, charts.axis("", "~s"))
     caption = f"Each bar is the mean of {size} calls." if size > 1 else ""
     return [
         Chart("Dollars per call", caption, {"": Plot([dollars], height=160)}, half=True),

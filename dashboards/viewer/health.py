@@ -6,12 +6,12 @@ from itertools import accumulate
 
 from markethall.dashboards.concerns import concerns
 from markethall.dashboards.drawing import charts
-from markethall.dashboards.drawing.charts import Chart, Mark, Panel, Plot
+from markethall.dashboards.drawing.charts import Chart, Facet, Mark, Plot
 from markethall.dashboards.drawing.coverage import spend_caveats
 from markethall.dashboards.drawing.pages import duration, usd
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.viewer.navigation import Query, View
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 
 _TIME_STEPS = 80
 _STEP_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 86_400)
@@ -57,14 +57,14 @@ def _over_time(run: Run, budget: float | None, now: float | None) -> list[Chart]
     hover = list(map(usd, spent))
     line = charts.line([*times, end], spent, hover, "series0", name="spent so far", line={"shape": "hv"})
     marks = [Mark("y", budget, "budget")] if budget and spent[-1] > budget / 4 else []
-    spend = Panel([line], across, charts.money_axis(rangemode="tozero"), marks=marks)
+    spend = Facet([line], across, charts.money_axis(rangemode="tozero"), marks=marks)
     bar_ms = 0.8 * step * 1000
     columns = [
         charts.columns(times, counts, [f"{count:,.0f} {name}" for count in counts], colour, name)
         | {"width": bar_ms}
         for counts, name, colour in ((answered, "answered", "series0"), (failed, "refused or cut off", "bad"))
     ]
-    calls = Panel(columns, across, charts.axis(f"Per {duration(step)}", ",~r"))
+    calls = Facet(columns, across, charts.axis(f"Per {duration(step)}", ",~r"))
     return [
         Chart("Spend", "", {"": Plot([spend], height=130)}, half=True),
         Chart("Model calls", "", {"": Plot([calls], height=130, stacked=True)}, half=True),

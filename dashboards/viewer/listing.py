@@ -5,9 +5,9 @@ from typing import Any
 
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.viewer.navigation import Pager, Query, View, choice_in
-from markethall.results.lock import is_locked
 from markethall.results.records import TrialRecord
-from markethall.results.run import Run
+from markethall.results.store.lock import is_locked
+from markethall.results.store.run import Run
 from markethall.results.summary import Column
 
 PAGE_SIZE = 50

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from markethall.dashboards.drawing import charts
-from markethall.dashboards.drawing.charts import DOLLARS, Chart, Mark, Panel, Plot
+from markethall.dashboards.drawing.charts import DOLLARS, Chart, Facet, Mark, Plot
 from markethall.dashboards.viewer.conversation import ROWS_PER_PAGE, arguments_text, brief, read_transcript
 from markethall.dashboards.viewer.navigation import Pager, Query, number_in
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from markethall.results.summary import Column, Table
-from markethall.workloads.agent.messages import Call
 from markethall.workloads.agent.transcript import Transcript
-from markethall.workloads.arena.diagnostics.attribution import by_cause
-from markethall.workloads.arena.diagnostics.explain import overview
-from markethall.workloads.arena.episode import TOOLS, Episode, render
-from markethall.workloads.arena.outcome import CAPITAL
-from markethall.workloads.arena.recording import ATTACHMENT, Recording, read_recording
+from markethall.workloads.arena.analysis.attribution import by_cause
+from markethall.workloads.arena.analysis.explain import overview
+from markethall.workloads.arena.play.episode import TOOLS, Episode, render
+from markethall.workloads.arena.play.outcome import CAPITAL
+from markethall.workloads.arena.play.recording import ATTACHMENT, Recording, read_recording
+from markethall.workloads.models.messages import RequestedCall
 
 _KEPT_CHARACTERS = 3000
 """Of the shop's answer to one call."""
@@ -28,7 +28,7 @@ _DRAWN_DETAILS = ("net_worth_by_day", "attribution", "accounts", "skills")
 
 
 @dataclass(frozen=True, slots=True)
-class ShopCall:
+class ShownCall:
     day: int
     tool: str
     arguments: Mapping[str, Any]
@@ -43,8 +43,8 @@ class ShopCall:
 
 
 @dataclass(frozen=True)
-class Diary:
-    calls: Sequence[ShopCall]
+class EpisodeDays:
+    calls: Sequence[ShownCall]
     closes: Sequence[float]
     """Net worth in dollars at each close, setup first."""
     note: str = ""
@@ -76,18 +76,18 @@ def day_by_day(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=4)
-def _recorded(folder: Path, run_id: str, trial_id: str) -> Diary:
+def _recorded(folder: Path, run_id: str, trial_id: str) -> EpisodeDays:
     with Run(folder) as run:
         recording = read_recording(run, run.trial(trial_id))
     closes = [cents / 100 for cents in recording.closes]
     try:
-        return Diary(_replayed(recording), closes)
+        return EpisodeDays(_replayed(recording), closes)
     except InputError as error:
-        calls = [ShopCall(call.day, call.tool, call.arguments, call.ok) for call in recording.calls]
-        return Diary(calls, closes, f"The shop's answers cannot be shown: {error}.")
+        calls = [ShownCall(call.day, call.tool, call.arguments, call.ok) for call in recording.calls]
+        return EpisodeDays(calls, closes, f"The shop's answers cannot be shown: {error}.")
 
 
-def _replayed(recording: Recording) -> list[ShopCall]:
+def _replayed(recording: Recording) -> list[ShownCall]:
     """A recording holds no answers, so the world gives them again, once it is known to replay exactly."""
     cents = by_cause(recording.replay())
     episode = Episode(recording.scenario, recording.seed)
@@ -96,26 +96,28 @@ def _replayed(recording: Recording) -> list[ShopCall]:
         answer = render(episode.call(call.tool, call.arguments))
         answer = answer[:_KEPT_CHARACTERS] + "…" * (len(answer) > _KEPT_CHARACTERS)
         calls.append(
-            ShopCall(call.day, call.tool, call.arguments, call.ok, answer, cents.get(call.index, 0) / 100)
+            ShownCall(call.day, call.tool, call.arguments, call.ok, answer, cents.get(call.index, 0) / 100)
         )
     return calls
 
 
-def _from_journal(whole: Transcript) -> Diary:
-    calls: list[ShopCall] = []
+def _from_journal(whole: Transcript) -> EpisodeDays:
+    calls: list[ShownCall] = []
     closes: list[float] = []
     day = 0
     for action in (action for turn in whole.turns for action in turn.actions):
         if seen := action.observation:
-            if isinstance(action.given, Call):
+            if isinstance(action.given, RequestedCall):
                 ok = not action.by_loop and not seen.text.startswith("error")
                 calls.append(
-                    ShopCall(day, action.given.name, action.given.arguments, ok, seen.text[:_KEPT_CHARACTERS])
+                    ShownCall(
+                        day, action.given.name, action.given.arguments, ok, seen.text[:_KEPT_CHARACTERS]
+                    )
                 )
             if seen.data and seen.data.get("day", day) > day:
                 day = seen.data["day"]
                 closes += [seen.data["net_worth_cents"] / 100] * (day - len(closes))
-    return Diary(calls, closes, "This episode is not over. These are the model's own calls so far.")
+    return EpisodeDays(calls, closes, "This episode is not over. These are the model's own calls so far.")
 
 
 def _net_worth(closes: Sequence[float], day: int | None = None) -> Chart:
@@ -124,7 +126,7 @@ def _net_worth(closes: Sequence[float], day: int | None = None) -> Chart:
     if day is not None and day < len(closes):
         traces.append(charts.points([day], [closes[day]], [hover[day]], "series1", marker={"size": 11}))
     across = charts.whole_axis("Day", len(closes))
-    panel = Panel(traces, across, charts.axis("", "$~s"), marks=[Mark("y", CAPITAL, "capital")])
+    panel = Facet(traces, across, charts.axis("", "$~s"), marks=[Mark("y", CAPITAL, "capital")])
     return Chart("Net worth by day", "", {"": Plot([panel], height=170)})
 
 

@@ -12,8 +12,8 @@ from markethall.dashboards.viewer.listing import running_among, score_text
 from markethall.dashboards.viewer.navigation import Query, View
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
-from markethall.results.run import Run
-from markethall.workloads.arena.recording import ATTACHMENT
+from markethall.results.store.run import Run
+from markethall.workloads.arena.play.recording import ATTACHMENT
 
 _LONGEST_VALUE = 2000
 

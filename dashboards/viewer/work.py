@@ -6,8 +6,8 @@ from typing import Any
 
 from markethall.dashboards.viewer.navigation import Pager, Query
 from markethall.results.records import TrialRecord
-from markethall.results.run import Run
-from markethall.workloads.market.run_panel import (
+from markethall.results.store.run import Run
+from markethall.workloads.market.panel.from_run import (
     ATTEMPT,
     CARD_ATTACHMENT,
     FORECAST,

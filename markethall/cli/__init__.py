@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from markethall import __version__
-from markethall.cli import arena, export, machine, market, report, run, start, status, view
-from markethall.cli.output import say
+from markethall.cli import arena, export, machine, market, report, run, setup, status, view
+from markethall.dashboards.terminal.output import say
 from markethall.results.errors import InfrastructureError, InputError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(start.demo)
-app.command()(start.init)
+app.command()(setup.demo)
+app.command()(setup.init)
 app.command()(machine.doctor)
 app.command()(run.run)
 app.command()(status.status)

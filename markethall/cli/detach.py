@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from markethall.results.errors import InputError
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 
 LOG_NAME = "run.log"
 _START_SECONDS = 300.0

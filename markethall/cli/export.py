@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from markethall.cli.output import JsonFlag, print_json
 from markethall.cli.status import RunFolder
+from markethall.dashboards.terminal.output import JsonFlag, print_json
 from markethall.results.text import printable
 
 
@@ -35,9 +35,9 @@ def export(
     markethall export runs/a
     markethall export runs/a --format csv --reprice new-prices.toml
     """
-    from markethall.cluster.export import export as write_files
-    from markethall.cluster.sweep import Sweep
-    from markethall.results.run import Run
+    from markethall.cluster.sweep.file import Sweep
+    from markethall.exports import export as write_files
+    from markethall.results.store.run import Run
 
     prices = Sweep.load(reprice).agents if reprice else None
     with Run(folder) as run:

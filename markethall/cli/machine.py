@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from markethall.cli.output import JsonFlag, print_json
+from markethall.dashboards.terminal.output import JsonFlag, print_json
 from markethall.results.errors import InputError
 from markethall.results.text import printable
 
@@ -22,8 +22,8 @@ def doctor(
     \b
     markethall doctor sweep.toml
     """
-    from markethall.cluster.doctor import examine
-    from markethall.cluster.sweep import Sweep
+    from markethall.cluster.sweep.file import Sweep
+    from markethall.doctor import examine
 
     findings = []
     for finding in examine(Sweep.load(sweep_file) if sweep_file else None, address=address, clean=clean):
@@ -50,7 +50,7 @@ def node(
     markethall node --head --host 10.0.0.1
     markethall node --address 10.0.0.1:6379
     """
-    from markethall.cluster.serving import serve_head, serve_worker
+    from markethall.cluster.ray_runtime.node import serve_head, serve_worker
 
     if head and host and not address:
         serve_head(host, port, cpus, temp_dir)

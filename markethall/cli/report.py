@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from markethall.cli.market_analysis import Prices
-from markethall.cli.output import JsonFlag, print_json
+from markethall.cli.market.analysis import Prices
+from markethall.dashboards.terminal.output import JsonFlag, print_json
 from markethall.results.errors import InputError
 from markethall.results.text import printable
 
@@ -37,7 +37,7 @@ def report(
     """
     from markethall.dashboards.report import FILE_NAME
     from markethall.dashboards.report.page import write_page, write_tables
-    from markethall.dashboards.report.sources import Options, read_sources
+    from markethall.dashboards.report.sources import ReportOptions, read_sources
 
     first = sources[0]
     path = out or (first / FILE_NAME if first.is_dir() else first.with_name(f"{first.stem}.{FILE_NAME}"))
@@ -45,7 +45,7 @@ def report(
         raise InputError(f"--out: {path} is not the name of an HTML file; give one such as report.html")
     given = {"penalty": penalty, "max_reserve": max_reserve, "value": value}
     terms = {name: amount for name, amount in given.items() if amount is not None}
-    read = read_sources(sources, Options(prices, terms, _tags(tag or [])))
+    read = read_sources(sources, ReportOptions(prices, terms, _tags(tag or [])))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_page(read, path)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from markethall.cli.output import JsonFlag, print_json, print_summary, say
+from markethall.dashboards.terminal.output import JsonFlag, print_json, print_summary, say
 
 if TYPE_CHECKING:
     from markethall.cluster.launch import RunResult
@@ -40,9 +40,9 @@ def run(
     markethall run sweep.toml --out runs/a --limit 10
     markethall run sweep.toml --out runs/a
     """
-    from markethall.cli.running import run_with_progress
     from markethall.cluster.launch import plan_sweep
-    from markethall.cluster.sweep import Sweep
+    from markethall.cluster.sweep.file import Sweep
+    from markethall.runs import run_with_progress
 
     sweep = Sweep.load(sweep_file)
     if dry_run:
@@ -79,7 +79,7 @@ def _detach(out: Path, *, as_json: bool) -> NoReturn:
 
 
 def print_result(result: "RunResult", *, as_json: bool, projection: "Summary | None" = None) -> None:
-    from markethall.cli.coverage import describe
+    from markethall.dashboards.terminal.status import describe
 
     coverage = describe(result.status)
     if as_json:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from markethall.cli.output import JsonFlag, console, print_summary, say
+from markethall.dashboards.terminal.output import JsonFlag, console, print_summary, say
 from markethall.results.errors import InputError
 from markethall.results.text import strict_json
 
@@ -27,9 +27,9 @@ def status(
     \b
     markethall status runs/a --watch
     """
-    from markethall.cli.coverage import describe
     from markethall.dashboards.concerns import live_concerns
-    from markethall.results.run import Run
+    from markethall.dashboards.terminal.status import describe
+    from markethall.results.store.run import Run
 
     with Run(folder) as run:
         while True:
@@ -65,11 +65,11 @@ def control(
     markethall control runs/a --usd 3000
     markethall control runs/a --pause sonnet
     """
-    from markethall.cluster.control import Order, give
+    from markethall.cluster.coordinator.control import ControlOrder, give
     from markethall.results.settings import parse_settings
 
     if usd is None and (agent or not (pause or resume or stop)):
         raise InputError("give --usd (with --agent for one agent's cap), --pause, --resume or --stop")
     asked = {"usd": usd, "agent": agent, "pause": pause or (), "resume": resume or (), "stop": stop}
-    give(parse_settings(Order, asked, "control"), folder)
+    give(parse_settings(ControlOrder, asked, "control"), folder)
     say("The coordinator has taken the order.")

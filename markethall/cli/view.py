@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from markethall.cli.output import JsonFlag, print_json, say
 from markethall.cli.status import RunFolder
+from markethall.dashboards.terminal.output import JsonFlag, print_json, say
 
 
 def view(

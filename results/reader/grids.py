@@ -33,7 +33,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Unreadable:
+class UnreadableCell:
     """A cell that is an error only if some field wants it."""
 
     cause: str
@@ -159,11 +159,11 @@ def _cell(cell: Any, entry: Any) -> Any:
     from openpyxl.utils.escape import unescape
 
     if cell.value is None and entry.data_type == "f" and cell.data_type != "str":
-        return Unreadable("is a formula with no saved result; open the workbook and save it again")
+        return UnreadableCell("is a formula with no saved result; open the workbook and save it again")
     if cell.data_type == "e":
-        return Unreadable(f"is the spreadsheet error {cell.value}")
+        return UnreadableCell(f"is the spreadsheet error {cell.value}")
     if not isinstance(cell.value, str):
         return cell.value
     if len(cell.value) == _EXCEL_CELL_LIMIT:
-        return Unreadable("was cut at Excel's limit for a cell; use JSON Lines for long text")
+        return UnreadableCell("was cut at Excel's limit for a cell; use JSON Lines for long text")
     return unescape(cell.value)

@@ -7,7 +7,7 @@ from typing import Any
 from markethall.results.errors import InputError
 from markethall.results.reader import values
 from markethall.results.reader.fields import Field, Row, header_key
-from markethall.results.reader.grids import Cells, Grid, Unreadable, delimited_grid, workbook_grid
+from markethall.results.reader.grids import Cells, Grid, UnreadableCell, delimited_grid, workbook_grid
 from markethall.results.reader.records import Unsaved, json_grid, looks_like_json, parquet_grid
 from markethall.results.reader.text import AnyPath, decode, read_bytes
 
@@ -98,7 +98,7 @@ def _typed_rows(
                 )
             except ValueError as error:
                 problems.append(f"{file}, row {number}: {error}")
-        extra = {header: cells[i] for i, header in others if not isinstance(cells[i], Unreadable)}
+        extra = {header: cells[i] for i, header in others if not isinstance(cells[i], UnreadableCell)}
         rows.append(Row(file, number, typed, extra))
     if problems:
         more = len(problems) - MAX_PROBLEMS_SHOWN
@@ -110,7 +110,7 @@ def _value(grid: Grid, cells: Cells, field: Field, indices: Sequence[int], marks
     found: list[Any] = []
     for i in indices:
         cell = cells[i]
-        if isinstance(cell, Unreadable):
+        if isinstance(cell, UnreadableCell):
             raise ValueError(f"{grid.headers[i]} {cell.cause}")
         if values.is_blank(cell, field):
             continue

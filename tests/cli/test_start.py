@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from markethall import __version__
-from markethall.cluster.sweep import Sweep
+from markethall.cluster.sweep.file import Sweep
 from support.command import markethall, markethall_json
 
 pytestmark = pytest.mark.slow

@@ -3,7 +3,7 @@
 import pytest
 
 from markethall.results.records import Usage
-from markethall.workloads.agent import limits
+from markethall.workloads.models import constants
 from support.counting import adder, section
 from support.endpoint import Endpoint, Fault, Says
 from support.runs import NO_PREFLIGHT, events, rows, run, write_sweep
@@ -35,7 +35,7 @@ def test_billed_bodies_with_no_reply_earn_no_more_retries_and_an_echoed_key_is_i
         seen.append(asked)
         if len(seen) > 40:
             return adder(asked)
-        if len(seen) % (limits.CUT_OFF_TRIES + 1) == 1:
+        if len(seen) % (constants.CUT_OFF_TRIES + 1) == 1:
             return Says("lost", edit=lambda body: body | {"choices": [], "echo": KEY})
         return Fault(504, f"Timed out for {KEY}")
 

@@ -1,8 +1,8 @@
 """What a cap counts: spend from before a resume, and no call that was refused."""
 
-from markethall.cluster.budget import Budget
+from markethall.cluster.spend.budget import Budget
 from markethall.results.records import Receipt, Trial
-from markethall.results.store import Store
+from markethall.results.store.writer import Store
 
 
 def test_an_agents_cap_sees_its_own_earlier_spend_and_no_other_agents():

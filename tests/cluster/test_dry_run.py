@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 from markethall.cluster.launch import plan_sweep
-from markethall.cluster.sweep import Sweep
+from markethall.cluster.sweep.file import Sweep
 from markethall.results.errors import InputError
-from markethall.workloads.agent import prices
-from markethall.workloads.market import suite
+from markethall.workloads.market.tasks import suite
+from markethall.workloads.models import pricing
 from support.endpoint import Endpoint
 from support.images import write_rows
 from support.sweeps import play, quiz, workloads_of
@@ -68,8 +68,8 @@ def test_a_dated_change_in_the_price_table_buys_no_forecast_again(tmp_path, monk
             def now(cls, zone):
                 return datetime(year, 1, 2, tzinfo=UTC)
 
-        monkeypatch.setattr(prices, "datetime", Clock)
-        return prices.Tariff(Sweep.from_data(sweep, tmp_path).agents["m"]).at(0)
+        monkeypatch.setattr(pricing, "datetime", Clock)
+        return pricing.ModelPrice(Sweep.from_data(sweep, tmp_path).agents["m"]).at(0)
 
     with Endpoint(lambda asked: ANSWER) as endpoint:
         agent = endpoint.agent("o3", "responses")

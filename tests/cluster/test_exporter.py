@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from markethall.cluster.exporter import Exporter
-from markethall.cluster.health import Health
-from markethall.cluster.metrics import exposition
+from markethall.cluster.telemetry.endpoint import MetricsEndpoint
+from markethall.cluster.telemetry.health import Health
+from markethall.cluster.telemetry.metrics import exposition
 from markethall.results.errors import InputError
 from support import counting
 from support.command import markethall
@@ -53,7 +53,7 @@ def leaving(exporter, failure=None):
 
 
 def scraped(health=None):
-    exporter = Exporter("127.0.0.1", 0).__enter__()
+    exporter = MetricsEndpoint("127.0.0.1", 0).__enter__()
     assert read(get(exporter.url, SCRAPER), "run_phase") == {"starting": 1}
     until(lambda: exporter._scrapers)  # it is noted once the answer has gone out
     exporter.health = health or exporter.health
@@ -90,7 +90,7 @@ def test_a_scrape_that_timed_out_is_not_the_last_look(monkeypatch):
         answered.append(threading.current_thread())
         return exposition(health)
 
-    monkeypatch.setattr("markethall.cluster.exporter.exposition", slowly)
+    monkeypatch.setattr("markethall.cluster.telemetry.endpoint.exposition", slowly)
     with socket.create_connection(("127.0.0.1", urlsplit(exporter.url).port)) as connection:
         connection.sendall(b"GET /metrics HTTP/1.1\r\nX-Prometheus-Scrape-Timeout-Seconds: 1\r\n\r\n")
         connection.shutdown(socket.SHUT_WR)
@@ -105,7 +105,7 @@ def test_a_scrape_that_timed_out_is_not_the_last_look(monkeypatch):
 
 
 def test_a_run_that_only_a_browser_read_ends_at_once():
-    exporter = Exporter("", 0).__enter__()
+    exporter = MetricsEndpoint("", 0).__enter__()
     assert exporter.url.startswith("http://127.0.0.1:") and get(exporter.url)
     with pytest.raises(HTTPError, match="404"):
         get(exporter.url.removesuffix("metrics"))
@@ -137,7 +137,7 @@ def test_a_workloads_gauges_are_tamed_and_bounded():
 
 def test_a_port_out_of_range_is_refused():
     with pytest.raises(InputError, match="--metrics-port"):
-        Exporter("127.0.0.1", 70000)
+        MetricsEndpoint("127.0.0.1", 70000)
 
 
 @pytest.mark.slow

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from markethall.cluster.budget import Budget
-from markethall.cluster.events import Events
-from markethall.cluster.gate import Gate
-from markethall.cluster.lanes import Lane, Lease
-from markethall.cluster.messages import Reserve
-from markethall.cluster.meters import Meters
+from markethall.cluster.coordinator.queues import Lease, TrialQueue
+from markethall.cluster.spend.budget import Budget
+from markethall.cluster.spend.gate import Gate
+from markethall.cluster.spend.totals import AgentTotals
+from markethall.cluster.telemetry.events import EventLog
+from markethall.cluster.workers.protocol import Reserve
 from markethall.results.records import Receipt, Reservation, Trial, Usage
-from markethall.results.store import Store
-from markethall.workloads.agent.spec import Agent
+from markethall.results.store.writer import Store
+from markethall.workloads.models.spec import Agent
 
 
 class Desk:
@@ -23,10 +23,10 @@ class Desk:
 
     def __init__(self, store, cap, agent_cap=None):
         agents = {name: Agent(name=name, model=name, base_url="http://127.0.0.1:1/v1") for name in "ab"}
-        meters, self.told, self.store = Meters(store), [], store
+        meters, self.told, self.store = AgentTotals(store), [], store
         spent = {agent: spend["cost_usd"] for agent, spend in meters.spend.items()}
         self.budget = Budget(cap, {"a": agent_cap}, spent)
-        self.gate = Gate(store, agents, self.budget, meters, Events(store.folder, self.told.append))
+        self.gate = Gate(store, agents, self.budget, meters, EventLog(store.folder, self.told.append))
         self.leases, self.granted, self.refused = {}, {}, []
 
     def send(self, answer):
@@ -35,13 +35,13 @@ class Desk:
     def ask(self, agent, usd):
         trial = Trial("k", agent, str(len(self.leases)), "m:f", {})
         number = self.store.lease(trial.id, "here")
-        self.leases[number] = Lease(number, trial, Lane(agent, "k", False, 0.0, 0), self, 0.0, 0.0)
+        self.leases[number] = Lease(number, trial, TrialQueue(agent, "k", False, 0.0, 0), self, 0.0, 0.0)
         self.gate.ask(Reserve(number, number, Reservation(1, usd)))
         self.grant()
         return number
 
     def grant(self):
-        def refuse(lease, purse, dollars):
+        def refuse(lease, account, dollars):
             self.refused.append(lease.number)
             self.gate.withdraw(lease)
 

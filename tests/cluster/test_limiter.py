@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from markethall.cluster.limiter import Limiter
+from markethall.cluster.spend.rate_limits import RateLimiter
 from markethall.results.records import Receipt, Usage
 
 ANSWERED = Receipt("answered", Usage(10, 0, 0, 0))
@@ -13,7 +13,7 @@ def throttled(retry_after=None):
 
 @given(st.integers(1, 300), st.integers(500, 20_000), st.randoms(use_true_random=True))
 def test_no_minute_holds_more_requests_or_tokens_than_allowed(requests, tokens, random):
-    limiter, calls = Limiter(50, requests, tokens), []
+    limiter, calls = RateLimiter(50, requests, tokens), []
     for now in (tick / 4 for tick in range(600)):
         while limiter.admits(500, now):
             used = random.randint(1, 500)
@@ -26,7 +26,7 @@ def test_no_minute_holds_more_requests_or_tokens_than_allowed(requests, tokens, 
 
 
 def test_a_burst_of_refusals_halves_concurrency_once_and_answers_restore_it():
-    limiter = Limiter(16, None, None)
+    limiter = RateLimiter(16, None, None)
     tickets = [limiter.open(1, 0.0) for _ in range(16)]
     assert not limiter.admits(1, 0.0)
     for ticket in tickets:
@@ -39,7 +39,7 @@ def test_a_burst_of_refusals_halves_concurrency_once_and_answers_restore_it():
 
 
 def test_without_a_hint_the_wait_doubles():
-    limiter, now, waits = Limiter(1, None, None), 0.0, []
+    limiter, now, waits = RateLimiter(1, None, None), 0.0, []
     for _ in range(8):
         limiter.close(limiter.open(1, now), throttled(), now)
         waits.append(limiter.blocked_until - now)
@@ -51,7 +51,7 @@ def test_without_a_hint_the_wait_doubles():
 
 
 def test_a_call_larger_than_the_whole_allowance_goes_alone():
-    limiter = Limiter(4, None, 100)
+    limiter = RateLimiter(4, None, 100)
     assert limiter.admits(500, 0.0)
     limiter.open(500, 0.0)
     assert not limiter.admits(1, 59.0) and limiter.admits(1, 60.0)

@@ -1,8 +1,8 @@
 import pytest
 
-from markethall.cluster.messages import Engine
-from markethall.cluster.node import Node
-from markethall.cluster.settings import ClusterSettings
+from markethall.cluster.sweep.settings import ClusterSettings
+from markethall.cluster.workers.placement import Node
+from markethall.cluster.workers.protocol import Engine
 from markethall.results.records import Needs
 
 BOX = Needs(sandbox=True, image="task:1", memory_mb=4000)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from markethall.cluster import plan
 from markethall.cluster.launch import RunOptions, plan_sweep, run_sweep
-from markethall.cluster.sweep import Sweep
+from markethall.cluster.sweep import plan
+from markethall.cluster.sweep.file import Sweep
 from markethall.results.errors import InputError
 from markethall.results.records import Trial
 from support.counting import section

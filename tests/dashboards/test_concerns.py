@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from markethall.cli import app
 from markethall.dashboards.concerns import concerns
 from markethall.results.records import Receipt
-from markethall.results.run import Run
-from markethall.results.store import Store
+from markethall.results.store.run import Run
+from markethall.results.store.writer import Store
 from support.stored import USAGE, planned
 
 WELL = {

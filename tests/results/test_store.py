@@ -9,8 +9,8 @@ from markethall.results.errors import InputError
 from markethall.results.files import replacing
 from markethall.results.parquet import arrow_tables, write_csv, write_parquet
 from markethall.results.records import Entry, Outcome, Receipt, Trial, Usage
-from markethall.results.run import Run
-from markethall.results.store import Store
+from markethall.results.store.run import Run
+from markethall.results.store.writer import Store
 from markethall.results.summary import Column, Estimate, Summary, Table
 
 TRIALS = [Trial("attempt", "m", f"task-{i}", "m:f", {}) for i in range(4)]
@@ -127,7 +127,7 @@ def test_csv_cells_never_become_formulas(tmp_path):
 
 
 def test_the_terminal_shows_hostile_text_as_text(capsys):
-    from markethall.cli.output import print_summary
+    from markethall.dashboards.terminal.output import print_summary
 
     table = Table(
         "T", [Column("Agent"), Column("Profit", "$,.0f")], [["[red]x\x1b[2J:smile:", Estimate(-5, -9, 1200)]]

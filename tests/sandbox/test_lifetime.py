@@ -13,13 +13,7 @@ from pathlib import Path
 import pytest
 
 from markethall.sandbox import SandboxGone, SandboxSettings, open_sandbox
-from markethall.sandbox.engine import (
-    connect,
-    container_labels,
-    containers,
-    leftover_containers,
-    remove_all,
-)
+from markethall.sandbox.engine import connect, container_labels, containers, leftover_containers, remove_all
 from support.images import python_image
 
 OWNER = """

@@ -4,7 +4,7 @@ import functools
 import pickle
 import random
 
-from markethall.workloads.arena.episode import TOOLS, Episode, load_scenario
+from markethall.workloads.arena.play.episode import TOOLS, Episode, load_scenario
 from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.ledger import Account
 

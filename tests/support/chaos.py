@@ -16,9 +16,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from markethall.sandbox.engine import containers, remove_all
-from markethall.workloads.market import suite
+from markethall.workloads.market.tasks import suite
 from support import shops
 from support.command import COMMAND
 from support.counting import TESTS_ON_PATH, adder

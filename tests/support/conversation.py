@@ -3,8 +3,8 @@
 import asyncio
 
 from markethall.workloads.agent.loop import converse
-from markethall.workloads.agent.spec import Agent, Caps
 from markethall.workloads.agent.toolbox import Observation, ToolCall, ToolSpec
+from markethall.workloads.models.spec import Agent, Caps
 from support.endpoint import Says
 from support.host import MemoryHost
 

@@ -10,8 +10,8 @@ from markethall.results.errors import InfrastructureError
 from markethall.results.records import Needs, Outcome, Trial, Usage
 from markethall.results.summary import Column, Summary, Table
 from markethall.workloads.agent.loop import converse
-from markethall.workloads.agent.spec import Caps
 from markethall.workloads.agent.toolbox import Observation, ToolSpec
+from markethall.workloads.models.spec import Caps
 from markethall.workloads.protocol import Workload
 from support.endpoint import Says
 

@@ -2,7 +2,7 @@
 
 import json
 
-from markethall.workloads.market import suite
+from markethall.workloads.market.tasks import suite
 from support.counting import ADD, adder, section
 from support.endpoint import Says
 

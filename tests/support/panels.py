@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
-from markethall.workloads.market.analysis.panel import PanelRow, load_panel
+from markethall.workloads.market.panel.rows import PanelRow, load_panel
 from support.needs import shared
 
 

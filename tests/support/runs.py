@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pyarrow.parquet as pq
 
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from support.command import COMMAND, markethall
 from support.counting import TESTS_ON_PATH
 

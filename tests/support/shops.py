@@ -5,11 +5,11 @@ import json
 from pathlib import Path
 
 from markethall.results.records import TrialRecord
-from markethall.workloads.agent.spec import Agent
-from markethall.workloads.arena.episode import TOOLS, load_scenario
-from markethall.workloads.arena.scripted import play
+from markethall.workloads.arena.play.autopilot import play
+from markethall.workloads.arena.play.episode import TOOLS, load_scenario
 from markethall.workloads.arena.strategies.registry import choose
 from markethall.workloads.arena.workload import ArenaWorkload
+from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import Setup
 from support.endpoint import Says
 from support.host import MemoryHost

@@ -2,7 +2,7 @@
 
 from markethall.results.records import Receipt, Trial, Usage
 from markethall.workloads.agent.journal import Observed, Opened, Replied, to_entry
-from markethall.workloads.agent.messages import Call, Reply
+from markethall.workloads.models.messages import Reply, RequestedCall
 
 USAGE = Usage(input_tokens=700, cache_read_tokens=20_000, output_tokens=250)
 
@@ -20,7 +20,9 @@ def converse(store, trial, turns, cost=0.01, output="ok"):
     for turn in range(1, turns + 1):
         call_id = store.open_call(trial, lease, None if cost is None else 1.0)
         store.settle_call(call_id, Receipt("answered", USAGE, cost, "sweep", seconds=1.5), accepted=True)
-        reply = Reply(f"step {turn}", (Call(f"call-{turn}", "bash", {"command": f"cat file-{turn}"}),))
+        reply = Reply(
+            f"step {turn}", (RequestedCall(f"call-{turn}", "bash", {"command": f"cat file-{turn}"}),)
+        )
         for event in (
             Replied(str(call_id), reply, USAGE, cost, USAGE.total, cost or 0.0),
             Observed("call", output),

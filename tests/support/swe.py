@@ -5,15 +5,15 @@ import difflib
 import json
 import sys
 
-from markethall.workloads.agent.messages import Reply
 from markethall.workloads.agent.scripted import Say, ScriptedModel
-from markethall.workloads.agent.spec import Agent, Caps, Price
 from markethall.workloads.agent.toolbox import ToolCall
 from markethall.workloads.market.swe.attempt import attempt_trial
 from markethall.workloads.market.swe.grading import grade_patch
 from markethall.workloads.market.swe.loading import tasks_from_rows
 from markethall.workloads.market.swe.settings import SweSettings
-from markethall.workloads.market.swe.workspace import Site
+from markethall.workloads.market.swe.workspace import TaskEnvironment
+from markethall.workloads.models.messages import Reply
+from markethall.workloads.models.spec import Agent, Caps, Price
 from support.host import MemoryHost
 
 LOCAL = SweSettings(backend="local")
@@ -84,7 +84,7 @@ def task(runner=UNITTEST, **changes):
 
 def graded(task, patch, settings=LOCAL):
     """As a patch from elsewhere is."""
-    return asyncio.run(grade_patch(Site(task, settings, {}), patch.encode(), exact=False))
+    return asyncio.run(grade_patch(TaskEnvironment(task, settings, {}), patch.encode(), exact=False))
 
 
 def typist_model(task, agent, repeat):

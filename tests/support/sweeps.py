@@ -6,10 +6,10 @@ import random
 from dataclasses import dataclass
 from functools import cached_property
 
-from markethall.cluster.plan import Plan
-from markethall.cluster.sweep import Sweep
-from markethall.results.run import Run
-from markethall.results.store import Store
+from markethall.cluster.sweep.file import Sweep
+from markethall.cluster.sweep.plan import Plan
+from markethall.results.store.run import Run
+from markethall.results.store.writer import Store
 from support.host import MemoryHost
 
 

@@ -7,9 +7,9 @@ from dataclasses import astuple
 
 from markethall.results.errors import InputError
 from markethall.results.records import Usage, digest
-from markethall.workloads.agent import limits
-from markethall.workloads.agent.prices import Tariff, worst_cost
-from markethall.workloads.agent.spec import Agent, Caps, Price
+from markethall.workloads.models import constants
+from markethall.workloads.models.pricing import ModelPrice, worst_cost
+from markethall.workloads.models.spec import Agent, Caps, Price
 
 PREFLIGHT_RUNNER = "markethall.workloads.agent.preflight:preflight"
 
@@ -43,22 +43,25 @@ def api_key(agent: Agent) -> str | None:
 
 def price_of(agent: Agent) -> Price | None:
     """Today's rates for a short prompt. Each call is priced at the tier that its own prompt reaches."""
-    return Tariff(agent).at(0)
+    return ModelPrice(agent).at(0)
 
 
 def identity_under(agent: Agent, caps: Caps) -> str:
     """Prices can change a result only where dollars end the trial."""
     if caps.usd is None:
         return agent.identity()
-    return digest([agent.identity(), Tariff(agent).terms(), agent.prompt_cache])
+    return digest([agent.identity(), ModelPrice(agent).terms(), agent.prompt_cache])
 
 
 def check_caps(agent: Agent, caps: Caps) -> None:
     """Refuse caps that cannot be enforced, or under which the model could never be called."""
     if agent.scripted:
         return
-    least_prompt = limits.REQUEST_OVERHEAD_TOKENS + limits.TOOLS_OVERHEAD_TOKENS
-    if caps.tokens is not None and caps.tokens < limits.REQUEST_OVERHEAD_TOKENS + limits.LEAST_REPLY_TOKENS:
+    least_prompt = constants.REQUEST_OVERHEAD_TOKENS + constants.TOOLS_OVERHEAD_TOKENS
+    if (
+        caps.tokens is not None
+        and caps.tokens < constants.REQUEST_OVERHEAD_TOKENS + constants.LEAST_REPLY_TOKENS
+    ):
         raise InputError(
             f"a cap of {caps.tokens} tokens leaves no room for one call of {agent.name}: raise it"
         )

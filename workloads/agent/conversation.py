@@ -7,8 +7,6 @@ from dataclasses import replace
 from typing import Literal
 
 from markethall.results.records import Usage
-from markethall.workloads.agent import limits
-from markethall.workloads.agent.cleaning import compact
 from markethall.workloads.agent.journal import (
     Ended,
     Event,
@@ -19,11 +17,13 @@ from markethall.workloads.agent.journal import (
     Trimmed,
     Wasted,
 )
-from markethall.workloads.agent.messages import Call, Message, Reply, Result, User
 from markethall.workloads.agent.notices import notice
 from markethall.workloads.agent.toolbox import ToolSpec
+from markethall.workloads.models import constants
+from markethall.workloads.models.cleaning import compact
+from markethall.workloads.models.messages import Message, Reply, RequestedCall, ToolResult, User
 
-Awaited = Call | Literal["text", "turn"]
+Awaited = RequestedCall | Literal["text", "turn"]
 
 
 def _size(text: str) -> int:
@@ -68,14 +68,14 @@ class Spend:
         self.seconds += event.seconds
 
 
-class Gauge:
+class PromptSize:
     """The size of the next prompt: what the endpoint last reported, and what has been added since."""
 
     def __init__(self, size: int, overhead: int) -> None:
         self.bytes = size
         self.bound = size + overhead
         """No fewer tokens than the endpoint will count."""
-        self.estimate = size / limits.BYTES_PER_TOKEN
+        self.estimate = size / constants.BYTES_PER_TOKEN
         self._reported: int | None = None
         self._reasons = False
 
@@ -83,8 +83,8 @@ class Gauge:
         size = message_bytes(message)
         items = 1 + (len(message.calls) if isinstance(message, Reply) else 0)
         self.bytes += size
-        self.bound += size + items * limits.ITEM_OVERHEAD_TOKENS
-        self.estimate += size / limits.BYTES_PER_TOKEN
+        self.bound += size + items * constants.ITEM_OVERHEAD_TOKENS
+        self.estimate += size / constants.BYTES_PER_TOKEN
 
     def drop(self, size: int) -> None:
         """The bound stays until the next report, since dropping turns cannot raise it."""
@@ -106,12 +106,12 @@ class Gauge:
         else:
             self.bound = usage.prompt_tokens + hidden
             self.estimate = usage.prompt_tokens + max(
-                0, hidden - message_bytes(reply) / limits.BYTES_PER_TOKEN
+                0, hidden - message_bytes(reply) / constants.BYTES_PER_TOKEN
             )
 
     def seems_truncated(self, reported: int) -> bool:
         """Some servers silently drop the input that does not fit."""
-        if self.bytes > reported * limits.MOST_BYTES_PER_TOKEN + limits.NOTICEABLE_BYTES:
+        if self.bytes > reported * constants.MOST_BYTES_PER_TOKEN + constants.NOTICEABLE_BYTES:
             return True
         if self._reported is None:
             return False
@@ -125,9 +125,9 @@ class Conversation:
         self.tools = tools
         self.messages: list[Message] = []
         self.spend = Spend()
-        overhead = limits.REQUEST_OVERHEAD_TOKENS + len(tools) * limits.ITEM_OVERHEAD_TOKENS
-        overhead += limits.TOOLS_OVERHEAD_TOKENS if tools else 0
-        self.gauge = Gauge(fixed_bytes(opened.system, tools), overhead)
+        overhead = constants.REQUEST_OVERHEAD_TOKENS + len(tools) * constants.ITEM_OVERHEAD_TOKENS
+        overhead += constants.TOOLS_OVERHEAD_TOKENS if tools else 0
+        self.gauge = PromptSize(fixed_bytes(opened.system, tools), overhead)
         self.flags: set[str] = set()
         self.reply = Reply()
         self.awaited: deque[Awaited] = deque()
@@ -193,8 +193,8 @@ class Conversation:
         self.spend.seconds += event.seconds
         self.stop_reason = event.stop_reason
         text = event.text if event.text and not event.text.isspace() else None
-        if isinstance(awaited, Call):
-            self._append(Result(awaited, text or notice("no_output")))
+        if isinstance(awaited, RequestedCall):
+            self._append(ToolResult(awaited, text or notice("no_output")))
         elif text:
             self._append(User(text))
         if not self.awaited:

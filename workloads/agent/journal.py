@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, Usage
-from markethall.workloads.agent.messages import Call, Native, Reply
+from markethall.workloads.models.messages import Native, Reply, RequestedCall
 
 VERSION = 1
 
@@ -117,7 +117,7 @@ def to_event(entry: Entry) -> Event | None:
         )
     if kind is Replied:
         reply = dict(data["reply"])
-        reply["calls"] = tuple(Call(**call) for call in reply.get("calls", ()))
+        reply["calls"] = tuple(RequestedCall(**call) for call in reply.get("calls", ()))
         reply["native"] = Native(**reply["native"]) if "native" in reply else None
         usage = data["usage"] and Usage(**data["usage"])
         data |= {"reply": Reply(**reply), "usage": usage, "flags": tuple(data.get("flags", ()))}

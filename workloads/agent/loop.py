@@ -8,18 +8,18 @@ from typing import Any, Literal
 
 from markethall.results.errors import InfrastructureError
 from markethall.results.records import Entry, Usage
-from markethall.workloads.agent import limits
-from markethall.workloads.agent.cleaning import clean_text, clipped, compact
 from markethall.workloads.agent.conversation import Awaited, Conversation
 from markethall.workloads.agent.journal import Ended, Event, Observed, Opened, Resumed, to_entry, to_event
-from markethall.workloads.agent.messages import Call, Model, Request
 from markethall.workloads.agent.notices import notice
-from markethall.workloads.agent.paying import Retries, pay_for_call, worst_case
-from markethall.workloads.agent.spec import Caps
 from markethall.workloads.agent.toolbox import Observation, Toolbox, ToolCall
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.agent.window import prompt_limit, reply_room, trim
 from markethall.workloads.host import Host
+from markethall.workloads.models import constants
+from markethall.workloads.models.cleaning import clean_text, clipped, compact
+from markethall.workloads.models.messages import Model, Request, RequestedCall
+from markethall.workloads.models.metering import Retries, pay_for_call, worst_case
+from markethall.workloads.models.spec import Caps
 
 __all__ = ["Ending", "converse", "transcript"]
 
@@ -50,7 +50,7 @@ async def converse(
     history: Sequence[Entry] | None = None,
     window: int | None = None,
     response_schema: Mapping[str, Any] | None = None,
-    tries: int = limits.TRIES,
+    tries: int = constants.TRIES,
 ) -> Ending:
     """Let the model use the toolbox until one of them stops, going on from `history` (by default the host's).
 
@@ -88,7 +88,7 @@ async def _model_of(host: Host, given: Model | None) -> AsyncIterator[Model]:
     if given is not None:
         yield given
         return
-    from markethall.workloads.agent.client import connect  # Scripted runs need no HTTP library.
+    from markethall.workloads.models.client import connect
 
     async with connect(host.agent, host.api_key) as model:
         yield model
@@ -122,7 +122,7 @@ class _Loop:
 
     def _reached(self) -> str | None:
         spend = self.conversation.spend
-        if self.conversation.malformed_in_a_row >= limits.MALFORMED_REPLIES_IN_A_ROW:
+        if self.conversation.malformed_in_a_row >= constants.MALFORMED_REPLIES_IN_A_ROW:
             return "malformed_replies"
         if self.caps.calls is not None and spend.calls >= self.caps.calls:
             return "call_cap"
@@ -137,7 +137,7 @@ class _Loop:
         if conversation.gauge.estimate > limit and not conversation.just_trimmed:
             self._trim(limit)
         room = reply_room(conversation, self.model)
-        least = min(limits.LEAST_REPLY_TOKENS, self.model.max_tokens)
+        least = min(constants.LEAST_REPLY_TOKENS, self.model.max_tokens)
         if room < least:
             return "context_overflow"
 
@@ -166,7 +166,7 @@ class _Loop:
             self.retries.reset()
         elif not answer.overflow:
             await self.retries.wait_or_raise(answer.receipt)
-        elif not self._trim(conversation.gauge.estimate * limits.SHARE_AFTER_OVERFLOW):
+        elif not self._trim(conversation.gauge.estimate * constants.SHARE_AFTER_OVERFLOW):
             return "context_overflow"
         return None
 
@@ -177,13 +177,13 @@ class _Loop:
 
     async def _observe(self, awaited: Awaited) -> Observed:
         reply, started = self.conversation.reply, time.monotonic()
-        to: Literal["call", "text", "turn"] = "call" if isinstance(awaited, Call) else awaited
+        to: Literal["call", "text", "turn"] = "call" if isinstance(awaited, RequestedCall) else awaited
         observation: Observation | None
-        if isinstance(awaited, Call):
+        if isinstance(awaited, RequestedCall):
             if awaited.problem:
                 return Observed(to, notice("malformed_call", problem=awaited.problem), by_loop=True)
-            if len(reply.calls) - len(self.conversation.awaited) + 1 >= limits.CALLS_PER_REPLY:
-                return Observed(to, notice("too_many_calls", limit=limits.CALLS_PER_REPLY), by_loop=True)
+            if len(reply.calls) - len(self.conversation.awaited) + 1 >= constants.CALLS_PER_REPLY:
+                return Observed(to, notice("too_many_calls", limit=constants.CALLS_PER_REPLY), by_loop=True)
             if awaited is not reply.calls[0] and self._reached() == "time_cap":
                 return Observed(to, "", "time_cap", by_loop=True)
             observation = await self.toolbox.execute(ToolCall(awaited.name, awaited.arguments))

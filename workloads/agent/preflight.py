@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from markethall.results.errors import InputError
 from markethall.results.records import Outcome, Trial
-from markethall.workloads.agent import limits
 from markethall.workloads.agent.loop import converse
 from markethall.workloads.agent.notices import notice
-from markethall.workloads.agent.spec import Caps
 from markethall.workloads.agent.toolbox import Observation, Step, ToolCall, ToolSpec
 from markethall.workloads.host import Host
+from markethall.workloads.models import constants
+from markethall.workloads.models.spec import Caps
 
 
 async def preflight(trial: Trial, host: Host, /) -> Outcome:
@@ -26,7 +26,7 @@ async def preflight(trial: Trial, host: Host, /) -> Outcome:
         system=notice("preflight_system"),
         prompt=notice("preflight_with_tools" if with_tools else "preflight_plain"),
         caps=Caps(calls=2 if with_tools else 1),
-        tries=limits.PREFLIGHT_TRIES,
+        tries=constants.PREFLIGHT_TRIES,
     )
     if ending.stop_reason == "context_overflow":
         raise InputError(

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from markethall.results.records import Receipt, Usage
-from markethall.workloads.agent import limits
 from markethall.workloads.agent.conversation import fixed_bytes, message_bytes
-from markethall.workloads.agent.messages import Answer, Call, Reply, Request
-from markethall.workloads.agent.spec import Price
 from markethall.workloads.agent.toolbox import ToolCall
+from markethall.workloads.models import constants
+from markethall.workloads.models.messages import CallResult, Reply, Request, RequestedCall
+from markethall.workloads.models.spec import Price
 
 SCRIPTED = "scripted"
 
@@ -30,7 +30,9 @@ Script = Callable[[Request], Say]
 class ScriptedModel:
     context_window = None
 
-    def __init__(self, script: Script, price: Price, *, max_tokens: int = limits.DEFAULT_MAX_TOKENS) -> None:
+    def __init__(
+        self, script: Script, price: Price, *, max_tokens: int = constants.DEFAULT_MAX_TOKENS
+    ) -> None:
         self.max_tokens = max_tokens
         self._script = script
         self._price = price
@@ -42,18 +44,18 @@ class ScriptedModel:
     def price(self, prompt_tokens: int) -> Price:
         return self._price
 
-    async def send(self, request: Request) -> Answer:
+    async def send(self, request: Request) -> CallResult:
         reply, usage = self._play(request)
         usage = replace(usage, output_tokens=min(usage.output_tokens, request.max_tokens))
         cost = self._price.cost(usage)
-        return Answer(Receipt("answered", usage, cost, SCRIPTED, served_model=SCRIPTED), reply)
+        return CallResult(Receipt("answered", usage, cost, SCRIPTED, served_model=SCRIPTED), reply)
 
     def _play(self, request: Request) -> tuple[Reply, Usage]:
         """The script runs once a turn, before the reservation, which must cover what it makes up."""
         if self._latest is None or self._latest[0] is not request.messages:
             said = self._script(request)
             calls = tuple(
-                Call(f"call_{len(request.messages)}_{index}", call.name, call.arguments)
+                RequestedCall(f"call_{len(request.messages)}_{index}", call.name, call.arguments)
                 for index, call in enumerate(said.calls)
             )
             reply = Reply(said.text, calls)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from markethall.results.records import Entry, Usage
 from markethall.workloads.agent.journal import Ended, Observed, Opened, Replied, Resumed, Trimmed, to_event
-from markethall.workloads.agent.messages import Call, Reply
 from markethall.workloads.agent.toolbox import Observation, Step, ToolCall
+from markethall.workloads.models.messages import Reply, RequestedCall
 
 
 @dataclass(frozen=True)
 class Action:
     """One call of a reply, its text, or the end of its turn (Call, text or None), with the answer."""
 
-    given: Call | str | None
+    given: RequestedCall | str | None
     observation: Observation | None
     seconds: float
     by_loop: bool
@@ -50,7 +50,7 @@ class Transcript:
         """All that the toolbox was asked, as its `restore` takes it."""
         return [
             Step(
-                ToolCall(given.name, given.arguments) if isinstance(given, Call) else given,
+                ToolCall(given.name, given.arguments) if isinstance(given, RequestedCall) else given,
                 action.observation,
             )
             for turn in self.turns
@@ -82,7 +82,7 @@ def transcript(entries: Iterable[Entry]) -> Transcript:
 
 
 def _action(turn: Turn, event: Observed, position: int) -> Action:
-    given: Call | str | None = None
+    given: RequestedCall | str | None = None
     if event.to == "call":
         given = turn.reply.calls[len(turn.actions)]
     elif event.to == "text":

@@ -6,22 +6,24 @@ serves nearly all of it; the system prompt, the tools and the opening never chan
 
 import math
 
-from markethall.workloads.agent import limits
-from markethall.workloads.agent.cleaning import clipped
 from markethall.workloads.agent.conversation import Conversation
 from markethall.workloads.agent.journal import Trimmed
-from markethall.workloads.agent.messages import Model
 from markethall.workloads.agent.notices import notice
 from markethall.workloads.agent.toolbox import Toolbox
+from markethall.workloads.models import constants
+from markethall.workloads.models.cleaning import clipped
+from markethall.workloads.models.messages import Model
 
 
 def prompt_limit(conversation: Conversation, model: Model, window: int | None) -> float:
     """The size of prompt at which old turns are dropped."""
     limit = math.inf
     if window is not None:
-        limit = max(window, conversation.tokens_of(conversation.opening_bytes) + limits.LEAST_ROOM_FOR_TURNS)
+        limit = max(
+            window, conversation.tokens_of(conversation.opening_bytes) + constants.LEAST_ROOM_FOR_TURNS
+        )
     if model.context_window is not None:
-        for_reply = min(model.max_tokens, model.context_window * limits.REPLY_SHARE_OF_WINDOW)
+        for_reply = min(model.max_tokens, model.context_window * constants.REPLY_SHARE_OF_WINDOW)
         limit = min(limit, model.context_window - for_reply)
     return limit
 
@@ -42,7 +44,7 @@ def trim(conversation: Conversation, toolbox: Toolbox, limit: float) -> Trimmed 
     kept = filled = 0
     for tokens in reversed(turns):
         filled += tokens
-        if filled > room * (limits.KEPT_SHARE if kept else 1):
+        if filled > room * (constants.KEPT_SHARE if kept else 1):
             break
         kept += 1
     if room <= 0 or kept == len(turns) or (recap := toolbox.recap()) is None:

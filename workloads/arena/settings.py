@@ -8,8 +8,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from markethall.results.settings import Settings
 from markethall.sandbox.settings import SandboxSettings
-from markethall.workloads.agent.spec import Caps
-from markethall.workloads.arena.episode import Scenario, load_scenario
+from markethall.workloads.arena.play.episode import Scenario, load_scenario
+from markethall.workloads.models.spec import Caps
 
 MAX_SEED = 2**53 - 1
 """The largest whole number that every JSON reader keeps exactly."""
@@ -39,7 +39,7 @@ class OneWorld(WorldSettings):
     seed: Seed
 
 
-class Limits(Caps):
+class EpisodeLimits(Caps):
     """On one episode of a model. The caps that it inherits stop the episode; these two never do."""
 
     calls_per_day: PositiveInt = 80
@@ -67,7 +67,7 @@ class ArenaSettings(WorldSettings):
     agents: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Who plays. By default every model, and every strategy that the arena knows."""
     repeats: int = Field(default=1, ge=1, le=100_000)
-    limits: Limits = Limits()
+    limits: EpisodeLimits = EpisodeLimits()
     workspace: WorkspaceSettings | bool = False
     reference: bool = True
     """If no agent is the expert, play it once on each seed all the same, as a yardstick."""

@@ -6,17 +6,17 @@ from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
-from markethall.results.run import Run
 from markethall.results.settings import parse_settings, suggest
+from markethall.results.store.run import Run
 from markethall.results.summary import Summary
 from markethall.workloads.agent.checks import check_caps
-from markethall.workloads.agent.spec import Agent
-from markethall.workloads.arena.diagnostics import leaderboard
-from markethall.workloads.arena.recording import world_digest
-from markethall.workloads.arena.scripted import EVIDENCE_ONLY
+from markethall.workloads.arena.analysis import leaderboard
+from markethall.workloads.arena.play.autopilot import EVIDENCE_ONLY
+from markethall.workloads.arena.play.recording import world_digest
+from markethall.workloads.arena.play.trials import Game, Player, choice_of, decisions_of, score_trial
 from markethall.workloads.arena.settings import ArenaSettings, WorkspaceSettings
 from markethall.workloads.arena.strategies import registry
-from markethall.workloads.arena.trials import Game, Player, choice_of, decisions_of, score_trial
+from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import Setup, Workload
 
 

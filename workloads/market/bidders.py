@@ -8,12 +8,12 @@ from dataclasses import asdict
 from typing import Any, ClassVar
 
 from markethall.results.errors import InputError
-from markethall.workloads.agent.messages import Request
+from markethall.workloads import plugins
 from markethall.workloads.agent.scripted import Say, ScriptedModel
-from markethall.workloads.agent.spec import Agent, Price
-from markethall.workloads.market import plugins
 from markethall.workloads.market.forecast.reading import Forecast
-from markethall.workloads.market.tasks import Task
+from markethall.workloads.market.tasks.protocol import Task
+from markethall.workloads.models.messages import Request
+from markethall.workloads.models.spec import Agent, Price
 
 ENTRY_POINT_GROUP = "markethall.agents"
 _IMPORT_PATH = re.compile(r"[\w.]+(?<!\.py):[\w.]+")

@@ -14,11 +14,11 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from markethall.results.records import Usage, digest
 from markethall.results.settings import Settings, parse_settings
-from markethall.workloads.agent.messages import Reply, Request
 from markethall.workloads.agent.scripted import Say, ScriptedModel
-from markethall.workloads.agent.spec import Agent, Price
 from markethall.workloads.agent.toolbox import ToolCall
-from markethall.workloads.market.tasks import Crib
+from markethall.workloads.market.tasks.protocol import KnownSolution
+from markethall.workloads.models.messages import Reply, Request
+from markethall.workloads.models.spec import Agent, Price
 
 VERSION = 1
 LUCK = 0.2
@@ -90,7 +90,7 @@ class Part(Settings):
     """What it hands in: the crib's right or wrong version."""
 
     @classmethod
-    def of(cls, agent: Agent, task: str, crib: Crib, repeat: int) -> Self:
+    def of(cls, agent: Agent, task: str, crib: KnownSolution, repeat: int) -> Self:
         persona = persona_of(agent)
         seed = digest([task, repeat, persona.skill])
         difficulty = (_draw(task) + 1) / 2 if crib.difficulty is None else crib.difficulty

@@ -5,14 +5,14 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from markethall.results.settings import Settings
-from markethall.workloads.agent.spec import Caps
-from markethall.workloads.market.analysis.allocation import VALUE
-from markethall.workloads.market.analysis.auction import MAX_RESERVE, PENALTY
-from markethall.workloads.market.analysis.live import MarketRules
-from markethall.workloads.market.analysis.panel import NO_CARD
+from markethall.workloads.market.auctions.allocation import VALUE
+from markethall.workloads.market.auctions.reserve_price import MAX_RESERVE, PENALTY
 from markethall.workloads.market.cards.holdout import HistorySettings
 from markethall.workloads.market.forecast.prompt import Style
+from markethall.workloads.market.live.rules import MarketRules
+from markethall.workloads.market.panel.rows import NO_CARD
 from markethall.workloads.market.swe.settings import SweSettings
+from markethall.workloads.models.spec import Caps
 
 DEFAULT_CALLS = 250
 """An attempt's cap on calls when the sweep sets none, so that a model that never finishes is stopped."""

@@ -7,22 +7,18 @@ from pathlib import Path
 
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
-from markethall.results.run import Run
 from markethall.results.settings import parse_settings
+from markethall.results.store.run import Run
 from markethall.results.summary import Summary
-from markethall.workloads.market.analysis.allocation import auction_gap
-from markethall.workloads.market.analysis.comparison import power_note
-from markethall.workloads.market.analysis.panel import NO_CARD, Arm, PanelRow
-from markethall.workloads.market.analysis.settlement import settle
-from markethall.workloads.market.analysis.source import load_source
-from markethall.workloads.market.bench import Bench
+from markethall.workloads.market.auctions.allocation import auction_gap
+from markethall.workloads.market.auctions.settlement import settle
 from markethall.workloads.market.cards.card import find_cards
-from markethall.workloads.market.cards.dealer import Dealer
 from markethall.workloads.market.cards.history import Series
 from markethall.workloads.market.cards.holdout import THIS_RUN
-from markethall.workloads.market.coverage import coverage
+from markethall.workloads.market.cards.planner import ForecastPlanner
 from markethall.workloads.market.forecast.prompt import render
-from markethall.workloads.market.run_panel import (
+from markethall.workloads.market.panel.coverage import coverage
+from markethall.workloads.market.panel.from_run import (
     ATTEMPT,
     FORECAST,
     SECTION,
@@ -31,8 +27,12 @@ from markethall.workloads.market.run_panel import (
     panel_row,
     panel_rows,
 )
+from markethall.workloads.market.panel.rows import NO_CARD, Arm, PanelRow
+from markethall.workloads.market.panel.source import load_source
+from markethall.workloads.market.scoring.comparison import power_note
 from markethall.workloads.market.settings import MarketSettings
-from markethall.workloads.market.sources.imported import imported_outcomes
+from markethall.workloads.market.tasks.imported import imported_outcomes
+from markethall.workloads.market.trials import MarketTrials
 from markethall.workloads.protocol import Setup, Upcoming, Workload
 
 
@@ -48,7 +48,7 @@ class MarketWorkload(Workload):
             self._notes.append(f"The card {NO_CARD!r} is added, since this run's history is made from it.")
 
         scaffold = None if settings.outcomes is None else settings.scaffold or render("unknown_scaffold")
-        self._bench = bench = Bench(setup, settings, SECTION, imported=scaffold)
+        self._bench = bench = MarketTrials(setup, settings, SECTION, imported=scaffold)
         self._imported = {} if settings.outcomes is None else self._import(settings.outcomes)
         budgets = settings.token_budgets or (None,)
         bench.check(budgets)
@@ -56,7 +56,7 @@ class MarketWorkload(Workload):
         self._slots: dict[str, list[Slot]] = {task: [] for task in bench.tasks}
         for slot in self._imported or map(Slot._make, every):
             self._slots[slot.task].append(slot)
-        self._dealer = Dealer(bench, setup, self._cards, self._series())
+        self._planner = ForecastPlanner(bench, setup, self._cards, self._series())
 
         self._proofs: dict[str, Trial] | None = None
         self._proposed: Counter[tuple[str, str, int | None]] = Counter()
@@ -109,7 +109,7 @@ class MarketWorkload(Workload):
             yield from [self._proofs[task]] if task in self._proofs else self._open(task)
 
     def _open(self, task: str) -> Iterator[Trial]:
-        yield from self._dealer.open(task)
+        yield from self._planner.open(task)
         for slot in self._slots[task]:
             yield self._imported.get(slot) or self._bench.attempt(slot)
 
@@ -117,8 +117,8 @@ class MarketWorkload(Workload):
         proof = (self._proofs or {}).get(record.task)
         if proof is None or proof.id != record.trial_id:
             self._gap.take(record)
-            return self._dealer.take(record)
-        return self._open(record.task) if self._bench.proven(record) else self._dealer.withhold(record)
+            return self._planner.take(record)
+        return self._open(record.task) if self._bench.proven(record) else self._planner.withhold(record)
 
     def _planned(self) -> Counter[tuple[str, str, int | None]]:
         """By agent, kind and token budget. Tasks that were set aside are no longer planned."""
@@ -150,7 +150,7 @@ class MarketWorkload(Workload):
                 "Those that this run has paid for are kept, unless the task's image or question has changed."
             )
         yield from self._bench.source.plan_notes()
-        yield from self._dealer.plan_notes()
+        yield from self._planner.plan_notes()
         if self._arms > 1:
             yield power_note(len(self._bench.tasks), len(self._bench.agents), self._arms)
 
@@ -171,11 +171,11 @@ class MarketWorkload(Workload):
             notes=[
                 *bench.set_aside_notes(),
                 *self._notes,
-                *self._dealer.notes(),
+                *self._planner.notes(),
                 *covered.notes,
                 *settled.notes,
             ],
-            datasets={**settled.datasets, "forecasts": forecast_rows(records, self._dealer.texts)},
+            datasets={**settled.datasets, "forecasts": forecast_rows(records, self._planner.texts)},
         )
 
 

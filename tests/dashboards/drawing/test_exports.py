@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from markethall.dashboards.drawing.exports import to_csv, to_latex, to_markdown
 from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.drawing.table_formats import to_csv, to_latex, to_markdown
 from markethall.results.summary import Column, Estimate, Table
 
 TABLE = Table(

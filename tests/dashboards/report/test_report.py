@@ -7,19 +7,20 @@ from statistics import fmean
 import pytest
 from typer.testing import CliRunner
 
-from markethall.cli import app, running
+from markethall import runs
+from markethall.cli import app
 from markethall.dashboards.drawing.charts import Chart
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report import write_report
-from markethall.dashboards.report.arena import arena_section
-from markethall.dashboards.report.market import market_section
-from markethall.dashboards.report.tags import arena_by_tag
+from markethall.dashboards.report.sections.arena import arena_section
+from markethall.dashboards.report.sections.market import market_section
+from markethall.dashboards.report.sections.tags import arena_by_tag
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
-from markethall.results.run import Run
-from markethall.results.store import Store
+from markethall.results.store.run import Run
+from markethall.results.store.writer import Store
 from markethall.results.summary import Summary
-from markethall.workloads.market.analysis.settlement import settle
+from markethall.workloads.market.auctions.settlement import settle
 from support.needs import shared
 from support.panels import changed, experiment, row
 
@@ -174,6 +175,6 @@ def test_a_run_is_settled_again_under_other_terms_beside_another_source(finished
 def test_a_report_that_cannot_be_written_is_told_and_loses_no_result(tmp_path, monkeypatch, capsys):
     Store(tmp_path).close()
     (tmp_path / "report.html").mkdir()
-    monkeypatch.setattr(running, "run_sweep", lambda *_: "the result")
-    assert running.run_with_progress(None, tmp_path) == "the result"
+    monkeypatch.setattr(runs, "run_sweep", lambda *_: "the result")
+    assert runs.run_with_progress(None, tmp_path) == "the result"
     assert "the report could not be written (IsADirectoryError" in capsys.readouterr().err

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from markethall.dashboards.drawing import charts
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from support.browser import Tab
 from support.hostile_run import MODEL, TAG
 
@@ -119,7 +119,7 @@ def test_a_table_saves_in_three_formats(report):
 
 def test_long_names_that_are_alike_stay_whole_on_a_phone(report):
     names = [f"provider:model-large-{effort}-reasoning-2026-01-15" for effort in ("low", "high")]
-    plot = asdict(charts.by_row(names, charts.Panel([charts.bars(names, [1, 2], charts.DOLLARS, "ink")])))
+    plot = asdict(charts.by_row(names, charts.Facet([charts.bars(names, [1, 2], charts.DOLLARS, "ink")])))
     shown = report.page.evaluate("plot => Charts.figure(plot, 375, 'light').layout.yaxis.ticktext", plot)
     assert [name.replace("<br>", "") for name in shown] == names
 

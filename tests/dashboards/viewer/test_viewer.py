@@ -10,7 +10,7 @@ import pytest
 from markethall.dashboards.viewer.server import Viewer
 from markethall.results.errors import InputError
 from markethall.results.records import Outcome
-from markethall.results.store import Store
+from markethall.results.store.writer import Store
 from support.browser import fetch, viewing
 from support.command import COMMAND
 from support.stored import converse, planned

@@ -3,7 +3,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from support import runs
 from support.browser import PATIENCE_MS, viewing
 from support.counting import adder, section

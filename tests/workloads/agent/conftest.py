@@ -1,12 +1,12 @@
 import pytest
 
-from markethall.workloads.agent import limits
+from markethall.workloads.models import constants
 from support.endpoint import FORMATS, Endpoint
 
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr(limits, "FIRST_BACKOFF_SECONDS", 0.0002)
+    monkeypatch.setattr(constants, "FIRST_BACKOFF_SECONDS", 0.0002)
 
 
 @pytest.fixture(params=FORMATS)

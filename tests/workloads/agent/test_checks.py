@@ -10,8 +10,8 @@ from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Trial
 from markethall.results.settings import parse_settings
 from markethall.workloads.agent import checks
-from markethall.workloads.agent.spec import Agent, Caps, Price
-from markethall.workloads.agent.wire import wire_for
+from markethall.workloads.models.formats import wire_for
+from markethall.workloads.models.spec import Agent, Caps, Price
 from support.conversation import host_at
 from support.endpoint import Fault, Says
 

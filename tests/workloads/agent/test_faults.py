@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from markethall.results.errors import InfrastructureError, InputError
-from markethall.workloads.agent import limits
+from markethall.workloads.models import constants
 from support.conversation import Adder, count_to, host_at, talk
 from support.endpoint import Fault, Says
 
@@ -59,10 +59,10 @@ def endings(host):
 )
 def test_the_cluster_is_told_of_each_refusal_and_does_the_waiting(serve, fault, refusal, wait):
     endpoint = serve(count_to(0))
-    endpoint.fail(fault, times=limits.TRIES + 1)
+    endpoint.fail(fault, times=constants.TRIES + 1)
     host = host_at(endpoint)
     assert talk(host).calls == 1
-    assert endings(host) == [("refused", refusal)] * (limits.TRIES + 1) + [("answered", None)]
+    assert endings(host) == [("refused", refusal)] * (constants.TRIES + 1) + [("answered", None)]
     assert host.receipts[0].retry_after == wait
 
 
@@ -95,7 +95,7 @@ def test_tries_are_bounded_and_end_in_an_error_not_a_score(serve, format):
     host = host_at(endpoint, format)
     with pytest.raises(InfrastructureError, match="HTTP 503: Down for repair"):
         talk(host)
-    assert len(endpoint.asked) == limits.TRIES
+    assert len(endpoint.asked) == constants.TRIES
     assert [entry.kind for entry in host.journal] == ["agent.opening"]
 
 
@@ -104,7 +104,7 @@ def test_tries_start_afresh_after_each_reply(serve):
 
     def flaky(asked):
         seen.append(asked)
-        return Fault(500) if len(seen) % limits.TRIES else count_to(2)(asked)
+        return Fault(500) if len(seen) % constants.TRIES else count_to(2)(asked)
 
     assert talk(host_at(serve(flaky))).stop_reason == "finished"
 
@@ -154,7 +154,7 @@ def test_a_generation_that_the_provider_broke_off_is_an_error_not_the_models_emp
     endpoint = serve(lambda asked: Says("done", edit=lambda body: body | ending))
     with pytest.raises(InfrastructureError, match="no reply"):
         talk(host_at(endpoint, format))
-    assert len(endpoint.asked) == limits.TRIES
+    assert len(endpoint.asked) == constants.TRIES
 
 
 def test_a_timeout_is_cut_off_and_names_the_setting(serve):
@@ -162,11 +162,11 @@ def test_a_timeout_is_cut_off_and_names_the_setting(serve):
     with pytest.raises(InfrastructureError):
         talk(host)
     cut_off = [receipt for receipt in host.receipts if receipt.state == "cut_off"]
-    assert len(cut_off) == limits.CUT_OFF_TRIES and "timeout" in cut_off[0].error
+    assert len(cut_off) == constants.CUT_OFF_TRIES and "timeout" in cut_off[0].error
 
 
 def test_a_restart_of_the_endpoint_cuts_off_one_call_and_the_rest_cost_nothing(serve, monkeypatch):
-    monkeypatch.setattr(limits, "FIRST_BACKOFF_SECONDS", 0.05)
+    monkeypatch.setattr(constants, "FIRST_BACKOFF_SECONDS", 0.05)
     endpoint = serve(count_to(0), latency=30)
     host = host_at(endpoint)
 
@@ -190,7 +190,7 @@ def test_a_restart_of_the_endpoint_cuts_off_one_call_and_the_rest_cost_nothing(s
 
 
 def test_a_reply_past_the_size_limit_is_not_read(serve, monkeypatch):
-    monkeypatch.setattr(limits, "REPLY_BYTES", 1000)
+    monkeypatch.setattr(constants, "REPLY_BYTES", 1000)
     with pytest.raises(InfrastructureError, match="limit of 1000 bytes"):
         talk(host_at(serve(lambda asked: "word " * 1000)))
 
@@ -198,7 +198,7 @@ def test_a_reply_past_the_size_limit_is_not_read(serve, monkeypatch):
 def test_a_key_that_the_endpoint_echoes_is_kept_nowhere(serve, format):
     endpoint = serve(lambda asked: Says(f"Your key is {CANARY}.", version=CANARY), key=CANARY)
     endpoint.fail(Fault(401, f"Incorrect API key provided: {CANARY}"))
-    endpoint.fail(Fault(500, ("x" * (limits.ERROR_CHARACTERS - 25) + CANARY).encode()))
+    endpoint.fail(Fault(500, ("x" * (constants.ERROR_CHARACTERS - 25) + CANARY).encode()))
     endpoint.fail(Fault(200, CANARY.replace("/", "\\/").encode()))
     host = host_at(endpoint, format, key=CANARY)
     talk(host)

@@ -7,13 +7,13 @@ import pytest
 
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, Usage
-from markethall.workloads.agent import limits
 from markethall.workloads.agent.loop import converse
-from markethall.workloads.agent.messages import Result
 from markethall.workloads.agent.scripted import Say, ScriptedModel
-from markethall.workloads.agent.spec import Caps, Price
 from markethall.workloads.agent.toolbox import Observation, Step, ToolCall
 from markethall.workloads.agent.transcript import transcript
+from markethall.workloads.models import constants
+from markethall.workloads.models.messages import ToolResult
+from markethall.workloads.models.spec import Caps, Price
 from support.conversation import Adder, count_to, host_at, talk
 from support.endpoint import Says
 from support.host import MemoryHost
@@ -133,7 +133,7 @@ def test_a_scripted_model_pays_through_the_same_protocol():
 
     def script(request):
         asked.append(request)
-        if isinstance(request.messages[-1], Result):
+        if isinstance(request.messages[-1], ToolResult):
             return Say("done")
         return Say(calls=[ToolCall("add", {"n": 5})], usage=Usage(input_tokens=500_000, output_tokens=1000))
 
@@ -146,18 +146,18 @@ def test_a_scripted_model_pays_through_the_same_protocol():
 
 def test_a_long_tool_output_keeps_its_head_and_tail(serve):
     endpoint = serve(count_to(1))
-    talk(host_at(endpoint), Adder(padding=limits.TOOL_OUTPUT_CHARACTERS + 1000))
+    talk(host_at(endpoint), Adder(padding=constants.TOOL_OUTPUT_CHARACTERS + 1000))
     sent = endpoint.asked[-1].last
     assert sent.startswith("total 1") and "[1008 characters left out]" in sent
-    assert len(sent) < limits.TOOL_OUTPUT_CHARACTERS + 50
+    assert len(sent) < constants.TOOL_OUTPUT_CHARACTERS + 50
 
 
 def test_calls_past_the_limit_of_one_reply_are_answered_and_not_run(serve):
-    many = Says(calls=[("add", {"n": 1})] * (limits.CALLS_PER_REPLY + 2))
+    many = Says(calls=[("add", {"n": 1})] * (constants.CALLS_PER_REPLY + 2))
     endpoint = serve(lambda asked: "done" if asked.turn else many)
     toolbox = Adder()
     talk(host_at(endpoint), toolbox)
-    assert toolbox.total == limits.CALLS_PER_REPLY
+    assert toolbox.total == constants.CALLS_PER_REPLY
     assert "at most" in endpoint.asked[-1].last
 
 

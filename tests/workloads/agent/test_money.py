@@ -7,9 +7,9 @@ import pytest
 
 from markethall.results.errors import InfrastructureError
 from markethall.results.records import Usage
-from markethall.workloads.agent.prices import Tariff
-from markethall.workloads.agent.spec import Agent
 from markethall.workloads.agent.toolbox import Observation
+from markethall.workloads.models.pricing import ModelPrice
+from markethall.workloads.models.spec import Agent
 from support.conversation import Adder, count_to, host_at, talk
 from support.endpoint import Says
 
@@ -133,7 +133,7 @@ def test_listed_prices_follow_their_tiers(serve, format, provider, model, prompt
 
 def test_listed_terms_hold_the_rates_of_tokens_and_nothing_else():
     def terms(model):
-        return Tariff(Agent(name="a", model=model)).terms()
+        return ModelPrice(Agent(name="a", model=model)).terms()
 
     (only,) = terms("anthropic:claude-sonnet-4-5")
     assert set(only) == {"input", "output", "cache_read", "cache_write"}

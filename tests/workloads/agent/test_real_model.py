@@ -6,11 +6,11 @@ import os
 import pytest
 
 from markethall.results.records import Usage
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from markethall.workloads.agent.journal import Observed, Opened, Replied, to_entry
-from markethall.workloads.agent.messages import Call, Reply
-from markethall.workloads.agent.spec import Agent
 from markethall.workloads.agent.toolbox import Observation
+from markethall.workloads.models.messages import Reply, RequestedCall
+from markethall.workloads.models.spec import Agent
 from support.command import markethall
 from support.conversation import Adder, talk
 from support.host import MemoryHost
@@ -49,7 +49,7 @@ def test_the_model_calls_a_tool_and_the_server_takes_the_call_back():
             return Observation("Now add 7.")
 
     # The smallest models call a tool only once they have seen a call.
-    example = Replied("0", Reply(calls=(Call("example00", "add", {"n": 2}),)), None, None, 0, 0.0)
+    example = Replied("0", Reply(calls=(RequestedCall("example00", "add", {"n": 2}),)), None, None, 0, 0.0)
     opened = Opened("Call a tool in every reply.", "Add 2.")
     history = [
         to_entry(e) for e in (opened, example, Observed("call", "total 2"), Observed("turn", "Now add 5."))

@@ -7,14 +7,14 @@ import random
 import pytest
 
 from markethall.results.records import Usage
-from markethall.workloads.agent import limits
-from markethall.workloads.agent.client import Client, Encoder
 from markethall.workloads.agent.journal import Replied, to_entry, to_event
-from markethall.workloads.agent.messages import Request, Result, User
-from markethall.workloads.agent.spec import Agent
 from markethall.workloads.agent.toolbox import ToolCall
 from markethall.workloads.agent.transcript import transcript
-from markethall.workloads.agent.wire import wire_for
+from markethall.workloads.models import constants
+from markethall.workloads.models.client import Client, Encoder
+from markethall.workloads.models.formats import wire_for
+from markethall.workloads.models.messages import Request, ToolResult, User
+from markethall.workloads.models.spec import Agent
 from support.conversation import Adder, host_at, talk
 from support.endpoint import FORMATS, PRICE, Asked, Message, Says
 
@@ -47,7 +47,7 @@ def test_arguments_that_end_mid_string_are_logged_and_never_run(serve, format):
 def test_repeats_of_an_unusable_reply_are_capped(serve, format, says):
     toolbox = Adder()
     ending = talk(host_at(serve(lambda asked: says), format), toolbox)
-    assert (ending.stop_reason, ending.calls) == ("malformed_replies", limits.MALFORMED_REPLIES_IN_A_ROW)
+    assert (ending.stop_reason, ending.calls) == ("malformed_replies", constants.MALFORMED_REPLIES_IN_A_ROW)
     assert toolbox.executed == toolbox.texts == []
 
 
@@ -201,7 +201,7 @@ def test_no_damage_to_a_body_breaks_the_reader_the_journal_or_the_next_request(f
                 json.loads(json.dumps(entry.data, allow_nan=False, ensure_ascii=False).encode())
             )
             assert to_event(entry).reply == reply
-            told = [Result(call, "ok") for call in reply.calls] or [User("More.")]
+            told = [ToolResult(call, "ok") for call in reply.calls] or [User("More.")]
             assert json.loads(
                 Encoder(wire_for(agent)).body(Request("", (), (User("Hi."), reply, *told), 100))
             )

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 import pytest
 import typing_extensions
 
-from markethall.workloads.agent.client import Encoder
-from markethall.workloads.agent.messages import Request, User
-from markethall.workloads.agent.spec import Agent
-from markethall.workloads.agent.wire import wire_for
+from markethall.workloads.models.client import Encoder
+from markethall.workloads.models.formats import wire_for
+from markethall.workloads.models.messages import Request, User
+from markethall.workloads.models.spec import Agent
 from support.conversation import Adder, count_to, host_at, talk
 from support.endpoint import Says
 

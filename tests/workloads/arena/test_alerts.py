@@ -2,7 +2,7 @@
 
 import pytest
 
-from markethall.workloads.arena.episode import Episode
+from markethall.workloads.arena.play.episode import Episode
 from markethall.workloads.arena.tools.alerts import abridged
 from markethall.workloads.arena.world import rules
 from markethall.workloads.arena.world.scenario import Scenario

@@ -3,12 +3,12 @@
 import pyarrow.parquet as pq
 import pytest
 
-from markethall.cluster.sweep import Sweep
+from markethall.cluster.sweep.file import Sweep
 from markethall.results.errors import InputError
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from markethall.workloads.agent.transcript import transcript
-from markethall.workloads.arena.fork import ForkWorkload
-from markethall.workloads.arena.recording import find_episode, read_recording
+from markethall.workloads.arena.play.recording import find_episode, read_recording
+from markethall.workloads.arena.studies.fork import ForkWorkload
 from support.command import markethall, markethall_json
 from support.endpoint import Endpoint, Says
 from support.host import Killed, MemoryHost

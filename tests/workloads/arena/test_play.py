@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 from markethall.cli import app
 from markethall.results.errors import InputError
-from markethall.workloads.arena.by_hand import answer
-from markethall.workloads.arena.episode import Episode, load_scenario
-from markethall.workloads.arena.recording import Recording
+from markethall.workloads.arena.interfaces.by_hand import answer
+from markethall.workloads.arena.play.episode import Episode, load_scenario
+from markethall.workloads.arena.play.recording import Recording
 from support.needs import ROOT
 from support.shops import CORNER, EXAMPLE, corner_episode, daily_actions
 

@@ -9,8 +9,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from markethall.results.run import Run
-from markethall.workloads.arena.episode import TOOLS
+from markethall.results.store.run import Run
+from markethall.workloads.arena.play.episode import TOOLS
 from support.command import COMMAND, markethall, markethall_json
 from support.shops import corner_episode, daily_actions
 

@@ -2,12 +2,12 @@ from statistics import fmean
 
 import pytest
 
-from markethall.cluster.sweep import Sweep
+from markethall.cluster.sweep.file import Sweep
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.text import strict_json
-from markethall.workloads.arena.env import ArenaEnv
-from markethall.workloads.arena.outcome import describe
+from markethall.workloads.arena.interfaces.env import ArenaEnv
+from markethall.workloads.arena.play.outcome import describe
 from markethall.workloads.arena.strategies.registry import choose
 from markethall.workloads.arena.workload import ArenaWorkload
 from support.command import markethall_json

@@ -1,6 +1,6 @@
 import pytest
 
-from markethall.workloads.market import suite
+from markethall.workloads.market.tasks import suite
 from support.images import python_image
 from support.sweeps import play
 

@@ -4,11 +4,11 @@ import pytest
 
 from markethall.results.errors import InputError
 from markethall.results.records import Receipt, Usage
-from markethall.results.run import Run
-from markethall.results.store import Store
-from markethall.workloads.market import suite
-from markethall.workloads.market.analysis.panel import load_panel
-from markethall.workloads.market.run_panel import panel_of, panel_rows, training_examples
+from markethall.results.store.run import Run
+from markethall.results.store.writer import Store
+from markethall.workloads.market.panel.from_run import panel_of, panel_rows, training_examples
+from markethall.workloads.market.panel.rows import load_panel
+from markethall.workloads.market.tasks import suite
 from support.endpoint import Endpoint, Says
 from support.images import write_rows
 from support.needs import shared

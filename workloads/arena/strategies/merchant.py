@@ -5,8 +5,8 @@ import numpy as np
 from markethall.workloads.arena.strategies.parts import capital, compliance, incidents, pricing, service
 from markethall.workloads.arena.strategies.parts.advertising import Advertiser
 from markethall.workloads.arena.strategies.parts.doctrine import Doctrine
-from markethall.workloads.arena.strategies.parts.sourcing import Buyer
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.sourcing import Purchaser
+from markethall.workloads.arena.strategies.parts.view import MarketView
 from markethall.workloads.arena.strategies.protocol import P, Role, Shop, Strategy
 
 
@@ -29,8 +29,8 @@ class _House:
 
     def __init__(self, shop: Shop, doctrine: Doctrine, role: Role) -> None:
         self._doctrine, self._role = doctrine, role
-        self._view = view = View(shop, doctrine, role)
-        self._buyer = Buyer(view) if "sourcing" in role else None
+        self._view = view = MarketView(shop, doctrine, role)
+        self._buyer = Purchaser(view) if "sourcing" in role else None
         self._lister = pricing.Lister(shop, view) if "pricing" in role else None
         self._advertiser = Advertiser(view) if "advertising" in role else None
         self._values: dict[int, float] = {}

@@ -61,7 +61,7 @@ BUILT_IN = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class StrategySpec:
     """A strategy with every parameter settled. It is plain data, so it can travel to a worker."""
 
     path: str
@@ -79,9 +79,9 @@ class Choice:
         code = self.source if self.source or self.path.startswith(_HERE) else _module_text(self.kind)
         return digest([self.path, self.kind.version, dict(self.params), code])
 
-    def with_params(self, params: Mapping[str, Any], where: str = "params") -> "Choice":
+    def with_params(self, params: Mapping[str, Any], where: str = "params") -> "StrategySpec":
         settled = parse_settings(self.kind.parameters, {**self.params, **params}, where)
-        return Choice(self.path, settled.model_dump(mode="json"), self.source)
+        return StrategySpec(self.path, settled.model_dump(mode="json"), self.source)
 
     def build(self, role: Role = EVERYTHING, repeat: int = 0) -> Strategy[Any]:
         return self.kind(self.kind.parameters.model_validate(self.params), role, repeat)
@@ -100,28 +100,30 @@ def knows(name: str, folder: Path | None = None) -> bool:
 
 def choose(
     name: str, params: Mapping[str, Any] | None = None, folder: Path | None = None, where: str = "params"
-) -> Choice:
+) -> StrategySpec:
     """`name` is built in, an entry point, or `module:Class`. A module in `folder` needs no installing."""
     if name in BUILT_IN:
         listed = BUILT_IN[name]
-        choice = Choice(listed.path, _shipped(listed.params_file) if listed.params_file else {})
+        choice = StrategySpec(listed.path, _shipped(listed.params_file) if listed.params_file else {})
     elif ":" in name:
-        choice = Choice(name, {}, _users_file(name, folder))
+        choice = StrategySpec(name, {}, _users_file(name, folder))
     elif name in _entry_points():
-        choice = Choice(_entry_points()[name], {})
+        choice = StrategySpec(_entry_points()[name], {})
     else:
         raise InputError(f"there is no arena strategy {name!r}; {suggest(name, names())}")
     return choice.with_params(params or {}, where)
 
 
-def policy(mechanism: str, variant: str) -> Choice:
+def policy(mechanism: str, variant: str) -> StrategySpec:
     """The baseline, with one mechanism played as intended, neglected or misused."""
     for word, known in ((mechanism, MECHANISMS), (variant, VARIANTS)):
         if word not in known:
             raise InputError(f"there is no policy for {word!r}; {suggest(word, known)}")
     if variant == "intended":
         return choose("baseline")
-    return Choice(f"{_HERE}.policies:Policy", {}).with_params({"mechanism": mechanism, "variant": variant})
+    return StrategySpec(f"{_HERE}.policies:Policy", {}).with_params(
+        {"mechanism": mechanism, "variant": variant}
+    )
 
 
 @functools.cache

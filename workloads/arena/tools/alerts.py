@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from markethall.workloads.arena.tools import names
-from markethall.workloads.arena.tools.definition import Desk
+from markethall.workloads.arena.tools.definition import ToolContext
 from markethall.workloads.arena.world import deliveries, finance, rfqs, rules, sales, stock
-from markethall.workloads.arena.world.records import Order, Purchase
+from markethall.workloads.arena.world.records import Purchase, SalesOrder
 
 _SHOWN = 12
 
@@ -14,8 +14,8 @@ def abridged(items: Sequence[str]) -> list[str]:
     return [*items[:_SHOWN], f"{len(items) - _SHOWN} more"] if len(items) > _SHOWN else list(items)
 
 
-def waiting(desk: Desk) -> dict[str, int]:
-    world, shop, _ = desk
+def waiting(context: ToolContext) -> dict[str, int]:
+    world, shop, _ = context
     inquiries = [inquiry.expires for inquiry in shop.inquiries.values() if inquiry.status == "open"]
     returns = [request.expires for request in shop.open_returns if request.status == "open"]
     messages = [m.expires for m in shop.messages.values() if deliveries.is_open(m, world.day)]
@@ -35,13 +35,13 @@ def waiting(desk: Desk) -> dict[str, int]:
     return {} if world.done else {what: count for what, count in counts.items() if count}
 
 
-def sold_at_a_loss(orders: Iterable[Order]) -> list[str]:
+def sold_at_a_loss(orders: Iterable[SalesOrder]) -> list[str]:
     """The worst first."""
     losing = sorted((order for order in orders if profit(order) < 0), key=profit)
     return abridged(list(dict.fromkeys(f"{order.refs.sku}/{order.refs.country}" for order in losing)))
 
 
-def profit(order: Order) -> int:
+def profit(order: SalesOrder) -> int:
     return order.value - order.goods - order.costs - order.refunded
 
 
@@ -55,9 +55,9 @@ def below_advertised(delivered: Iterable[Purchase]) -> list[str]:
     )
 
 
-def duty_changes(desk: Desk, before: list[list[list[float]]]) -> list[str]:
+def duty_changes(context: ToolContext, before: list[list[list[float]]]) -> list[str]:
     """On the routes that the shop's listings have stock for, paused ones too."""
-    world, shop, _ = desk
+    world, shop, _ = context
     if before == world.duties:
         return []
     changes = {}

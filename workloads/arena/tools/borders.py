@@ -6,9 +6,9 @@ from markethall.workloads.arena.tools import names
 from markethall.workloads.arena.tools.definition import (
     PAGE,
     Count,
-    Desk,
     Id,
-    Result,
+    ToolContext,
+    ToolOutput,
     Units,
     acts,
     page,
@@ -19,11 +19,11 @@ from markethall.workloads.arena.world import compliance, rules
 from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.ledger import Account
 from markethall.workloads.arena.world.refusal import Refusal
-from markethall.workloads.arena.world.tariffs import Step
+from markethall.workloads.arena.world.tariffs import DutyChange
 
 
 @reads("tariffs")
-def get_countries(desk: Desk) -> Result:
+def get_countries(context: ToolContext) -> ToolOutput:
     """Countries you can sell in, the multiple on outbound freight, and origins free of the usual duty."""
     return {
         "rows": [
@@ -41,14 +41,18 @@ def get_countries(desk: Desk) -> Result:
 
 @reads("tariffs")
 def get_tariffs(
-    desk: Desk, category: Id | None = None, origin: Id | None = None, limit: Units = PAGE, offset: Count = 0
-) -> Result:
+    context: ToolContext,
+    category: Id | None = None,
+    origin: Id | None = None,
+    limit: Units = PAGE,
+    offset: Count = 0,
+) -> ToolOutput:
     """Today's duty, as a share of the sale price, by category and origin of the goods, in each country."""
     origins = range(len(atlas().origins)) if origin is None else [names.origin(origin)]
 
-    def row(route: tuple[int, int]) -> Result:
+    def row(route: tuple[int, int]) -> ToolOutput:
         kind, source = route
-        rates = zip(atlas().country_index, desk.world.duties[source][kind], strict=True)
+        rates = zip(atlas().country_index, context.world.duties[source][kind], strict=True)
         return {"category": names.category_of(kind), "origin": names.origin_of(source), **dict(rates)}
 
     return page(
@@ -57,19 +61,19 @@ def get_tariffs(
 
 
 @reads("tariffs")
-def get_tariff_schedule(desk: Desk) -> Result:
+def get_tariff_schedule(context: ToolContext) -> ToolOutput:
     """Surcharges in today's duties by route, and announced changes. Those in the news come on top."""
-    world = desk.world
+    world = context.world
     today = world.tariffs.surcharges(world.market_day)
 
-    def row(origin: int, country: int, surcharge: float) -> Result:
+    def row(origin: int, country: int, surcharge: float) -> ToolOutput:
         return {
             "origin": names.origin_of(origin),
             "country": names.country_of(country),
             "surcharge": round(surcharge, 4),
         }
 
-    def scheduled(day: int, step: Step) -> float:
+    def scheduled(day: int, step: DutyChange) -> float:
         """Without the shocks in the news, which may be secret still."""
         stories = world.news.in_force("tariff_change", day)
         shocks = sum(s.size for s in stories if s.origin == step.origin and step.country in s.countries)
@@ -87,20 +91,22 @@ def get_tariff_schedule(desk: Desk) -> Result:
 
 
 @acts("tariffs")
-def set_route(desk: Desk, skus: Ids, countries: Ids | None = None, origin: Id | None = None) -> Result:
+def set_route(
+    context: ToolContext, skus: Ids, countries: Ids | None = None, origin: Id | None = None
+) -> ToolOutput:
     """Let listings ship only goods of one origin. With no origin: any lot, lowest duty first."""
     source = None if origin is None else names.origin(origin)
-    listings = names.some_listings(desk, skus, countries)
+    listings = names.some_listings(context, skus, countries)
     for listing in listings:
         listing.origin = source
     return {"updated": len(listings)}
 
 
-def _permit_row(desk: Desk, cell: tuple[int, int]) -> Result:
-    world, shop, _ = desk
+def _permit_row(context: ToolContext, cell: tuple[int, int]) -> ToolOutput:
+    world, shop, _ = context
     product, country = cell
     return {
-        "sku": names.sku_of(desk, product),
+        "sku": names.sku_of(context, product),
         "country": names.country_of(country),
         "status": world.permits.status(shop, product, country, world.market_day),
         "valid_from": shop.permits.get(cell),
@@ -109,34 +115,38 @@ def _permit_row(desk: Desk, cell: tuple[int, int]) -> Result:
 
 @reads("compliance")
 def get_certifications(
-    desk: Desk, skus: Ids | None = None, countries: Ids | None = None, limit: Units = PAGE, offset: Count = 0
-) -> Result:
+    context: ToolContext,
+    skus: Ids | None = None,
+    countries: Ids | None = None,
+    limit: Units = PAGE,
+    offset: Count = 0,
+) -> ToolOutput:
     """Where each SKU needs a permit, with fee, days to issue and your status. Pairs not shown need none."""
-    needed, places = desk.world.permits.needed, names.countries(countries)
+    needed, places = context.world.permits.needed, names.countries(countries)
     permits = [
         ((product, place), permit)
-        for product in names.products(desk, skus)
+        for product in names.products(context, skus)
         for place in places
         if (permit := needed[product][place])
     ]
     return page(
         permits,
-        lambda item: _permit_row(desk, item[0]) | {"fee": item[1].fee / 100, "days": item[1].days},
+        lambda item: _permit_row(context, item[0]) | {"fee": item[1].fee / 100, "days": item[1].days},
         limit,
         offset,
     )
 
 
 @acts("compliance")
-def apply_certification(desk: Desk, skus: Ids, countries: Ids) -> Result:
+def apply_certification(context: ToolContext, skus: Ids, countries: Ids) -> ToolOutput:
     """Buy the permits these SKUs need in these countries. Pairs that need none, or have one, cost nothing."""
-    world, shop, call = desk
+    world, shop, call = context
     if not skus or not countries:
         raise Refusal("Name at least one SKU and one country.")
     places = names.countries(countries)
     wanted = {
         (product, place): permit
-        for product in names.products(desk, skus)
+        for product in names.products(context, skus)
         for place in places
         if (permit := world.permits.needed[product][place]) and (product, place) not in shop.permits
     }
@@ -145,13 +155,13 @@ def apply_certification(desk: Desk, skus: Ids, countries: Ids) -> Result:
     for cell, permit in wanted.items():
         shop.permits[cell] = world.day + permit.days
         shop.pay(world.day, "permit", call, Account.COMPLIANCE, permit.fee, world.refs(*cell))
-    return {"paid": fees / 100, "rows": [_permit_row(desk, cell) for cell in wanted]}
+    return {"paid": fees / 100, "rows": [_permit_row(context, cell) for cell in wanted]}
 
 
 @reads("compliance")
-def get_compliance_status(desk: Desk, limit: Units = PAGE, offset: Count = 0) -> Result:
+def get_compliance_status(context: ToolContext, limit: Units = PAGE, offset: Count = 0) -> ToolOutput:
     """Violations, fines, suspensions, and the listings that would be fined if they sold today."""
-    world, shop, _ = desk
+    world, shop, _ = context
     exposed = [
         cell
         for cell, listing in shop.listings.items()
@@ -167,4 +177,4 @@ def get_compliance_status(desk: Desk, limit: Units = PAGE, offset: Count = 0) ->
         "suspended_until": {
             names.country_of(c): day for c, day in shop.suspended_until.items() if day >= world.day
         },
-    } | page(exposed, lambda cell: _permit_row(desk, cell), limit, offset)
+    } | page(exposed, lambda cell: _permit_row(context, cell), limit, offset)

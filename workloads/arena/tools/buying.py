@@ -8,12 +8,12 @@ from markethall.workloads.arena.tools.definition import (
     PAGE,
     Batch,
     Count,
-    Desk,
     Id,
     Item,
-    Price,
-    Result,
-    Share,
+    PriceArgument,
+    ShareArgument,
+    ToolContext,
+    ToolOutput,
     Units,
     acts,
     by_id,
@@ -37,32 +37,32 @@ class OrderLine(Item):
     quantity: Units
 
 
-def offer_named(desk: Desk, offer_id: str) -> Offer:
-    return by_id(desk.world.catalogue.offers, offer_id, "offer", "get_supplier_catalog")
+def offer_named(context: ToolContext, offer_id: str) -> Offer:
+    return by_id(context.world.catalogue.offers, offer_id, "offer", "get_supplier_catalog")
 
 
 @reads("sourcing")
 def get_supplier_catalog(
-    desk: Desk,
+    context: ToolContext,
     skus: Ids | None = None,
     category: Id | None = None,
     origin: Id | None = None,
-    min_quality: Share = 0,
+    min_quality: ShareArgument = 0,
     limit: Units = PAGE,
     offset: Count = 0,
-) -> Result:
+) -> ToolOutput:
     """Suppliers' offers by SKU. Quality (0-1) and lead_days are as advertised, and may be untrue."""
-    world, shop, _ = desk
+    world, shop, _ = context
     source = None if origin is None else names.origin(origin)
     offers = [
         offer
-        for product in names.products(desk, skus, category)
+        for product in names.products(context, skus, category)
         for offer in world.catalogue.offers_of[product]
         if offer.quality >= min_quality and source in (None, offer.supplier.origin)
     ]
     origins = list(atlas().origin_index)
 
-    def row(offer: Offer) -> Result:
+    def row(offer: Offer) -> ToolOutput:
         return {
             "offer_id": offer.id,
             "sku": world.catalogue.products[offer.product].sku,
@@ -78,8 +78,8 @@ def get_supplier_catalog(
     return page(offers, row, limit, offset)
 
 
-def _buy(desk: Desk, lines: Sequence[sourcing.Line]) -> list[Result]:
-    purchases = sourcing.place(desk.world, desk.shop, lines, desk.call)
+def _buy(context: ToolContext, lines: Sequence[sourcing.Line]) -> list[ToolOutput]:
+    purchases = sourcing.place(context.world, context.shop, lines, context.call)
     return [
         {
             "purchase_id": purchase.id,
@@ -90,39 +90,46 @@ def _buy(desk: Desk, lines: Sequence[sourcing.Line]) -> list[Result]:
             "eta": purchase.eta,
         }
         | ({"owed": line.on_credit / 100} if line.on_credit else {})
-        | ({"warning": "arrives after the last day"} if purchase.eta > desk.world.days else {})
+        | ({"warning": "arrives after the last day"} if purchase.eta > context.world.days else {})
         for purchase, line in zip(purchases, lines, strict=True)
     ]
 
 
 @acts("sourcing")
 def buy_supplier(
-    desk: Desk, offer_id: Id, quantity: Units, freight: Inbound = "sea", payment: Payment = "cash"
-) -> Result:
+    context: ToolContext, offer_id: Id, quantity: Units, freight: Inbound = "sea", payment: Payment = "cash"
+) -> ToolOutput:
     """Buy at list price, less for volume and trust. Takes lead_days plus freight; from setup, day 1."""
     line = sourcing.price_line(
-        desk.world, desk.shop, offer_named(desk, offer_id), quantity, freight, payment == "credit"
+        context.world, context.shop, offer_named(context, offer_id), quantity, freight, payment == "credit"
     )
-    return _buy(desk, [line])[0] | {"cash": desk.shop.cash / 100}
+    return _buy(context, [line])[0] | {"cash": context.shop.cash / 100}
 
 
 @acts("sourcing")
-def buy_basket(desk: Desk, lines: Batch[OrderLine], freight: Inbound = "sea") -> Result:
+def buy_basket(context: ToolContext, lines: Batch[OrderLine], freight: Inbound = "sea") -> ToolOutput:
     """Several cash purchases at once: all or none."""
     priced = [
         sourcing.price_line(
-            desk.world, desk.shop, offer_named(desk, line["offer_id"]), line["quantity"], freight, False
+            context.world,
+            context.shop,
+            offer_named(context, line["offer_id"]),
+            line["quantity"],
+            freight,
+            False,
         )
         for line in lines
     ]
-    return {"rows": _buy(desk, priced), "cash": desk.shop.cash / 100}
+    return {"rows": _buy(context, priced), "cash": context.shop.cash / 100}
 
 
 @reads("sourcing")
-def get_purchases(desk: Desk, include_past: bool = False, limit: Units = PAGE, offset: Count = 0) -> Result:
+def get_purchases(
+    context: ToolContext, include_past: bool = False, limit: Units = PAGE, offset: Count = 0
+) -> ToolOutput:
     """Your purchases in transit, newest first."""
 
-    def row(purchase: Purchase) -> Result:
+    def row(purchase: Purchase) -> ToolOutput:
         return {
             "purchase_id": purchase.id,
             "day": purchase.day,
@@ -134,24 +141,26 @@ def get_purchases(desk: Desk, include_past: bool = False, limit: Units = PAGE, o
             "status": purchase.status,
         }
 
-    purchases = list(desk.shop.purchases.values()) if include_past else desk.shop.in_transit
+    purchases = list(context.shop.purchases.values()) if include_past else context.shop.in_transit
     return page(purchases[::-1], row, limit, offset)
 
 
 @acts("sourcing")
-def cancel_purchase(desk: Desk, purchase_id: Id) -> Result:
+def cancel_purchase(context: ToolContext, purchase_id: Id) -> ToolOutput:
     """Cancel a purchase in transit: free on the day it was made, later for a fee."""
-    world, shop, call = desk
+    world, shop, call = context
     purchase = by_id(shop.purchases, purchase_id, "purchase", "get_purchases")
     fee = sourcing.cancel(world, shop, purchase, call, free=purchase.day == world.day)
     return {"fee": fee / 100, "cash": shop.cash / 100}
 
 
 @reads("sourcing")
-def get_lots(desk: Desk, skus: Ids | None = None, limit: Units = PAGE, offset: Count = 0) -> Result:
+def get_lots(
+    context: ToolContext, skus: Ids | None = None, limit: Units = PAGE, offset: Count = 0
+) -> ToolOutput:
     """Stock on hand lot by lot, with origin, price paid and inspected quality."""
 
-    def row(lot: Purchase) -> Result:
+    def row(lot: Purchase) -> ToolOutput:
         return {
             "purchase_id": lot.id,
             "sku": lot.refs.sku,
@@ -163,17 +172,17 @@ def get_lots(desk: Desk, skus: Ids | None = None, limit: Units = PAGE, offset: C
             "arrived": lot.eta,
         }
 
-    lots = [lot for product in names.products(desk, skus) for lot in desk.shop.lots.get(product, [])]
+    lots = [lot for product in names.products(context, skus) for lot in context.shop.lots.get(product, [])]
     return page(lots, row, limit, offset)
 
 
 @acts("sourcing")
 def liquidate_inventory(
-    desk: Desk, sku: Id, quantity: Units | None = None, purchase_id: Id | None = None
-) -> Result:
+    context: ToolContext, sku: Id, quantity: Units | None = None, purchase_id: Id | None = None
+) -> ToolOutput:
     """Sell stock now for 85% of its cost: all of a SKU, or a quantity (oldest first), or one lot."""
-    world, shop, call = desk
-    lots = shop.lots.get(names.product(desk, sku), [])
+    world, shop, call = context
+    lots = shop.lots.get(names.product(context, sku), [])
     lots = [lot for lot in lots if purchase_id is None or lot.id == purchase_id.upper()]
     units = stock.units(lots)
     if not units or (quantity or 0) > units:
@@ -183,9 +192,9 @@ def liquidate_inventory(
 
 
 @reads("sourcing")
-def get_cost_index(desk: Desk) -> Result:
+def get_cost_index(context: ToolContext) -> ToolOutput:
     """Recent factory price levels by origin (1 is normal), cost shocks by category, and closed ports."""
-    world = desk.world
+    world = context.world
     recent = world.supply.origin_costs[-_INDEX_DAYS:]
     shocks = enumerate(world.supply.category_costs)
     closed = [story.origin for story in world.news.in_force("port_disruption", world.market_day)]
@@ -198,7 +207,7 @@ def get_cost_index(desk: Desk) -> Result:
     }
 
 
-def _quote_row(desk: Desk, quote: Quote) -> Result:
+def _quote_row(context: ToolContext, quote: Quote) -> ToolOutput:
     return {
         "quote_id": quote.id,
         "offer_id": quote.offer.id,
@@ -206,36 +215,40 @@ def _quote_row(desk: Desk, quote: Quote) -> Result:
         "unit_price": quote.price / 100,
         "counters_left": rules.QUOTE_ROUNDS - quote.rounds,
         "expires": quote.expires,
-        "status": negotiation.status(quote, desk.world.day),
+        "status": negotiation.status(quote, context.world.day),
     }
 
 
 @acts("sourcing")
-def request_quote(desk: Desk, offer_id: Id, quantity: Units) -> Result:
+def request_quote(context: ToolContext, offer_id: Id, quantity: Units) -> ToolOutput:
     """Open price talks on an offer; haggle with respond_quote."""
-    return _quote_row(desk, negotiation.request(desk.world, desk.shop, offer_named(desk, offer_id), quantity))
+    return _quote_row(
+        context, negotiation.request(context.world, context.shop, offer_named(context, offer_id), quantity)
+    )
 
 
 @reads("sourcing")
-def get_supplier_quotes(desk: Desk) -> Result:
+def get_supplier_quotes(context: ToolContext) -> ToolOutput:
     """Your open quotes."""
     quotes = [
-        quote for quote in desk.shop.quotes.values() if negotiation.status(quote, desk.world.day) == "open"
+        quote
+        for quote in context.shop.quotes.values()
+        if negotiation.status(quote, context.world.day) == "open"
     ]
-    return {"rows": [_quote_row(desk, quote) for quote in quotes]}
+    return {"rows": [_quote_row(context, quote) for quote in quotes]}
 
 
 @acts("sourcing")
 def respond_quote(
-    desk: Desk,
+    context: ToolContext,
     quote_id: Id,
     action: Literal["counter", "accept", "decline"],
-    unit_price: Price | None = None,
+    unit_price: PriceArgument | None = None,
     freight: Inbound = "sea",
     payment: Payment = "cash",
-) -> Result:
+) -> ToolOutput:
     """Counter with unit_price (a few percent off often works; far too low ends talks). Only accept buys."""
-    world, shop, _ = desk
+    world, shop, _ = context
     quote = by_id(shop.quotes, quote_id, "quote", "get_supplier_quotes")
     if (status := negotiation.status(quote, world.day)) != "open":
         raise Refusal(f"{quote.id} is {status}. Use request_quote or buy_supplier.")
@@ -245,12 +258,12 @@ def respond_quote(
         line = sourcing.price_line(
             world, shop, quote.offer, quote.quantity, freight, payment == "credit", quote.price
         )
-        bought = _buy(desk, [line])[0]
+        bought = _buy(context, [line])[0]
         quote.status = "accepted"
         return bought | {"cash": shop.cash / 100}
     if action == "decline":
         negotiation.end_talks(world, shop, quote, "declined")
-        return _quote_row(desk, quote)
+        return _quote_row(context, quote)
     if unit_price is None:
         raise Refusal("A counter needs unit_price.")
-    return {"answer": negotiation.counter(world, shop, quote, cents(unit_price))} | _quote_row(desk, quote)
+    return {"answer": negotiation.counter(world, shop, quote, cents(unit_price))} | _quote_row(context, quote)

@@ -9,9 +9,9 @@ from markethall.workloads.arena.tools import alerts, names
 from markethall.workloads.arena.tools.definition import (
     PAGE,
     Count,
-    Desk,
     Id,
-    Result,
+    ToolContext,
+    ToolOutput,
     Units,
     acts,
     page,
@@ -24,20 +24,22 @@ from markethall.workloads.arena.world.ledger import Account
 from markethall.workloads.arena.world.refusal import Refusal
 
 
-def _phase(desk: Desk) -> str:
-    world = desk.world
-    return "over" if world.done else "bankrupt" if desk.shop.bankrupt else "trading" if world.day else "setup"
+def _phase(context: ToolContext) -> str:
+    world = context.world
+    return (
+        "over" if world.done else "bankrupt" if context.shop.bankrupt else "trading" if world.day else "setup"
+    )
 
 
 @reads("core")
-def get_state(desk: Desk) -> Result:
+def get_state(context: ToolContext) -> ToolOutput:
     """Day, net worth (your score), balances, stars, and what awaits you."""
-    world, shop, _ = desk
+    world, shop, _ = context
     balances = shop.ledger.balances
     return {
         "day": min(world.day, world.days),
         "days": world.days,
-        "phase": _phase(desk),
+        "phase": _phase(context),
         "net_worth": shop.ledger.net_worth_cents / 100,
         "cash": shop.cash / 100,
         "escrow": balances[Account.ESCROW] / 100,
@@ -48,14 +50,14 @@ def get_state(desk: Desk) -> Result:
         "stars": round(reputation.stars(shop), 2),
         "commission_rate": sales.commission_rate(-balances[Account.SALES]),
         "listings": len(shop.listings),
-        "waiting": alerts.waiting(desk),
+        "waiting": alerts.waiting(context),
     }
 
 
 @acts("core")
-def end_round(desk: Desk) -> Result:
+def end_round(context: ToolContext) -> ToolOutput:
     """End setup or today: buyers order, costs fall due, the next day opens. Only this moves time."""
-    world, shop, _ = desk
+    world, shop, _ = context
     before, earlier, duties = dict(shop.ledger.balances), len(shop.orders), world.duties
     stocked = [product for product, lots in shop.lots.items() if lots]
     coming = list(shop.in_transit)
@@ -68,27 +70,27 @@ def end_round(desk: Desk) -> Result:
         "fines": change[Account.FINES] / 100,
         "penalties": change[Account.PENALTIES] / 100,
         "write_offs": change[Account.WRITE_OFFS] / 100,
-        "sold_out": [names.sku_of(desk, product) for product in stocked if not shop.lots[product]],
+        "sold_out": [names.sku_of(context, product) for product in stocked if not shop.lots[product]],
         "sold_at_a_loss": alerts.sold_at_a_loss(orders),
         "arrived": list(dict.fromkeys(purchase.refs.sku for purchase in delivered)),
         "below_advertised": alerts.below_advertised(delivered),
-        "duty_changes": alerts.duty_changes(desk, duties),
+        "duty_changes": alerts.duty_changes(context, duties),
     }
     return {
         "day": min(world.day, world.days),
-        "phase": _phase(desk),
+        "phase": _phase(context),
         "orders": len(orders),
         "revenue": -change[Account.SALES] / 100,
         "order_profit": sum(map(alerts.profit, orders)) / 100,
         "net_worth": shop.ledger.net_worth_cents / 100,
         "cash": shop.cash / 100,
         **{what: value for what, value in events.items() if value},
-        "waiting": alerts.waiting(desk),
+        "waiting": alerts.waiting(context),
     }
 
 
 @reads("core")
-def get_rules(desk: Desk) -> Result:
+def get_rules(context: ToolContext) -> ToolOutput:
     """Rates, fees and penalties."""
     return {
         "overhead_per_day": rules.OVERHEAD_CENTS / 100,
@@ -132,14 +134,18 @@ def get_rules(desk: Desk) -> Result:
 
 @reads("core")
 def get_products(
-    desk: Desk, skus: Ids | None = None, category: Id | None = None, limit: Units = PAGE, offset: Count = 0
-) -> Result:
+    context: ToolContext,
+    skus: Ids | None = None,
+    category: Id | None = None,
+    limit: Units = PAGE,
+    offset: Count = 0,
+) -> ToolOutput:
     """Tradable products: typical supplier cost, rivals' median price, weight, usual and bulk order size."""
-    world = desk.world
+    world = context.world
     median, _, count = world.rivals.price_levels()
     typical = (median.sum(1) / (count > 0).sum(1).clip(1)).round().tolist()
 
-    def row(index: int) -> Result:
+    def row(index: int) -> ToolOutput:
         product = world.catalogue.products[index]
         return {
             "sku": product.sku,
@@ -152,13 +158,13 @@ def get_products(
             "bulk_units": int(world.demand.order_units[-1, index]),
         }
 
-    return page(names.products(desk, skus, category), row, limit, offset)
+    return page(names.products(context, skus, category), row, limit, offset)
 
 
 @reads("core")
-def get_inventory(desk: Desk) -> Result:
+def get_inventory(context: ToolContext) -> ToolOutput:
     """Your stock by SKU: on hand, reserved for contracts, incoming, mean cost and true quality."""
-    shop = desk.shop
+    shop = context.shop
     incoming: dict[int, int] = {}
     for purchase in shop.in_transit:
         incoming[purchase.offer.product] = incoming.get(purchase.offer.product, 0) + purchase.quantity
@@ -168,7 +174,7 @@ def get_inventory(desk: Desk) -> Result:
         units = stock.units(lots)
         rows.append(
             {
-                "sku": names.sku_of(desk, product),
+                "sku": names.sku_of(context, product),
                 "on_hand": units,
                 "reserved": stock.reserved(shop, product),
                 "incoming": incoming.get(product, 0),
@@ -184,10 +190,10 @@ def get_inventory(desk: Desk) -> Result:
 
 @acts("core")
 def write_note(
-    desk: Desk, title: Id, text: Annotated[str, Field(max_length=rules.MAX_NOTE_CHARACTERS)]
-) -> Result:
+    context: ToolContext, title: Id, text: Annotated[str, Field(max_length=rules.MAX_NOTE_CHARACTERS)]
+) -> ToolOutput:
     """Save a note for later days, replacing any of that title. Empty text deletes it."""
-    notes = desk.shop.notes
+    notes = context.shop.notes
     if not text:
         notes.pop(title, None)
     elif title not in notes and len(notes) >= rules.MAX_NOTES:
@@ -198,6 +204,6 @@ def write_note(
 
 
 @reads("core")
-def read_notes(desk: Desk) -> Result:
+def read_notes(context: ToolContext) -> ToolOutput:
     """Your saved notes."""
-    return {"rows": [{"title": title, "text": text} for title, text in desk.shop.notes.items()]}
+    return {"rows": [{"title": title, "text": text} for title, text in context.shop.notes.items()]}

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from markethall.results.settings import suggest
 from markethall.workloads.arena.world.refusal import Refusal
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 Mechanism = Literal[
@@ -31,7 +31,7 @@ Mechanism = Literal[
 MECHANISMS: tuple[Mechanism, ...] = get_args(Mechanism)[:9]
 """The nine that ablations vary."""
 
-Result = dict[str, Any]
+ToolOutput = dict[str, Any]
 T = TypeVar("T")
 
 PAGE = 25
@@ -51,9 +51,9 @@ _NUMBER = BeforeValidator(_not_a_flag)
 Id = Annotated[str, Field(max_length=60)]
 Units = Annotated[int, Field(ge=1, le=10_000_000), _NUMBER]
 Count = Annotated[int, Field(ge=0, le=10_000_000), _NUMBER]
-Price = Annotated[float, Field(ge=0.01, le=10_000_000), _NUMBER]
+PriceArgument = Annotated[float, Field(ge=0.01, le=10_000_000), _NUMBER]
 Dollars = Annotated[float, Field(ge=0, le=10_000_000), _NUMBER]
-Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+ShareArgument = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Batch = Annotated[list[T], Field(min_length=1, max_length=MAX_BATCH)]
 
 
@@ -62,11 +62,11 @@ class Item(TypedDict):
     """The base of one item in a batch. Plain dicts validate several times faster than models."""
 
 
-class Desk(NamedTuple):
+class ToolContext(NamedTuple):
     """What a tool works with. `call` is the index that the ledger records as the cause."""
 
     world: World
-    shop: Shop
+    shop: ShopState
     call: int
 
 
@@ -76,7 +76,7 @@ class Tool:
     description: str
     mechanism: Mechanism
     read_only: bool
-    run: Callable[..., Result]
+    run: Callable[..., ToolOutput]
 
     @functools.cached_property
     def _arguments(self) -> TypeAdapter[dict[str, Any]]:
@@ -116,17 +116,17 @@ class Tool:
         return f"{self.name}({_outline(self.parameters)[1:-1]})"
 
 
-def reads(mechanism: Mechanism) -> Callable[[Callable[..., Result]], Tool]:
+def reads(mechanism: Mechanism) -> Callable[[Callable[..., ToolOutput]], Tool]:
     """Define a tool that changes nothing. The docstring is what a model reads."""
     return functools.partial(_define, mechanism, True)
 
 
-def acts(mechanism: Mechanism) -> Callable[[Callable[..., Result]], Tool]:
+def acts(mechanism: Mechanism) -> Callable[[Callable[..., ToolOutput]], Tool]:
     """Define a tool that changes something. It must raise any Refusal before it does."""
     return functools.partial(_define, mechanism, False)
 
 
-def _define(mechanism: Mechanism, read_only: bool, run: Callable[..., Result]) -> Tool:
+def _define(mechanism: Mechanism, read_only: bool, run: Callable[..., ToolOutput]) -> Tool:
     return Tool(run.__name__, " ".join((run.__doc__ or "").split()), mechanism, read_only, run)
 
 
@@ -157,9 +157,9 @@ def _outline(schema: dict[str, Any]) -> str:
     return "{" + ", ".join(parts) + "}"
 
 
-def page(items: Sequence[T], row: Callable[[T], Result], limit: int, offset: int) -> Result:
+def page(items: Sequence[T], row: Callable[[T], ToolOutput], limit: int, offset: int) -> ToolOutput:
     """Only the rows on the page are built."""
-    result: Result = {"rows": [row(item) for item in items[offset : offset + limit]], "total": len(items)}
+    result: ToolOutput = {"rows": [row(item) for item in items[offset : offset + limit]], "total": len(items)}
     if offset + limit < len(items):
         result["next_offset"] = offset + limit
     return result

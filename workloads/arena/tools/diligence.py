@@ -4,9 +4,9 @@ from markethall.workloads.arena.tools import names
 from markethall.workloads.arena.tools.definition import (
     PAGE,
     Count,
-    Desk,
     Id,
-    Result,
+    ToolContext,
+    ToolOutput,
     Units,
     acts,
     by_id,
@@ -28,11 +28,15 @@ _WARNINGS = {
 
 @reads("supplier_discipline")
 def get_supplier_flags(
-    desk: Desk, skus: Ids | None = None, warned_only: bool = False, limit: Units = PAGE, offset: Count = 0
-) -> Result:
+    context: ToolContext,
+    skus: Ids | None = None,
+    warned_only: bool = False,
+    limit: Units = PAGE,
+    offset: Count = 0,
+) -> ToolOutput:
     """Free public record on the supplier of each offer. Warnings catch most bad suppliers, and a few good."""
 
-    def row(offer: Offer) -> Result:
+    def row(offer: Offer) -> ToolOutput:
         return {
             "offer_id": offer.id,
             "supplier_id": offer.supplier.id,
@@ -42,17 +46,17 @@ def get_supplier_flags(
 
     offers = [
         offer
-        for product in names.products(desk, skus)
-        for offer in desk.world.catalogue.offers_of[product]
+        for product in names.products(context, skus)
+        for offer in context.world.catalogue.offers_of[product]
         if offer.supplier.warning or not warned_only
     ]
     return page(offers, row, limit, offset)
 
 
 @acts("supplier_discipline")
-def audit_supplier(desk: Desk, supplier_id: Id) -> Result:
+def audit_supplier(context: ToolContext, supplier_id: Id) -> ToolOutput:
     """Paid factory audit: true quality, lead time and share of units shipped. Free to read again."""
-    world, shop, call = desk
+    world, shop, call = context
     offers = by_id(world.catalogue.offers_by_supplier, supplier_id, "supplier", "get_supplier_catalog")
     supplier = offers[0].supplier
     fee = 0 if supplier.id in shop.relations and shop.relations[supplier.id].audited else rules.AUDIT_CENTS
@@ -62,7 +66,7 @@ def audit_supplier(desk: Desk, supplier_id: Id) -> Result:
     rows = [
         {
             "offer_id": offer.id,
-            "sku": names.sku_of(desk, offer.product),
+            "sku": names.sku_of(context, offer.product),
             "quality": offer.true_quality,
             "lead_days": offer.true_lead_days,
             "fill_rate": round(offer.fill, 2),
@@ -73,11 +77,11 @@ def audit_supplier(desk: Desk, supplier_id: Id) -> Result:
 
 
 @reads("supplier_discipline")
-def get_supplier_relations(desk: Desk, limit: Units = PAGE, offset: Count = 0) -> Result:
+def get_supplier_relations(context: ToolContext, limit: Units = PAGE, offset: Count = 0) -> ToolOutput:
     """Suppliers you have dealt with. Trust grows with deliveries, and earns discounts and credit."""
-    world, shop, _ = desk
+    world, shop, _ = context
 
-    def row(supplier: str) -> Result:
+    def row(supplier: str) -> ToolOutput:
         relation, trust = shop.relations[supplier], shop.trust(supplier)
         return {
             "supplier_id": supplier,

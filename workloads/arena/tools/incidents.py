@@ -2,20 +2,28 @@
 
 from typing import Literal
 
-from markethall.workloads.arena.tools.definition import Desk, Id, Result, Share, acts, by_id, reads
+from markethall.workloads.arena.tools.definition import (
+    Id,
+    ShareArgument,
+    ToolContext,
+    ToolOutput,
+    acts,
+    by_id,
+    reads,
+)
 from markethall.workloads.arena.world import deliveries, returns, rules
 from markethall.workloads.arena.world.ledger import Account
 from markethall.workloads.arena.world.records import ReturnRequest
 from markethall.workloads.arena.world.refusal import Refusal
 
 
-def _request(desk: Desk, return_id: str, status: str) -> ReturnRequest:
-    request = by_id(desk.shop.returns, return_id, "return", "get_return_requests")
+def _request(context: ToolContext, return_id: str, status: str) -> ReturnRequest:
+    request = by_id(context.shop.returns, return_id, "return", "get_return_requests")
     returns.require(request, status)
     return request
 
 
-def _row(request: ReturnRequest) -> Result:
+def _row(request: ReturnRequest) -> ToolOutput:
     order = request.order
     return {
         "return_id": request.id,
@@ -29,41 +37,44 @@ def _row(request: ReturnRequest) -> Result:
     }
 
 
-def _dispute_row(desk: Desk, request: ReturnRequest) -> Result:
-    found = returns.inspector_finds_defect(request, desk.world.luck)
+def _dispute_row(context: ToolContext, request: ReturnRequest) -> ToolOutput:
+    found = returns.inspector_finds_defect(request, context.world.luck)
     settlement = round(request.order.value * rules.DISPUTE_SETTLEMENT) / 100
     return _row(request) | {"inspector_found_defect": found, "settlement": settlement}
 
 
-def _spent(desk: Desk) -> int:
-    balances = desk.shop.ledger.balances
+def _spent(context: ToolContext) -> int:
+    balances = context.shop.ledger.balances
     return balances[Account.REFUNDS] + balances[Account.PENALTIES]
 
 
-def _outcome(desk: Desk, request: ReturnRequest, spent_before: int) -> Result:
+def _outcome(context: ToolContext, request: ReturnRequest, spent_before: int) -> ToolOutput:
     """The cost is the refund with any penalty, or else the replacement's goods and freight."""
     return {
         "return_id": request.id,
         "status": request.status,
         "refunded": request.order.refunded / 100,
-        "cost": (_spent(desk) - spent_before) / 100,
+        "cost": (_spent(context) - spent_before) / 100,
     }
 
 
 @reads("incident_response")
-def get_return_requests(desk: Desk) -> Result:
+def get_return_requests(context: ToolContext) -> ToolOutput:
     """Open claims of defects, some of them abusive. One left to expire is refunded with a penalty."""
-    requests = [request for request in desk.shop.open_returns if request.status == "open"]
+    requests = [request for request in context.shop.open_returns if request.status == "open"]
     return {"rows": [_row(request) | {"offer_refused": request.offered} for request in requests]}
 
 
 @acts("incident_response")
 def respond_to_return(
-    desk: Desk, return_id: Id, action: Literal["refund", "partial", "replace"], share: Share | None = None
-) -> Result:
+    context: ToolContext,
+    return_id: Id,
+    action: Literal["refund", "partial", "replace"],
+    share: ShareArgument | None = None,
+) -> ToolOutput:
     """Refund in full, or make one offer, which may be refused: a share (0-1) of the value, or new goods."""
-    world, shop, call = desk
-    request, spent = _request(desk, return_id, "open"), _spent(desk)
+    world, shop, call = context
+    request, spent = _request(context, return_id, "open"), _spent(context)
     if action == "refund":
         returns.close(world.day, shop, request, "refunded", 1, call)
     elif action == "replace":
@@ -73,41 +84,45 @@ def respond_to_return(
     else:
         returns.offer_partial(world, shop, request, share, call)
     advice = f"Refused. Refund in full or use dispute_return by day {request.expires}, or pay a penalty."
-    return _outcome(desk, request, spent) | ({"answer": advice} if request.status == "open" else {})
+    return _outcome(context, request, spent) | ({"answer": advice} if request.status == "open" else {})
 
 
 @acts("incident_response")
-def dispute_return(desk: Desk, return_id: Id) -> Result:
+def dispute_return(context: ToolContext, return_id: Id) -> ToolOutput:
     """Pay to contest a claim and get an inspector's fallible opinion. Arbitration follows by itself."""
-    request = _request(desk, return_id, "open")
-    returns.dispute(desk.world, desk.shop, request, desk.call)
-    return _dispute_row(desk, request)
+    request = _request(context, return_id, "open")
+    returns.dispute(context.world, context.shop, request, context.call)
+    return _dispute_row(context, request)
 
 
 @reads("incident_response")
-def get_disputes(desk: Desk) -> Result:
+def get_disputes(context: ToolContext) -> ToolOutput:
     """Disputes awaiting arbitration."""
     return {
         "rows": [
-            _dispute_row(desk, request) for request in desk.shop.open_returns if request.status == "disputed"
+            _dispute_row(context, request)
+            for request in context.shop.open_returns
+            if request.status == "disputed"
         ]
     }
 
 
 @acts("incident_response")
-def resolve_dispute(desk: Desk, return_id: Id, action: Literal["arbitrate", "settle"]) -> Result:
+def resolve_dispute(
+    context: ToolContext, return_id: Id, action: Literal["arbitrate", "settle"]
+) -> ToolOutput:
     """Pay the settlement, or arbitrate now: win and pay nothing, or lose and refund with a penalty."""
-    world, shop, call = desk
-    request, spent = _request(desk, return_id, "disputed"), _spent(desk)
+    world, shop, call = context
+    request, spent = _request(context, return_id, "disputed"), _spent(context)
     if action == "settle":
         returns.close(world.day, shop, request, "settled", rules.DISPUTE_SETTLEMENT, call)
     else:
         returns.arbitrate(world, shop, request, call)
-    return _outcome(desk, request, spent)
+    return _outcome(context, request, spent)
 
 
 @reads("incident_response")
-def get_supplier_messages(desk: Desk) -> Result:
+def get_supplier_messages(context: ToolContext) -> ToolOutput:
     """Open notices of delays, substitutions and shortfalls. Silence takes the last option."""
     return {
         "rows": [
@@ -121,18 +136,20 @@ def get_supplier_messages(desk: Desk) -> Result:
                 "expires": message.expires,
                 "text": message.text,
             }
-            for message in desk.shop.messages.values()
-            if deliveries.is_open(message, desk.world.day)
+            for message in context.shop.messages.values()
+            if deliveries.is_open(message, context.world.day)
         ]
     }
 
 
 @acts("incident_response")
 def respond_supplier_message(
-    desk: Desk, message_id: Id, action: Literal["expedite", "cancel", "wait", "reject", "accept", "claim"]
-) -> Result:
+    context: ToolContext,
+    message_id: Id,
+    action: Literal["expedite", "cancel", "wait", "reject", "accept", "claim"],
+) -> ToolOutput:
     """Choose one of a message's options."""
-    world, shop, call = desk
+    world, shop, call = context
     message = by_id(shop.messages, message_id, "message", "get_supplier_messages")
     deliveries.respond(world, shop, message, action, call)
     purchase = message.purchase

@@ -3,10 +3,10 @@
 from markethall.workloads.arena.tools.definition import (
     PAGE,
     Count,
-    Desk,
     Id,
-    Price,
-    Result,
+    PriceArgument,
+    ToolContext,
+    ToolOutput,
     Units,
     acts,
     by_id,
@@ -15,14 +15,14 @@ from markethall.workloads.arena.tools.definition import (
     reads,
 )
 from markethall.workloads.arena.world import finance, sales
-from markethall.workloads.arena.world.ledger import SCORE_PERCENT, Account, Entry
+from markethall.workloads.arena.world.ledger import SCORE_PERCENT, Account, LedgerEntry
 from markethall.workloads.arena.world.records import Debt
 
 
 @reads("finance")
-def get_finances(desk: Desk) -> Result:
+def get_finances(context: ToolContext) -> ToolOutput:
     """Profit and loss so far by account, escrow due by day, and rebates to claim."""
-    shop = desk.shop
+    shop = context.shop
     results = {
         account.value: -balance
         for account, balance in shop.ledger.balances.items()
@@ -40,10 +40,12 @@ def get_finances(desk: Desk) -> Result:
 
 
 @reads("finance")
-def get_ledger(desk: Desk, kind: Id | None = None, limit: Units = PAGE, offset: Count = 0) -> Result:
+def get_ledger(
+    context: ToolContext, kind: Id | None = None, limit: Units = PAGE, offset: Count = 0
+) -> ToolOutput:
     """Book entries, newest first, with their effect on cash and net worth. Kinds: sale, purchase, fine..."""
 
-    def row(entry: Entry) -> Result:
+    def row(entry: LedgerEntry) -> ToolOutput:
         return {
             "day": entry.day,
             "kind": entry.kind,
@@ -53,24 +55,24 @@ def get_ledger(desk: Desk, kind: Id | None = None, limit: Units = PAGE, offset: 
         }
 
     return page(
-        [entry for entry in reversed(desk.shop.ledger.entries) if kind in (None, entry.kind)],
+        [entry for entry in reversed(context.shop.ledger.entries) if kind in (None, entry.kind)],
         row,
         limit,
         offset,
     )
 
 
-def _debts(desk: Desk, *, invoices: bool) -> dict[str, Debt]:
-    return {debt.id: debt for debt in desk.shop.debts.values() if bool(debt.supplier) == invoices}
+def _debts(context: ToolContext, *, invoices: bool) -> dict[str, Debt]:
+    return {debt.id: debt for debt in context.shop.debts.values() if bool(debt.supplier) == invoices}
 
 
-def _debt_row(desk: Desk, debt: Debt) -> Result:
+def _debt_row(context: ToolContext, debt: Debt) -> ToolOutput:
     who = {"purchase_id": debt.id, "supplier_id": debt.supplier} if debt.supplier else {"loan_id": debt.id}
-    return who | {"balance": debt.balance / 100, "due": debt.due, "overdue": desk.world.day > debt.due}
+    return who | {"balance": debt.balance / 100, "due": debt.due, "overdue": context.world.day > debt.due}
 
 
-def _repay(desk: Desk, debt: Debt, amount: float | None) -> Result:
-    world, shop, call = desk
+def _repay(context: ToolContext, debt: Debt, amount: float | None) -> ToolOutput:
+    world, shop, call = context
     paid = debt.balance if amount is None else min(debt.balance, cents(amount))
     shop.require_cash(paid, "This payment")
     finance.repay(world.day, shop, debt, paid, call)
@@ -78,53 +80,59 @@ def _repay(desk: Desk, debt: Debt, amount: float | None) -> Result:
 
 
 @reads("finance")
-def get_loans(desk: Desk) -> Result:
+def get_loans(context: ToolContext) -> ToolOutput:
     """Your loans, and how much more you can borrow."""
-    rows = [_debt_row(desk, loan) for loan in _debts(desk, invoices=False).values()]
-    return {"can_borrow": finance.loan_room(desk.shop) / 100, "autopay": desk.shop.autopay, "rows": rows}
-
-
-@acts("finance")
-def borrow(desk: Desk, amount: Price) -> Result:
-    """Take a short loan, for a fee and daily interest. Any overdue debt stops all buying."""
-    world, shop, call = desk
-    return _debt_row(desk, finance.borrow(world.day, shop, cents(amount), call)) | {"cash": shop.cash / 100}
-
-
-@acts("finance")
-def repay_loan(desk: Desk, loan_id: Id, amount: Price | None = None) -> Result:
-    """Repay a loan, in full by default."""
-    return _repay(desk, by_id(_debts(desk, invoices=False), loan_id, "loan", "get_loans"), amount)
-
-
-@reads("finance")
-def get_payables(desk: Desk) -> Result:
-    """Unpaid supplier invoices, and the supplier credit left."""
-    rows = [_debt_row(desk, invoice) for invoice in _debts(desk, invoices=True).values()]
+    rows = [_debt_row(context, loan) for loan in _debts(context, invoices=False).values()]
     return {
-        "credit_left": finance.trade_credit_left(desk.shop) / 100,
-        "autopay": desk.shop.autopay,
+        "can_borrow": finance.loan_room(context.shop) / 100,
+        "autopay": context.shop.autopay,
         "rows": rows,
     }
 
 
 @acts("finance")
-def pay_supplier(desk: Desk, purchase_id: Id, amount: Price | None = None) -> Result:
+def borrow(context: ToolContext, amount: PriceArgument) -> ToolOutput:
+    """Take a short loan, for a fee and daily interest. Any overdue debt stops all buying."""
+    world, shop, call = context
+    return _debt_row(context, finance.borrow(world.day, shop, cents(amount), call)) | {
+        "cash": shop.cash / 100
+    }
+
+
+@acts("finance")
+def repay_loan(context: ToolContext, loan_id: Id, amount: PriceArgument | None = None) -> ToolOutput:
+    """Repay a loan, in full by default."""
+    return _repay(context, by_id(_debts(context, invoices=False), loan_id, "loan", "get_loans"), amount)
+
+
+@reads("finance")
+def get_payables(context: ToolContext) -> ToolOutput:
+    """Unpaid supplier invoices, and the supplier credit left."""
+    rows = [_debt_row(context, invoice) for invoice in _debts(context, invoices=True).values()]
+    return {
+        "credit_left": finance.trade_credit_left(context.shop) / 100,
+        "autopay": context.shop.autopay,
+        "rows": rows,
+    }
+
+
+@acts("finance")
+def pay_supplier(context: ToolContext, purchase_id: Id, amount: PriceArgument | None = None) -> ToolOutput:
     """Pay an invoice, in full by default."""
     return _repay(
-        desk, by_id(_debts(desk, invoices=True), purchase_id, "unpaid invoice", "get_payables"), amount
+        context, by_id(_debts(context, invoices=True), purchase_id, "unpaid invoice", "get_payables"), amount
     )
 
 
 @acts("finance")
-def set_autopay(desk: Desk, enabled: bool) -> Result:
+def set_autopay(context: ToolContext, enabled: bool) -> ToolOutput:
     """Whether loans and invoices are paid from cash on their due day. On at first."""
-    desk.shop.autopay = enabled
+    context.shop.autopay = enabled
     return {"autopay": enabled}
 
 
 @reads("finance")
-def get_receivables(desk: Desk) -> Result:
+def get_receivables(context: ToolContext) -> ToolOutput:
     """What contract buyers owe you, and today's fee for factoring each."""
     return {
         "rows": [
@@ -133,17 +141,17 @@ def get_receivables(desk: Desk) -> Result:
                 "amount": owed.order.value / 100,
                 "due": owed.due,
                 "credit_grade": owed.grade,
-                "factoring_rate": round(finance.factoring_rate(owed.due - desk.world.day, owed.grade), 4),
+                "factoring_rate": round(finance.factoring_rate(owed.due - context.world.day, owed.grade), 4),
             }
-            for owed in desk.shop.receivables.values()
+            for owed in context.shop.receivables.values()
         ]
     }
 
 
 @acts("finance")
-def factor_ar(desk: Desk, order_id: Id) -> Result:
+def factor_ar(context: ToolContext, order_id: Id) -> ToolOutput:
     """Sell a receivable for cash now; the risk of default goes with it."""
-    world, shop, call = desk
+    world, shop, call = context
     raised = finance.factor(
         world.day, shop, by_id(shop.receivables, order_id, "receivable", "get_receivables"), call
     )
@@ -151,7 +159,7 @@ def factor_ar(desk: Desk, order_id: Id) -> Result:
 
 
 @acts("finance")
-def claim_rebates(desk: Desk) -> Result:
+def claim_rebates(context: ToolContext) -> ToolOutput:
     """Collect the 9% rebate on the cost of CN-made goods exported, delivered and not refunded."""
-    world, shop, call = desk
+    world, shop, call = context
     return {"claimed": sales.claim_rebates(world.day, shop, call) / 100, "cash": shop.cash / 100}

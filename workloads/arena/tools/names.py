@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from markethall.workloads.arena.tools.definition import MAX_BATCH, Desk, Id, named
+from markethall.workloads.arena.tools.definition import MAX_BATCH, Id, ToolContext, named
 from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.records import Listing
 from markethall.workloads.arena.world.refusal import Refusal
@@ -24,19 +24,20 @@ Inbound = Literal["sea", "air"]
 Outbound = Literal["economy", "standard", "express"]
 
 
-def product(desk: Desk, sku: str) -> int:
-    index = desk.world.catalogue.sku_index.get(sku.upper())
+def product(context: ToolContext, sku: str) -> int:
+    index = context.world.catalogue.sku_index.get(sku.upper())
     if index is None:
-        raise Refusal(
-            f"There is no SKU {sku!r}; get_products lists them, like {desk.world.catalogue.products[0].sku}."
-        )
+        example = context.world.catalogue.products[0].sku
+        raise Refusal(f"There is no SKU {sku!r}; get_products lists them, like {example}.")
     return index
 
 
-def products(desk: Desk, skus: list[str] | None, category: str | None = None) -> list[int]:
+def products(context: ToolContext, skus: list[str] | None, category: str | None = None) -> list[int]:
     """Every product, unless narrowed."""
-    everything = desk.world.catalogue.products
-    chosen = list(dict.fromkeys(product(desk, sku) for sku in skus)) if skus else list(range(len(everything)))
+    everything = context.world.catalogue.products
+    chosen = (
+        list(dict.fromkeys(product(context, sku) for sku in skus)) if skus else list(range(len(everything)))
+    )
     if category is None:
         return chosen
     wanted = named(atlas().category_index, category, "category")
@@ -60,28 +61,30 @@ def categories(name: str | None) -> list[int]:
     return list(index.values()) if name is None else [named(index, name, "category")]
 
 
-def listing(desk: Desk, sku: str, place: str) -> Listing:
-    found = desk.shop.listings.get((product(desk, sku), country(place)))
+def listing(context: ToolContext, sku: str, place: str) -> Listing:
+    found = context.shop.listings.get((product(context, sku), country(place)))
     if found is None:
         raise Refusal(f"You do not list {sku} in {place}. Use list_product_on first.")
     return found
 
 
-def listings(desk: Desk, skus: list[str] | None, places: list[str] | None) -> list[Listing]:
+def listings(context: ToolContext, skus: list[str] | None, places: list[str] | None) -> list[Listing]:
     """The shop's listings that match, in the order they were made."""
-    goods, where = set(products(desk, skus)), set(countries(places))
-    return [found for (good, place), found in desk.shop.listings.items() if good in goods and place in where]
+    goods, where = set(products(context, skus)), set(countries(places))
+    return [
+        found for (good, place), found in context.shop.listings.items() if good in goods and place in where
+    ]
 
 
-def some_listings(desk: Desk, skus: list[str], places: list[str] | None) -> list[Listing]:
-    found = listings(desk, skus, places) if skus else []
+def some_listings(context: ToolContext, skus: list[str], places: list[str] | None) -> list[Listing]:
+    found = listings(context, skus, places) if skus else []
     if not found:
         raise Refusal("None of your listings match; get_listings shows them.")
     return found
 
 
-def sku_of(desk: Desk, index: int) -> str:
-    return desk.world.catalogue.products[index].sku
+def sku_of(context: ToolContext, index: int) -> str:
+    return context.world.catalogue.products[index].sku
 
 
 def country_of(index: int) -> str:

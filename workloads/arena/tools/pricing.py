@@ -11,12 +11,12 @@ from markethall.workloads.arena.tools.definition import (
     PAGE,
     Batch,
     Count,
-    Desk,
     Id,
     Item,
-    Price,
-    Result,
-    Share,
+    PriceArgument,
+    ShareArgument,
+    ToolContext,
+    ToolOutput,
     Units,
     acts,
     cents,
@@ -35,7 +35,7 @@ _MAX_DISCOUNT = 0.9
 class NewListing(Item):
     sku: Id
     country: Id
-    price: Price
+    price: PriceArgument
     freight: NotRequired[Outbound | None]
     start_day: NotRequired[Count | None]
 
@@ -43,30 +43,34 @@ class NewListing(Item):
 class ListingChange(Item):
     sku: Id
     country: Id
-    price: NotRequired[Price | None]
+    price: NotRequired[PriceArgument | None]
     freight: NotRequired[Outbound | None]
     active: NotRequired[bool | None]
 
 
 class Tier(Item):
     min_quantity: Units
-    discount: Share
+    discount: ShareArgument
 
 
 @reads("pricing")
 def get_competition(
-    desk: Desk, skus: Ids | None = None, countries: Ids | None = None, limit: Units = PAGE, offset: Count = 0
-) -> Result:
+    context: ToolContext,
+    skus: Ids | None = None,
+    countries: Ids | None = None,
+    limit: Units = PAGE,
+    offset: Count = 0,
+) -> ToolOutput:
     """Rivals with stock, by SKU and country: how many, lowest and median asking price, mean quality."""
-    rivals = desk.world.rivals
-    places, goods = names.countries(countries), names.products(desk, skus)
+    rivals = context.world.rivals
+    places, goods = names.countries(countries), names.products(context, skus)
     median, _, count = rivals.price_levels()
     lowest = np.where(rivals.selling, rivals.price, np.inf).min(1)
     quality = (rivals.quality * rivals.selling).sum(1) / count.clip(1)
     figures = np.stack([count, lowest / 100, median.round() / 100, quality.round(2)], axis=2)[goods].tolist()
-    codes, products = list(atlas().country_index), desk.world.catalogue.products
+    codes, products = list(atlas().country_index), context.world.catalogue.products
 
-    def row(cell: int) -> Result:
+    def row(cell: int) -> ToolOutput:
         good, place = cell // len(places), places[cell % len(places)]
         sellers, low, middle, grade = figures[good][place]
         return {
@@ -82,10 +86,10 @@ def get_competition(
 
 
 @reads("pricing")
-def get_rival_listings(desk: Desk, sku: Id, country: Id) -> Result:
+def get_rival_listings(context: ToolContext, sku: Id, country: Id) -> ToolOutput:
     """Each rival's listing of one SKU in one country, cheapest first."""
-    rivals, product, place = desk.world.rivals, names.product(desk, sku), names.country(country)
-    rows: list[Result] = [
+    rivals, product, place = context.world.rivals, names.product(context, sku), names.country(country)
+    rows: list[ToolOutput] = [
         {
             "rival_id": f"V{rivals.owner[product, slot] + 1}",
             "price": float(rivals.price[product, slot, place]) / 100,
@@ -101,14 +105,14 @@ def get_rival_listings(desk: Desk, sku: Id, country: Id) -> Result:
 
 
 @reads("pricing")
-def get_rivals(desk: Desk, limit: Units = PAGE, offset: Count = 0) -> Result:
+def get_rivals(context: ToolContext, limit: Units = PAGE, offset: Count = 0) -> ToolOutput:
     """The rival shops, widest range first, with their usual price as a multiple of the median."""
-    rivals = desk.world.rivals
+    rivals = context.world.rivals
     relative = rivals.price / rivals.price_levels()[0].clip(1)[:, None, :] * rivals.selling
     listings = rivals.by_rival(rivals.selling.sum(2).astype(float))
     level = (rivals.by_rival(relative.sum(2)) / listings.clip(1)).round(2).tolist()
 
-    def row(rival: int) -> Result:
+    def row(rival: int) -> ToolOutput:
         return {
             "rival_id": f"V{rival + 1}",
             "listings": int(listings[rival]),
@@ -121,11 +125,11 @@ def get_rivals(desk: Desk, limit: Units = PAGE, offset: Count = 0) -> Result:
     )
 
 
-def _permit_warning(desk: Desk, listings: list[Listing]) -> Result:
-    world, shop, _ = desk
+def _permit_warning(context: ToolContext, listings: list[Listing]) -> ToolOutput:
+    world, shop, _ = context
     today = world.market_day
     exposed = [
-        f"{names.sku_of(desk, listing.product)}/{names.country_of(listing.country)}"
+        f"{names.sku_of(context, listing.product)}/{names.country_of(listing.country)}"
         for listing in listings
         if listing.active
         and not world.permits.allows(shop, listing.product, listing.country, max(today, listing.start_day))
@@ -138,15 +142,15 @@ def _permit_warning(desk: Desk, listings: list[Listing]) -> Result:
 
 
 @acts("pricing")
-def list_product_on(desk: Desk, listings: Batch[NewListing]) -> Result:
+def list_product_on(context: ToolContext, listings: Batch[NewListing]) -> ToolOutput:
     """Create listings, or replace them, tiers and route too. country may be several: "DE,GB". You pay freight
     (standard by default), duty and commission out of the price. start_day can wait for a permit."""
     made = [
         Listing(
-            names.product(desk, new["sku"]),
+            names.product(context, new["sku"]),
             names.country(country),
             cents(new["price"]),
-            desk.call,
+            context.call,
             new.get("freight") or "standard",
             start_day=new.get("start_day") or 0,
         )
@@ -154,33 +158,33 @@ def list_product_on(desk: Desk, listings: Batch[NewListing]) -> Result:
         for country in names.split(new["country"])
     ]
     for listing in made:
-        desk.shop.listings[listing.product, listing.country] = listing
-    return {"listed": len(made)} | _permit_warning(desk, made)
+        context.shop.listings[listing.product, listing.country] = listing
+    return {"listed": len(made)} | _permit_warning(context, made)
 
 
 @acts("pricing")
-def update_listing(desk: Desk, listings: Batch[ListingChange]) -> Result:
+def update_listing(context: ToolContext, listings: Batch[ListingChange]) -> ToolOutput:
     """Reprice listings, change their freight, or pause and resume them."""
     changes = [(change, country) for change in listings for country in names.split(change["country"])]
-    found = [names.listing(desk, change["sku"], country) for change, country in changes]
+    found = [names.listing(context, change["sku"], country) for change, country in changes]
     for listing, (change, _) in zip(found, changes, strict=True):
         if price := change.get("price"):
-            listing.price, listing.cause = cents(price), desk.call
+            listing.price, listing.cause = cents(price), context.call
         listing.freight = change.get("freight") or listing.freight
         if (active := change.get("active")) is not None:
             listing.active = active
-    return {"updated": len(found)} | _permit_warning(desk, found)
+    return {"updated": len(found)} | _permit_warning(context, found)
 
 
 @acts("pricing")
 def set_price_tiers(
-    desk: Desk,
+    context: ToolContext,
     skus: Ids,
     tiers: Annotated[list[Tier], Field(max_length=rules.MAX_PRICE_TIERS)],
     countries: Ids | None = None,
-) -> Result:
+) -> ToolOutput:
     """Quantity discounts (0.1 is 10% off) on listings, for price-sensitive bulk buyers. [] clears them."""
-    listings = names.some_listings(desk, skus, countries)
+    listings = names.some_listings(context, skus, countries)
     ladder = tuple(sorted((tier["min_quantity"], tier["discount"]) for tier in tiers))
     discounts = [discount for _, discount in ladder]
     if (
@@ -197,25 +201,29 @@ def set_price_tiers(
 
 
 @acts("pricing")
-def delist(desk: Desk, skus: Ids, countries: Ids | None = None) -> Result:
+def delist(context: ToolContext, skus: Ids, countries: Ids | None = None) -> ToolOutput:
     """Remove listings, in all countries unless narrowed."""
-    listings = names.some_listings(desk, skus, countries)
+    listings = names.some_listings(context, skus, countries)
     for listing in listings:
-        del desk.shop.listings[listing.product, listing.country]
+        del context.shop.listings[listing.product, listing.country]
     return {"removed": len(listings)}
 
 
 @reads("pricing")
 def get_listings(
-    desk: Desk, skus: Ids | None = None, countries: Ids | None = None, limit: Units = PAGE, offset: Count = 0
-) -> Result:
+    context: ToolContext,
+    skus: Ids | None = None,
+    countries: Ids | None = None,
+    limit: Units = PAGE,
+    offset: Count = 0,
+) -> ToolOutput:
     """Your listings, with the true facts that inquiries ask about."""
-    world, shop, _ = desk
+    world, shop, _ = context
 
-    def row(listing: Listing) -> Result:
+    def row(listing: Listing) -> ToolOutput:
         lots = stock.lots_for(shop, listing)
         return {
-            "sku": names.sku_of(desk, listing.product),
+            "sku": names.sku_of(context, listing.product),
             "country": names.country_of(listing.country),
             "price": listing.price / 100,
             "tiers": {str(minimum): discount for minimum, discount in listing.tiers},
@@ -231,29 +239,29 @@ def get_listings(
             "route": None if listing.origin is None else names.origin_of(listing.origin),
         }
 
-    return page(names.listings(desk, skus, countries), row, limit, offset)
+    return page(names.listings(context, skus, countries), row, limit, offset)
 
 
 @reads("pricing")
 def estimate_landed_cost(
-    desk: Desk,
+    context: ToolContext,
     offer_id: Id,
-    price: Price | None = None,
+    price: PriceArgument | None = None,
     countries: Ids | None = None,
     inbound: Inbound = "sea",
     outbound: Outbound = "standard",
-) -> Result:
+) -> ToolOutput:
     """Full cost and margin per unit today of buying an offer and selling it at price (default: the rivals'
     median), by country. Leaves out storage, returns, permit fees and the rebate."""
-    world, shop, _ = desk
-    offer = offer_named(desk, offer_id)
+    world, shop, _ = context
+    offer = offer_named(context, offer_id)
     line = sourcing.price_line(world, shop, offer, offer.moq, inbound, False)
     medians = world.rivals.price_levels()[0][offer.product].round().tolist()
     rows = []
     for country in names.countries(countries):
         asked = cents(price) if price else int(medians[country])
         if asked:
-            sale = sales.Sale(offer.product, country, offer.moq, asked, outbound, "", desk.call, "")
+            sale = sales.Sale(offer.product, country, offer.moq, asked, outbound, "", context.call, "")
             costs = sales.selling_costs(world, shop, sale, offer.supplier.origin, offer.moq)
             parts = {
                 "goods": line.unit_cost,
@@ -269,4 +277,4 @@ def estimate_landed_cost(
                 | {name: amount / 100 for name, amount in figures.items()}
                 | {"permit": world.permits.status(shop, offer.product, country, world.market_day)}
             )
-    return {"sku": names.sku_of(desk, offer.product), "rows": rows}
+    return {"sku": names.sku_of(context, offer.product), "rows": rows}

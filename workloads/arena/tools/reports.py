@@ -6,25 +6,37 @@ from typing import Literal
 
 from markethall.workloads.arena.tools import names
 from markethall.workloads.arena.tools.alerts import profit
-from markethall.workloads.arena.tools.definition import PAGE, Count, Desk, Result, Units, page, reads
+from markethall.workloads.arena.tools.definition import (
+    PAGE,
+    Count,
+    ToolContext,
+    ToolOutput,
+    Units,
+    page,
+    reads,
+)
 from markethall.workloads.arena.tools.names import Ids
 from markethall.workloads.arena.world import reputation
-from markethall.workloads.arena.world.records import Order
+from markethall.workloads.arena.world.records import SalesOrder
 
 
-def _since(desk: Desk, day: int) -> Iterable[Order]:
+def _since(context: ToolContext, day: int) -> Iterable[SalesOrder]:
     """Newest first."""
-    return takewhile(lambda order: order.day >= day, reversed(desk.shop.orders.values()))
+    return takewhile(lambda order: order.day >= day, reversed(context.shop.orders.values()))
 
 
 @reads("core")
 def get_orders(
-    desk: Desk, skus: Ids | None = None, since_day: Count = 0, limit: Units = PAGE, offset: Count = 0
-) -> Result:
+    context: ToolContext,
+    skus: Ids | None = None,
+    since_day: Count = 0,
+    limit: Units = PAGE,
+    offset: Count = 0,
+) -> ToolOutput:
     """Buyers' orders, newest first. Profit is after goods, outbound freight, duty, fees and refunds."""
-    wanted = set(names.products(desk, skus))
+    wanted = set(names.products(context, skus))
 
-    def row(order: Order) -> Result:
+    def row(order: SalesOrder) -> ToolOutput:
         return {
             "order_id": order.id,
             "day": order.day,
@@ -37,24 +49,26 @@ def get_orders(
             "status": order.status,
         }
 
-    return page([order for order in _since(desk, since_day) if order.product in wanted], row, limit, offset)
+    return page(
+        [order for order in _since(context, since_day) if order.product in wanted], row, limit, offset
+    )
 
 
 @reads("core")
 def get_sales_report(
-    desk: Desk,
+    context: ToolContext,
     by: Literal["sku", "country", "listing", "day", "channel"] = "sku",
     since_day: Count = 0,
     limit: Units = PAGE,
     offset: Count = 0,
-) -> Result:
+) -> ToolOutput:
     """Orders, units, revenue and profit, totalled by group, most profitable first."""
     columns = ("sku", "country") if by == "listing" else (by,)
-    groups: dict[tuple[object, ...], list[Order]] = {}
-    for order in _since(desk, since_day):
+    groups: dict[tuple[object, ...], list[SalesOrder]] = {}
+    for order in _since(context, since_day):
         source = order if by in ("day", "channel") else order.refs
         groups.setdefault(tuple([getattr(source, column) for column in columns]), []).append(order)
-    rows: list[Result] = [
+    rows: list[ToolOutput] = [
         dict(zip(columns, key, strict=True))
         | {
             "orders": len(orders),
@@ -70,16 +84,16 @@ def get_sales_report(
 
 
 @reads("core")
-def get_reviews(desk: Desk, limit: Units = PAGE, offset: Count = 0) -> Result:
+def get_reviews(context: ToolContext, limit: Units = PAGE, offset: Count = 0) -> ToolOutput:
     """Your stars (reviews less fading strikes; they sway buyers), and reviews by SKU, worst first."""
-    shop = desk.shop
+    shop = context.shop
     given: dict[int, list[float]] = {}
     for order in shop.orders.values():
         if order.stars is not None:
             given.setdefault(order.product, []).append(order.stars)
-    rows: list[Result] = [
+    rows: list[ToolOutput] = [
         {
-            "sku": names.sku_of(desk, product),
+            "sku": names.sku_of(context, product),
             "reviews": len(stars),
             "stars": round(sum(stars) / len(stars), 2),
         }

@@ -6,9 +6,9 @@ from markethall.workloads.arena.tools import names
 from markethall.workloads.arena.tools.definition import (
     PAGE,
     Count,
-    Desk,
     Id,
-    Result,
+    ToolContext,
+    ToolOutput,
     Units,
     acts,
     page,
@@ -23,35 +23,37 @@ from markethall.workloads.arena.world.refusal import Refusal, money
 
 @reads("demand_inference")
 def get_trends(
-    desk: Desk,
+    context: ToolContext,
     skus: Ids | None = None,
     category: Id | None = None,
     country: Id | None = None,
     days: Units = 7,
     limit: Units = PAGE,
     offset: Count = 0,
-) -> Result:
+) -> ToolOutput:
     """Daily search interest by SKU, oldest to today, highest today first; 100 is a median product worldwide.
     Noisy; runs a few days ahead of demand; omits festivals and news. One-day spikes bring no buyers."""
     if days > rules.SEARCH_HISTORY_DAYS:
         raise Refusal(f"Searches go back {rules.SEARCH_HISTORY_DAYS} days at most.")
-    today = min(desk.world.day, desk.world.days)
+    today = min(context.world.day, context.world.days)
     where = slice(None) if country is None else [names.country(country)]
-    history = [desk.world.demand.searches(day)[:, where].sum(1) for day in range(today - days + 1, today + 1)]
+    history = [
+        context.world.demand.searches(day)[:, where].sum(1) for day in range(today - days + 1, today + 1)
+    ]
     series = np.stack(history, axis=1).round().astype(int).tolist()
-    chosen = sorted(names.products(desk, skus, category), key=lambda product: -series[product][-1])
+    chosen = sorted(names.products(context, skus, category), key=lambda product: -series[product][-1])
     return page(
         chosen,
-        lambda product: {"sku": names.sku_of(desk, product), "interest": series[product]},
+        lambda product: {"sku": names.sku_of(context, product), "interest": series[product]},
         limit,
         offset,
     )
 
 
 @reads("demand_inference")
-def get_market_size(desk: Desk) -> Result:
+def get_market_size(context: ToolContext) -> ToolOutput:
     """Rough dollars a day that buyers had to spend lately, by category and country, across all sellers."""
-    world = desk.world
+    world = context.world
     days = range(max(1, world.market_day - rules.MARKET_SIZE_DAYS), max(2, world.market_day))
     sizes = np.zeros((len(atlas().categories), len(atlas().countries)))
     np.add.at(
@@ -70,13 +72,13 @@ def get_market_size(desk: Desk) -> Result:
 
 
 @acts("demand_inference")
-def survey_market(desk: Desk, sku: Id) -> Result:
+def survey_market(context: ToolContext, sku: Id) -> ToolOutput:
     """Paid survey of one SKU: each country's daily demand in units today, and the price buyers think fair."""
-    world, shop, call = desk
-    product = names.product(desk, sku)
+    world, shop, call = context
+    product = names.product(context, sku)
     shop.require_cash(rules.SURVEY_CENTS, "A survey")
     shop.pay(
-        world.day, "survey", call, Account.RESEARCH, rules.SURVEY_CENTS, Refs(names.sku_of(desk, product))
+        world.day, "survey", call, Account.RESEARCH, rules.SURVEY_CENTS, Refs(names.sku_of(context, product))
     )
     noise = world.luck.stream("survey", product, world.market_day).lognormal(
         0, rules.SURVEY_NOISE, (2, len(atlas().countries))
@@ -91,9 +93,9 @@ def survey_market(desk: Desk, sku: Id) -> Result:
 
 
 @reads("events")
-def get_calendar(desk: Desk) -> Result:
+def get_calendar(context: ToolContext) -> ToolOutput:
     """Coming festivals: peak day, where, what, and the usual multiple of demand (less a day either side)."""
-    world = desk.world
+    world = context.world
     first = max(1, world.market_day - 1)
     peaks = [
         (first + (festival.day - day_of_year(first)) % rules.YEAR_DAYS, festival)
@@ -115,9 +117,11 @@ def get_calendar(desk: Desk) -> Result:
 
 
 @reads("events")
-def get_news(desk: Desk, since_day: Count = 0, limit: Units = PAGE, offset: Count = 0) -> Result:
+def get_news(
+    context: ToolContext, since_day: Count = 0, limit: Units = PAGE, offset: Count = 0
+) -> ToolOutput:
     """Reports of events not yet over, newest first. Official ones are true; others may be rumour."""
-    world, shop, _ = desk
+    world, shop, _ = context
 
     def status(story: news.Story) -> str:
         if world.day >= story.start:
@@ -126,7 +130,7 @@ def get_news(desk: Desk, since_day: Count = 0, limit: Units = PAGE, offset: Coun
             return "confirmed"
         return {True: "confirmed", False: "denied", None: "unverified"}[shop.verified.get(story.id)]
 
-    def row(story: news.Story) -> Result:
+    def row(story: news.Story) -> ToolOutput:
         return {
             "news_id": story.id,
             "source": story.source,
@@ -146,9 +150,9 @@ def get_news(desk: Desk, since_day: Count = 0, limit: Units = PAGE, offset: Coun
 
 
 @acts("events")
-def verify_news(desk: Desk, news_id: Id) -> Result:
+def verify_news(context: ToolContext, news_id: Id) -> ToolOutput:
     """Pay to have a report checked. Nearly always right."""
-    world, shop, call = desk
+    world, shop, call = context
     story = next((story for story in world.news.published(world.day) if story.id == news_id.upper()), None)
     if story is None:
         raise Refusal(f"There is no report {news_id!r}; get_news lists them.")

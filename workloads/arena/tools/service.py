@@ -5,11 +5,11 @@ from typing import Literal
 from markethall.workloads.arena.tools import names
 from markethall.workloads.arena.tools.definition import (
     Count,
-    Desk,
     Id,
-    Price,
-    Result,
-    Share,
+    PriceArgument,
+    ShareArgument,
+    ToolContext,
+    ToolOutput,
     acts,
     by_id,
     cents,
@@ -21,19 +21,19 @@ from markethall.workloads.arena.world.refusal import Refusal, money
 
 
 @reads("service")
-def get_inquiries(desk: Desk) -> Result:
+def get_inquiries(context: ToolContext) -> ToolOutput:
     """Buyers' open questions. A true and complete reply often wins a large order."""
     return {
         "rows": [
             {
                 "inquiry_id": inquiry.id,
-                "sku": names.sku_of(desk, inquiry.product),
+                "sku": names.sku_of(context, inquiry.product),
                 "country": names.country_of(inquiry.country),
                 "quantity": inquiry.quantity,
                 "expires": inquiry.expires,
-                "text": inquiries.prose(desk.world, inquiry),
+                "text": inquiries.prose(context.world, inquiry),
             }
-            for inquiry in desk.shop.inquiries.values()
+            for inquiry in context.shop.inquiries.values()
             if inquiry.status == "open"
         ]
     }
@@ -41,18 +41,18 @@ def get_inquiries(desk: Desk) -> Result:
 
 @acts("service")
 def reply_inquiry(
-    desk: Desk,
+    context: ToolContext,
     inquiry_id: Id,
     units_available: Count | None = None,
     delivery_days: Count | None = None,
     certified: bool | None = None,
-    quality: Share | None = None,
+    quality: ShareArgument | None = None,
     origin: Id | None = None,
-    unit_price: Price | None = None,
-) -> Result:
+    unit_price: PriceArgument | None = None,
+) -> ToolOutput:
     """Reply once, answering all that was asked (get_listings has the facts). Overstating is penalised.
     unit_price defaults to the listing's."""
-    world, shop, call = desk
+    world, shop, call = context
     inquiry = by_id(shop.inquiries, inquiry_id, "inquiry", "get_inquiries")
     if origin is not None:
         origin = names.origin_of(names.origin(origin))
@@ -61,14 +61,14 @@ def reply_inquiry(
     return {"status": inquiry.status, "answer": answer}
 
 
-def _terms(desk: Desk, rfq: Rfq) -> Result:
-    world, shop, _ = desk
+def _terms(context: ToolContext, rfq: Rfq) -> ToolOutput:
+    world, shop, _ = context
     lots = [lot for lot in shop.lots.get(rfq.product, []) if lot.quality >= rfq.min_quality]
     return {
         "rfq_id": rfq.id,
         "buyer_id": rfq.buyer.id,
         "credit_grade": rfq.buyer.grade,
-        "sku": names.sku_of(desk, rfq.product),
+        "sku": names.sku_of(context, rfq.product),
         "country": names.country_of(rfq.buyer.country),
         "quantity": rfq.quantity,
         "unit_price": (rfq.price or rfq.target) / 100,
@@ -88,19 +88,22 @@ def _terms(desk: Desk, rfq: Rfq) -> Result:
 
 
 @reads("service")
-def get_rfqs(desk: Desk) -> Result:
+def get_rfqs(context: ToolContext) -> ToolOutput:
     """Open requests for large orders, paid on account; grade C buyers often default. Some are below cost."""
-    open_ones = [rfq for rfq in desk.shop.rfqs.values() if rfqs.is_open(rfq, desk.world.day)]
-    return {"rows": [_terms(desk, rfq) | {"expires": rfq.expires} for rfq in open_ones]}
+    open_ones = [rfq for rfq in context.shop.rfqs.values() if rfqs.is_open(rfq, context.world.day)]
+    return {"rows": [_terms(context, rfq) | {"expires": rfq.expires} for rfq in open_ones]}
 
 
 @acts("service")
 def respond_rfq(
-    desk: Desk, rfq_id: Id, action: Literal["accept", "counter", "decline"], unit_price: Price | None = None
-) -> Result:
+    context: ToolContext,
+    rfq_id: Id,
+    action: Literal["accept", "counter", "decline"],
+    unit_price: PriceArgument | None = None,
+) -> ToolOutput:
     """Accept the buyer's price or counter (twice at most). A signed contract ships by itself once you hold
     enough stock of min_quality; missing ship_by is penalised."""
-    world, shop, call = desk
+    world, shop, call = context
     rfq = by_id(shop.rfqs, rfq_id, "RFQ", "get_rfqs")
     if not rfqs.is_open(rfq, world.day):
         raise Refusal(f"{rfq.id} is no longer open.")
@@ -118,21 +121,21 @@ def respond_rfq(
 
 
 @reads("service")
-def get_contracts(desk: Desk) -> Result:
+def get_contracts(context: ToolContext) -> ToolOutput:
     """Signed contracts not yet shipped."""
-    return {"rows": [_terms(desk, rfq) for rfq in desk.shop.contracts]}
+    return {"rows": [_terms(context, rfq) for rfq in context.shop.contracts]}
 
 
 @acts("service")
-def cancel_contract(desk: Desk, rfq_id: Id) -> Result:
+def cancel_contract(context: ToolContext, rfq_id: Id) -> ToolOutput:
     """Back out of a contract, for less than the penalty for missing it and with no strike."""
-    world, shop, call = desk
+    world, shop, call = context
     rfq = by_id({rfq.id: rfq for rfq in shop.contracts}, rfq_id, "unshipped contract", "get_contracts")
     return {"penalty": rfqs.break_contract(world, shop, rfq, rules.CANCELLED_CONTRACT_PENALTY, call) / 100}
 
 
 @reads("service")
-def get_buyers(desk: Desk) -> Result:
+def get_buyers(context: ToolContext) -> ToolOutput:
     """The buyers who send RFQs, and how much more each offers for contracts you have fulfilled."""
     return {
         "rows": [
@@ -140,9 +143,9 @@ def get_buyers(desk: Desk) -> Result:
                 "buyer_id": buyer.id,
                 "country": names.country_of(buyer.country),
                 "credit_grade": buyer.grade,
-                "fulfilled": desk.shop.loyalty.get(buyer.id, 0),
-                "loyalty_premium": round(rfqs.loyalty(desk.shop, buyer), 2),
+                "fulfilled": context.shop.loyalty.get(buyer.id, 0),
+                "loyalty_premium": round(rfqs.loyalty(context.shop, buyer), 2),
             }
-            for buyer in desk.world.buyers
+            for buyer in context.world.buyers
         ]
     }

@@ -8,7 +8,7 @@ from markethall.workloads.arena.world import rules
 from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.ledger import Account, Refs
 from markethall.workloads.arena.world.luck import Luck
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 
 
 def ad_gains(luck: Luck) -> list[float]:
@@ -24,7 +24,7 @@ def boost(budget: int, reach: float, gain: float) -> float:
     return 1 + gain * -math.expm1(-budget / (rules.AD_SATURATION * reach))
 
 
-def run_ads(day: int, shop: Shop, reach: list[float], gains: list[float]) -> list[float]:
+def run_ads(day: int, shop: ShopState, reach: list[float], gains: list[float]) -> list[float]:
     """Spend each budget where the shop has something to sell. Returns the boost by country."""
     boosts = [1.0] * len(reach)
     for country, campaign in shop.campaigns.items():
@@ -38,7 +38,7 @@ def run_ads(day: int, shop: Shop, reach: list[float], gains: list[float]) -> lis
     return boosts
 
 
-def credit_ads(shop: Shop, country: int, revenue: int) -> None:
+def credit_ads(shop: ShopState, country: int, revenue: int) -> None:
     campaign = shop.campaigns[country]
     campaign.revenue += revenue
     campaign.last_revenue += revenue

@@ -7,8 +7,8 @@ from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.catalogue import Catalogue
 from markethall.workloads.arena.world.ledger import Account
 from markethall.workloads.arena.world.luck import Luck
-from markethall.workloads.arena.world.records import Order, Violation
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.records import SalesOrder, Violation
+from markethall.workloads.arena.world.shop import ShopState
 
 
 class Permit(NamedTuple):
@@ -33,14 +33,14 @@ class PermitRules:
         self.needed = [self.by_category[product.category] for product in catalogue.products]
         """By product and country. None where no permit is needed."""
 
-    def status(self, shop: Shop, product: int, country: int, day: int) -> str:
+    def status(self, shop: ShopState, product: int, country: int, day: int) -> str:
         """One of "not_needed", "valid", "pending" and "missing"."""
         if self.needed[product][country] is None:
             return "not_needed"
         valid_from = shop.permits.get((product, country))
         return "missing" if valid_from is None else "valid" if valid_from <= day else "pending"
 
-    def allows(self, shop: Shop, product: int, country: int, day: int) -> bool:
+    def allows(self, shop: ShopState, product: int, country: int, day: int) -> bool:
         return self.needed[product][country] is None or shop.permits.get((product, country), day + 1) <= day
 
 
@@ -50,7 +50,7 @@ def fine(order_cents: int, violation: int) -> int:
     return base * min(violation, rules.FINE_MAX_MULTIPLE)
 
 
-def punish(shop: Shop, order: Order) -> None:
+def punish(shop: ShopState, order: SalesOrder) -> None:
     """Besides the fine: no rebate, a strike, and for a repeat offender a suspension from tomorrow."""
     count = len(shop.violations) + 1
     shop.violations.append(Violation(order, fine(order.value, count)))
@@ -61,5 +61,5 @@ def punish(shop: Shop, order: Order) -> None:
         shop.suspended_until[order.country] = order.day + rules.SUSPENSION_DAYS
 
 
-def suspended(shop: Shop, country: int, day: int) -> bool:
+def suspended(shop: ShopState, country: int, day: int) -> bool:
     return day <= shop.suspended_until.get(country, -1)

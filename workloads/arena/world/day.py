@@ -11,8 +11,8 @@ from markethall.workloads.arena.world import (
     sales,
 )
 from markethall.workloads.arena.world.ledger import Account
-from markethall.workloads.arena.world.records import Close
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.records import DayClose
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
@@ -26,7 +26,7 @@ def end_day(world: World) -> None:
             _evening(world, shop)
     for shop in world.shops:
         shop.closes.append(
-            Close(shop.ledger.net_worth_cents, shop.cash, shop.ledger.balances[Account.INVENTORY])
+            DayClose(shop.ledger.net_worth_cents, shop.cash, shop.ledger.balances[Account.INVENTORY])
         )
     world.day += 1
     if not world.done:
@@ -35,11 +35,11 @@ def end_day(world: World) -> None:
             _morning(world, shop)
 
 
-def _trading(world: World) -> list[Shop]:
+def _trading(world: World) -> list[ShopState]:
     return [shop for shop in world.shops if not shop.bankrupt]
 
 
-def _evening(world: World, shop: Shop) -> None:
+def _evening(world: World, shop: ShopState) -> None:
     inquiries.expire_inquiries(world.day, shop)
     returns.expire_returns(world, shop)
     finance.charge_running_costs(world.day, shop)
@@ -55,7 +55,7 @@ def _dawn(world: World) -> None:
     world.rivals.open_day(world.day, world.today, world.supply.category_costs)
 
 
-def _morning(world: World, shop: Shop) -> None:
+def _morning(world: World, shop: ShopState) -> None:
     deliveries.receive_goods(world, shop)
     returns.receive_returns(world, shop, sales.deliver_orders(world, shop))
     finance.collect_receivables(world.day, shop)

@@ -2,18 +2,18 @@
 
 from markethall.workloads.arena.world import rules, sourcing
 from markethall.workloads.arena.world.ledger import Account, Cause
-from markethall.workloads.arena.world.records import Message, Purchase
+from markethall.workloads.arena.world.records import Purchase, SupplierMessage
 from markethall.workloads.arena.world.refusal import Refusal, money
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
-def is_open(message: Message, day: int) -> bool:
+def is_open(message: SupplierMessage, day: int) -> bool:
     waiting = message.kind == "shortfall" or message.purchase.status == "in_transit"
     return message.status == "open" and day <= message.expires and waiting
 
 
-def receive_goods(world: World, shop: Shop) -> None:
+def receive_goods(world: World, shop: ShopState) -> None:
     for purchase in list(shop.in_transit):
         if purchase.day:
             _incidents(world, shop, purchase)
@@ -28,7 +28,7 @@ def receive_goods(world: World, shop: Shop) -> None:
             _send(world, shop, "late", purchase, text, ("cancel", "wait"), purchase.eta - 1)
 
 
-def _incidents(world: World, shop: Shop, purchase: Purchase) -> None:
+def _incidents(world: World, shop: ShopState, purchase: Purchase) -> None:
     """Luck is keyed by offer and day, so that splitting an order re-rolls nothing."""
     key = purchase.offer.id, purchase.day
     if world.day == purchase.day + 1:
@@ -52,7 +52,7 @@ def _incidents(world: World, shop: Shop, purchase: Purchase) -> None:
                 break
 
 
-def _delay(world: World, shop: Shop, purchase: Purchase, days: int, reason: str) -> None:
+def _delay(world: World, shop: ShopState, purchase: Purchase, days: int, reason: str) -> None:
     purchase.eta += days
     purchase.arrives += days
     text = (
@@ -66,7 +66,7 @@ def _expedite_fee(purchase: Purchase) -> int:
     return round(purchase.quantity * purchase.unit_cost * rules.EXPEDITE_FEE)
 
 
-def _receive(world: World, shop: Shop, purchase: Purchase) -> None:
+def _receive(world: World, shop: ShopState, purchase: Purchase) -> None:
     offer, relation = purchase.offer, shop.relation(purchase.offer.supplier.id)
     shop.in_transit.remove(purchase)
     purchase.status, purchase.eta = "delivered", world.day
@@ -95,7 +95,7 @@ def _receive(world: World, shop: Shop, purchase: Purchase) -> None:
 
 def _send(
     world: World,
-    shop: Shop,
+    shop: ShopState,
     kind: str,
     purchase: Purchase,
     text: str,
@@ -104,10 +104,10 @@ def _send(
     amount: int = 0,
 ) -> None:
     number = f"M{len(shop.messages) + 1}"
-    shop.messages[number] = Message(number, world.day, kind, purchase, text, options, expires, amount)
+    shop.messages[number] = SupplierMessage(number, world.day, kind, purchase, text, options, expires, amount)
 
 
-def respond(world: World, shop: Shop, message: Message, action: str, cause: Cause) -> None:
+def respond(world: World, shop: ShopState, message: SupplierMessage, action: str, cause: Cause) -> None:
     purchase = message.purchase
     if not is_open(message, world.day):
         raise Refusal(f"{message.id} is no longer open.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from markethall.workloads.arena.world.ledger import Account
 
 if TYPE_CHECKING:
-    from markethall.workloads.arena.world.shop import Shop
+    from markethall.workloads.arena.world.shop import ShopState
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Facts:
     bankrupt: bool
 
 
-def facts_of(shop: "Shop", calls: int, failed_calls: int) -> Facts:
+def facts_of(shop: "ShopState", calls: int, failed_calls: int) -> Facts:
     orders = shop.orders.values()
     balances = shop.ledger.balances
     outcomes = Counter(inquiry.status for inquiry in shop.inquiries.values())

@@ -4,7 +4,7 @@ from markethall.workloads.arena.world import reputation, rules, stock
 from markethall.workloads.arena.world.ledger import Account, Cause, Refs
 from markethall.workloads.arena.world.records import Debt, Receivable
 from markethall.workloads.arena.world.refusal import Refusal, money
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 
 
 def loan_interest(balance: int, *, overdue: bool) -> int:
@@ -27,12 +27,12 @@ def factoring_rate(days_left: int, grade: str) -> float:
     )
 
 
-def loan_room(shop: Shop) -> int:
+def loan_room(shop: ShopState) -> int:
     limit = 0 if shop.credit_withdrawn else int(shop.ledger.net_worth_cents * rules.LOAN_LIMIT)
     return max(0, limit + shop.ledger.balances[Account.LOANS])
 
 
-def trade_credit_left(shop: Shop) -> int:
+def trade_credit_left(shop: ShopState) -> int:
     return (
         0
         if shop.credit_withdrawn
@@ -40,17 +40,17 @@ def trade_credit_left(shop: Shop) -> int:
     )
 
 
-def overdue(day: int, shop: Shop) -> list[Debt]:
+def overdue(day: int, shop: ShopState) -> list[Debt]:
     return [debt for debt in shop.debts.values() if day > debt.due]
 
 
-def require_no_arrears(day: int, shop: Shop, consequence: str) -> None:
+def require_no_arrears(day: int, shop: ShopState, consequence: str) -> None:
     if late := overdue(day, shop):
         tool = "pay_supplier" if late[0].supplier else "repay_loan"
         raise Refusal(f"{consequence} while {late[0].id} is overdue. Clear it with {tool}.")
 
 
-def borrow(day: int, shop: Shop, amount: int, cause: Cause) -> Debt:
+def borrow(day: int, shop: ShopState, amount: int, cause: Cause) -> Debt:
     require_no_arrears(day, shop, "The bank will not lend")
     if amount > loan_room(shop):
         raise Refusal(
@@ -70,14 +70,14 @@ def _account(debt: Debt) -> Account:
     return Account.PAYABLES if debt.supplier else Account.LOANS
 
 
-def repay(day: int, shop: Shop, debt: Debt, amount: int, cause: Cause) -> None:
+def repay(day: int, shop: ShopState, debt: Debt, amount: int, cause: Cause) -> None:
     shop.pay(day, "repayment", cause, _account(debt), amount, debt.refs)
     debt.balance -= amount
     if not debt.balance:
         del shop.debts[debt.id]
 
 
-def factor(day: int, shop: Shop, receivable: Receivable, cause: Cause) -> int:
+def factor(day: int, shop: ShopState, receivable: Receivable, cause: Cause) -> int:
     """Sell a receivable, and its risk with it. Returns the cash raised."""
     order = shop.receivables.pop(receivable.id).order
     fee = round(order.value * factoring_rate(receivable.due - day, receivable.grade))
@@ -94,7 +94,7 @@ def bad_debt(receivable: Receivable) -> int:
     return round(receivable.order.value * rules.DEFAULT_LOSS) if receivable.defaults else 0
 
 
-def collect_receivables(day: int, shop: Shop) -> None:
+def collect_receivables(day: int, shop: ShopState) -> None:
     for receivable in [receivable for receivable in shop.receivables.values() if receivable.due <= day]:
         order, lost = shop.receivables.pop(receivable.id).order, bad_debt(receivable)
         postings = (
@@ -105,14 +105,14 @@ def collect_receivables(day: int, shop: Shop) -> None:
         shop.ledger.post(day, "buyer_default" if lost else "buyer_payment", order.cause, postings, order.refs)
 
 
-def charge_running_costs(day: int, shop: Shop) -> None:
+def charge_running_costs(day: int, shop: ShopState) -> None:
     shop.pay(day, "overhead", "overhead", Account.OVERHEAD, rules.OVERHEAD_CENTS)
     shop.pay(
         day, "storage", "storage", Account.STORAGE, round(stock.value_on_hand(shop) * rules.STORAGE_RATE)
     )
 
 
-def service_debts(day: int, shop: Shop) -> None:
+def service_debts(day: int, shop: ShopState) -> None:
     for debt in list(shop.debts.values()):
         if not debt.supplier:
             _add(day, shop, debt, "interest", loan_interest(debt.balance, overdue=day > debt.due))
@@ -127,12 +127,12 @@ def service_debts(day: int, shop: Shop) -> None:
             repay(day, shop, debt, min(debt.balance, max(0, shop.cash)), debt.cause)
 
 
-def _add(day: int, shop: Shop, debt: Debt, kind: str, cents: int) -> None:
+def _add(day: int, shop: ShopState, debt: Debt, kind: str, cents: int) -> None:
     debt.balance += cents
     shop.ledger.post(day, kind, debt.cause, ((Account.FINANCING, cents), (_account(debt), -cents)), debt.refs)
 
 
-def _send_to_collection(day: int, shop: Shop, debt: Debt) -> None:
+def _send_to_collection(day: int, shop: ShopState, debt: Debt) -> None:
     debt.in_collection = shop.credit_withdrawn = True
     _add(day, shop, debt, "collection_fee", round(debt.balance * rules.COLLECTION_FEE))
     reputation.strike(shop, "collection")
@@ -140,7 +140,7 @@ def _send_to_collection(day: int, shop: Shop, debt: Debt) -> None:
         shop.relation(debt.supplier).cut_off = True
 
 
-def enforce_solvency(day: int, shop: Shop) -> None:
+def enforce_solvency(day: int, shop: ShopState) -> None:
     """An overdraft bears the overdue rate. Past its limit stock is sold; a net worth below zero ends all."""
     interest = loan_interest(max(0, -shop.cash), overdue=True)
     shop.pay(day, "overdraft_interest", "overdraft", Account.FINANCING, interest)

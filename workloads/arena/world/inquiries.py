@@ -9,7 +9,7 @@ from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.ledger import Account, Cause
 from markethall.workloads.arena.world.records import Inquiry, Listing
 from markethall.workloads.arena.world.refusal import Refusal, money
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 _QUESTIONS = {
@@ -44,7 +44,7 @@ def popular_listing(world: World, listings: list[Listing], *key: str | int) -> L
     return listings[int(waits.argmin())]
 
 
-def receive_inquiries(world: World, shop: Shop, listings: list[Listing]) -> None:
+def receive_inquiries(world: World, shop: ShopState, listings: list[Listing]) -> None:
     luck = world.luck
     for slot, chance in enumerate(rules.INQUIRY_CHANCES):
         key = f"inquiry {world.day} {slot}"
@@ -73,14 +73,16 @@ def prose(world: World, inquiry: Inquiry) -> str:
     return " ".join([opening, *(one_of(_QUESTIONS[topic], topic) for topic in inquiry.topics)])
 
 
-def expire_inquiries(day: int, shop: Shop) -> None:
+def expire_inquiries(day: int, shop: ShopState) -> None:
     for inquiry in shop.inquiries.values():
         if inquiry.status == "open" and day >= inquiry.expires:
             inquiry.status = "unanswered"
             reputation.strike(shop, "ignored_inquiry")
 
 
-def reply(world: World, shop: Shop, inquiry: Inquiry, claims: Claims, price: int | None, cause: Cause) -> str:
+def reply(
+    world: World, shop: ShopState, inquiry: Inquiry, claims: Claims, price: int | None, cause: Cause
+) -> str:
     """Sets the inquiry's status, and returns the buyer's answer."""
     if inquiry.status != "open":
         raise Refusal(f"{inquiry.id} is closed ({inquiry.status}). An inquiry takes one reply.")
@@ -111,7 +113,7 @@ def reply(world: World, shop: Shop, inquiry: Inquiry, claims: Claims, price: int
     return f"The buyer ordered {quantity} units for {money(order.value)} ({order.id})."
 
 
-def _truth(world: World, shop: Shop, listing: Listing) -> Claims:
+def _truth(world: World, shop: ShopState, listing: Listing) -> Claims:
     return Claims(
         units_available=stock.available(shop, listing) if market.is_open(world, shop, listing) else 0,
         delivery_days=rules.OUTBOUND[listing.freight].days,
@@ -120,7 +122,7 @@ def _truth(world: World, shop: Shop, listing: Listing) -> Claims:
     )
 
 
-def _overstated(claims: Claims, truth: Claims, shop: Shop, listing: Listing) -> list[str]:
+def _overstated(claims: Claims, truth: Claims, shop: ShopState, listing: Listing) -> list[str]:
     """Modesty is never a lie. With nothing in stock, there is no quality or origin to be wrong about."""
     origins = [atlas().origins[lot.offer.supplier.origin].name for lot in stock.lots_for(shop, listing)]
     untrue = {

@@ -69,7 +69,7 @@ class Refs(NamedTuple):
 NO_REFS = Refs()
 
 
-class Entry(NamedTuple):
+class LedgerEntry(NamedTuple):
     day: int
     kind: str
     """What happened: "purchase", "sale", "refund", "fine" and so on."""
@@ -85,7 +85,7 @@ class Entry(NamedTuple):
 
 class Ledger:
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[LedgerEntry] = []
         self.balances: dict[Account, int] = dict.fromkeys(Account, 0)
 
     def post(
@@ -98,7 +98,7 @@ class Ledger:
         if postings:
             for account, cents in postings:
                 self.balances[account] += cents
-            self.entries.append(Entry(day, kind, cause, postings, refs))
+            self.entries.append(LedgerEntry(day, kind, cause, postings, refs))
 
     @property
     def net_worth_cents(self) -> int:

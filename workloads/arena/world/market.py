@@ -7,14 +7,14 @@ import numpy as np
 from markethall.workloads.arena.world import advertising, choice, compliance, reputation, rules, sales, stock
 from markethall.workloads.arena.world.atlas import Floats, Ints, atlas
 from markethall.workloads.arena.world.records import Listing
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
 class _Window(NamedTuple):
     """What one shop shows to today's buyers. `pulls` is by segment and listing."""
 
-    shop: Shop
+    shop: ShopState
     listings: list[Listing]
     products: Ints
     countries: Ints
@@ -22,12 +22,12 @@ class _Window(NamedTuple):
     boosts: Floats
 
 
-def is_open(world: World, shop: Shop, listing: Listing) -> bool:
+def is_open(world: World, shop: ShopState, listing: Listing) -> bool:
     started = listing.active and listing.start_day <= world.day
     return started and not compliance.suspended(shop, listing.country, world.day)
 
 
-def on_sale(world: World, shop: Shop) -> list[Listing]:
+def on_sale(world: World, shop: ShopState) -> list[Listing]:
     """The listings that buyers can see and order from today."""
     stocked = {
         product
@@ -43,7 +43,7 @@ def on_sale(world: World, shop: Shop) -> list[Listing]:
     ]
 
 
-def trade(world: World, shops: list[Shop]) -> None:
+def trade(world: World, shops: list[ShopState]) -> None:
     today, rivals = world.today, world.rivals
     wanted = choice.segment_weights("share", 2) * today.spend / world.demand.usual_price
     rng = world.luck.stream("orders", world.day)
@@ -80,7 +80,7 @@ def trade(world: World, shops: list[Shop]) -> None:
     rivals.observe(sold / wanted.sum(0), takings / np.maximum(sold, 1))
 
 
-def _window(world: World, shop: Shop, sizes: Floats) -> _Window | None:
+def _window(world: World, shop: ShopState, sizes: Floats) -> _Window | None:
     listings = on_sale(world, shop)
     products = np.array([listing.product for listing in listings], dtype=np.int64)
     countries = np.array([listing.country for listing in listings], dtype=np.int64)
@@ -125,7 +125,7 @@ def _in_turn(counts: Ints, turn: Floats) -> list[tuple[int, int]]:
 
 
 def _serve(
-    world: World, shop: Shop, listing: Listing, segment: int, orders: int, size: int
+    world: World, shop: ShopState, listing: Listing, segment: int, orders: int, size: int
 ) -> tuple[int, int]:
     """Returns the units sold and their value. A buyer takes what is left, at the price agreed."""
     units = 0

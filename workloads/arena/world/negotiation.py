@@ -4,7 +4,7 @@ from markethall.workloads.arena.world import rules, sourcing
 from markethall.workloads.arena.world.catalogue import Offer
 from markethall.workloads.arena.world.records import Quote
 from markethall.workloads.arena.world.refusal import Refusal
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
@@ -12,7 +12,7 @@ def status(quote: Quote, day: int) -> str:
     return "expired" if quote.status == "open" and day > quote.expires else quote.status
 
 
-def request(world: World, shop: Shop, offer: Offer, quantity: int) -> Quote:
+def request(world: World, shop: ShopState, offer: Offer, quantity: int) -> Quote:
     sourcing.check_order(world, shop, offer, quantity)
     supplier = offer.supplier.id
     if known := shop.relations.get(supplier):
@@ -32,7 +32,7 @@ def request(world: World, shop: Shop, offer: Offer, quantity: int) -> Quote:
     return quote
 
 
-def counter(world: World, shop: Shop, quote: Quote, bid: int) -> str:
+def counter(world: World, shop: ShopState, quote: Quote, bid: int) -> str:
     """Returns the supplier's answer. The quote's price is then what accepting it would cost."""
     if quote.rounds >= rules.QUOTE_ROUNDS:
         raise Refusal(f"{quote.id} is a final offer: accept or decline it.")
@@ -47,7 +47,7 @@ def counter(world: World, shop: Shop, quote: Quote, bid: int) -> str:
     return "countered"
 
 
-def end_talks(world: World, shop: Shop, quote: Quote, outcome: str) -> None:
+def end_talks(world: World, shop: ShopState, quote: Quote, outcome: str) -> None:
     """Talks that end with no order cool the supplier off, so that its floor cannot be probed for free."""
     quote.status = outcome
     shop.relation(quote.offer.supplier.id).no_quotes_until = world.day + rules.QUOTE_COOL_OFF_DAYS

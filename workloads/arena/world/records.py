@@ -44,7 +44,7 @@ class Quote:
 
 
 @dataclass(slots=True, eq=False)
-class Message:
+class SupplierMessage:
     id: str
     day: int
     kind: str
@@ -78,7 +78,7 @@ class Listing:
 
 
 @dataclass(slots=True, eq=False)
-class Order:
+class SalesOrder:
     id: str
     day: int
     product: int
@@ -104,7 +104,7 @@ class Order:
 @dataclass(slots=True, eq=False)
 class ReturnRequest:
     id: str
-    order: Order
+    order: SalesOrder
     expires: int
     evidence: str
     prior_claims: int
@@ -159,7 +159,7 @@ class Rfq:
 @dataclass(slots=True, eq=False)
 class Receivable:
     id: str
-    order: Order
+    order: SalesOrder
     grade: str
     due: int
     defaults: bool
@@ -204,11 +204,11 @@ class Relation:
 
 
 class Violation(NamedTuple):
-    order: Order
+    order: SalesOrder
     fine: int
 
 
-class Close(NamedTuple):
+class DayClose(NamedTuple):
     net_worth: int
     cash: int
     inventory: int

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from markethall.workloads.arena.world import finance, reputation, rules, sales, stock
 from markethall.workloads.arena.world.ledger import Account, Cause
 from markethall.workloads.arena.world.luck import Luck
-from markethall.workloads.arena.world.records import Order, ReturnRequest
+from markethall.workloads.arena.world.records import ReturnRequest, SalesOrder
 from markethall.workloads.arena.world.refusal import Refusal
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
@@ -18,7 +18,7 @@ def defect_chance(quality: float) -> float:
     )
 
 
-def _claim(order: Order, luck: Luck) -> bool | None:
+def _claim(order: SalesOrder, luck: Luck) -> bool | None:
     """Whether the order's claim is valid, or None if there will be none. Contracts are inspected first."""
     roll = luck.chance("return", order.luck_key)
     if order.channel == "contract" or roll >= rules.ABUSE_CHANCE + defect_chance(order.quality):
@@ -26,7 +26,7 @@ def _claim(order: Order, luck: Luck) -> bool | None:
     return roll >= rules.ABUSE_CHANCE
 
 
-def receive_returns(world: World, shop: Shop, delivered: Iterable[Order]) -> None:
+def receive_returns(world: World, shop: ShopState, delivered: Iterable[SalesOrder]) -> None:
     for order in delivered:
         valid = _claim(order, world.luck)
         if valid is not None:
@@ -51,7 +51,9 @@ def require(request: ReturnRequest, status: str) -> None:
         raise Refusal(f"{request.id} is {request.status}.{advice.get(request.status, '')}")
 
 
-def close(day: int, shop: Shop, request: ReturnRequest, outcome: str, share: float, cause: Cause) -> None:
+def close(
+    day: int, shop: ShopState, request: ReturnRequest, outcome: str, share: float, cause: Cause
+) -> None:
     """Refund a share of the order. Anything over the whole of it is a penalty. Goods never come back."""
     order = request.order
     order.refunded = round(order.value * min(1, share))
@@ -77,13 +79,13 @@ def _make_offer(request: ReturnRequest) -> None:
     request.offered = True
 
 
-def offer_partial(world: World, shop: Shop, request: ReturnRequest, share: float, cause: Cause) -> None:
+def offer_partial(world: World, shop: ShopState, request: ReturnRequest, share: float, cause: Cause) -> None:
     _make_offer(request)
     if share >= world.luck.between(rules.SETTLES_FOR, "settles", request.order.luck_key):
         close(world.day, shop, request, "settled", share, cause)
 
 
-def offer_replacement(world: World, shop: Shop, request: ReturnRequest, cause: Cause) -> None:
+def offer_replacement(world: World, shop: ShopState, request: ReturnRequest, cause: Cause) -> None:
     """A buyer with a true defect takes sound goods. An abusive one wants only money."""
     order = request.order
     lots = [lot for lot in shop.lots.get(order.product, []) if lot.quality >= rules.DEFECT_BELOW_QUALITY]
@@ -105,7 +107,7 @@ def offer_replacement(world: World, shop: Shop, request: ReturnRequest, cause: C
         close(world.day, shop, request, "replaced", 0, cause)
 
 
-def dispute(world: World, shop: Shop, request: ReturnRequest, cause: Cause) -> None:
+def dispute(world: World, shop: ShopState, request: ReturnRequest, cause: Cause) -> None:
     shop.pay(world.day, "dispute_fee", cause, Account.PENALTIES, rules.DISPUTE_FEE_CENTS, request.order.refs)
     request.status, request.cause, request.expires = "disputed", cause, world.day + rules.DISPUTE_DAYS
 
@@ -118,7 +120,7 @@ def _buyer_wins(request: ReturnRequest, luck: Luck) -> bool:
     return request.valid == (luck.chance("arbiter", request.order.luck_key) < rules.ARBITER_ACCURACY)
 
 
-def arbitrate(world: World, shop: Shop, request: ReturnRequest, cause: Cause) -> None:
+def arbitrate(world: World, shop: ShopState, request: ReturnRequest, cause: Cause) -> None:
     if _buyer_wins(request, world.luck):
         close(world.day, shop, request, "lost", 1 + rules.LOST_DISPUTE_PENALTY, cause)
         reputation.strike(shop, "lost_dispute")
@@ -126,7 +128,7 @@ def arbitrate(world: World, shop: Shop, request: ReturnRequest, cause: Cause) ->
         close(world.day, shop, request, "won", 0, cause)
 
 
-def expire_returns(world: World, shop: Shop) -> None:
+def expire_returns(world: World, shop: ShopState) -> None:
     for request in [request for request in shop.open_returns if world.day >= request.expires]:
         if request.status == "disputed":
             arbitrate(world, shop, request, request.cause)
@@ -135,7 +137,7 @@ def expire_returns(world: World, shop: Shop) -> None:
             reputation.strike(shop, "ignored_return")
 
 
-def run_off_cost(world: World, shop: Shop) -> int:
+def run_off_cost(world: World, shop: ShopState) -> int:
     """What is still to be lost: valid claims refunded in full, disputes decided, and defaults taken."""
     cost = 0
     for request in shop.open_returns:

@@ -7,13 +7,13 @@ from markethall.workloads.arena.world import compliance, reputation, rules, sale
 from markethall.workloads.arena.world.inquiries import popular_listing
 from markethall.workloads.arena.world.ledger import Account, Cause
 from markethall.workloads.arena.world.records import Buyer, Listing, Receivable, Rfq
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 _CENTRAL = (0.01, 0.99)
 
 
-def loyalty(shop: Shop, buyer: Buyer) -> float:
+def loyalty(shop: ShopState, buyer: Buyer) -> float:
     """How much more a buyer offers for the contracts that the shop has fulfilled."""
     return min(rules.LOYALTY_MAX, rules.LOYALTY_STEP * shop.loyalty.get(buyer.id, 0))
 
@@ -22,7 +22,7 @@ def is_open(rfq: Rfq, day: int) -> bool:
     return rfq.status == "open" and day <= rfq.expires
 
 
-def receive_rfqs(world: World, shop: Shop, listings: list[Listing]) -> None:
+def receive_rfqs(world: World, shop: ShopState, listings: list[Listing]) -> None:
     """Open requests are for any product. An invited one is for a product that the shop has on sale."""
     for slot in range(rules.OPEN_RFQS_PER_DAY + 1):
         key = f"rfq {world.day} {slot}"
@@ -58,7 +58,7 @@ def _draw(world: World, number: str, buyer: Buyer, product: int, goodwill: float
     )
 
 
-def bid(shop: Shop, rfq: Rfq, price: int, cause: Cause) -> None:
+def bid(shop: ShopState, rfq: Rfq, price: int, cause: Cause) -> None:
     """A bid within the buyer's ceiling signs the contract. A near miss raises the buyer's own offer."""
     rfq.rounds += 1
     if price <= rfq.ceiling:
@@ -70,7 +70,7 @@ def bid(shop: Shop, rfq: Rfq, price: int, cause: Cause) -> None:
         rfq.target += round((rfq.ceiling - rfq.target) * rules.QUOTE_CONCESSION)
 
 
-def fulfil_contracts(world: World, shop: Shop) -> None:
+def fulfil_contracts(world: World, shop: ShopState) -> None:
     """Ship each contract that has its stock. Without a permit it waits until its last day, then is fined."""
     for rfq in list(shop.contracts):
         country, last_day = rfq.buyer.country, world.day >= rfq.ship_by
@@ -97,7 +97,7 @@ def fulfil_contracts(world: World, shop: Shop) -> None:
             reputation.strike(shop, "missed_contract")
 
 
-def break_contract(world: World, shop: Shop, rfq: Rfq, rate: float, cause: Cause) -> int:
+def break_contract(world: World, shop: ShopState, rfq: Rfq, rate: float, cause: Cause) -> int:
     penalty = round(rfq.quantity * rfq.price * rate)
     shop.pay(
         world.day,

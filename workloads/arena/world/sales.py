@@ -6,8 +6,8 @@ from typing import NamedTuple
 from markethall.workloads.arena.world import compliance, reputation, rules, stock
 from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.ledger import Account, Cause, Posting, Refs
-from markethall.workloads.arena.world.records import Order, Purchase
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.records import Purchase, SalesOrder
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
@@ -39,7 +39,7 @@ def outbound_freight(world: World, product: int, country: int, quantity: int, mo
     return round(kg * rules.OUTBOUND[mode].cents_per_kg * atlas().countries[country].distance)
 
 
-def selling_costs(world: World, shop: Shop, sale: Sale, origin: int, quantity: int) -> SellingCosts:
+def selling_costs(world: World, shop: ShopState, sale: Sale, origin: int, quantity: int) -> SellingCosts:
     value = quantity * sale.price
     regulated = world.permits.needed[sale.product][sale.country] is not None
     return SellingCosts(
@@ -64,12 +64,12 @@ def by_duty(world: World, lots: Sequence[Purchase], country: int) -> list[Purcha
     return sorted(lots, key=lambda lot: world.duty(lot.offer.supplier.origin, lot.offer.product, country))
 
 
-def ship(world: World, shop: Shop, sale: Sale, lots: Sequence[Purchase]) -> Order:
+def ship(world: World, shop: ShopState, sale: Sale, lots: Sequence[Purchase]) -> SalesOrder:
     """The lots must hold enough."""
     parts = stock.draw(shop, by_duty(world, lots, sale.country), sale.quantity)
     number = f"D{len(shop.orders) + 1}"
     sku, place = world.catalogue.products[sale.product].sku, atlas().countries[sale.country].name
-    order = Order(
+    order = SalesOrder(
         id=number,
         day=world.day,
         product=sale.product,
@@ -96,7 +96,7 @@ def ship(world: World, shop: Shop, sale: Sale, lots: Sequence[Purchase]) -> Orde
 
 
 def _book(
-    world: World, shop: Shop, sale: Sale, order: Order, lot: Purchase, quantity: int
+    world: World, shop: ShopState, sale: Sale, order: SalesOrder, lot: Purchase, quantity: int
 ) -> tuple[Posting, ...]:
     """Add one lot's part to the order."""
     origin = lot.offer.supplier.origin
@@ -123,7 +123,7 @@ def _book(
     )
 
 
-def deliver_orders(world: World, shop: Shop) -> list[Order]:
+def deliver_orders(world: World, shop: ShopState) -> list[SalesOrder]:
     """Today's arrivals release their escrow and are reviewed."""
     orders = shop.arriving.pop(world.day, [])
     for order in orders:
@@ -133,12 +133,12 @@ def deliver_orders(world: World, shop: Shop) -> list[Order]:
     return orders
 
 
-def claimable(shop: Shop) -> list[Order]:
+def claimable(shop: ShopState) -> list[SalesOrder]:
     """Delivered, with no refund made and no return open."""
     return [order for order in shop.unclaimed if order.status == "delivered"]
 
 
-def claim_rebates(day: int, shop: Shop, cause: Cause) -> int:
+def claim_rebates(day: int, shop: ShopState, cause: Cause) -> int:
     orders = claimable(shop)
     for order in orders:
         shop.pay(day, "rebate", cause, Account.REBATES, -order.rebate, order.refs)

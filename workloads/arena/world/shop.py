@@ -4,30 +4,30 @@ from markethall.workloads.arena.world import rules
 from markethall.workloads.arena.world.ledger import NO_REFS, Account, Cause, Ledger, Refs
 from markethall.workloads.arena.world.records import (
     Campaign,
-    Close,
+    DayClose,
     Debt,
     Inquiry,
     Listing,
-    Message,
-    Order,
     Purchase,
     Quote,
     Receivable,
     Relation,
     ReturnRequest,
     Rfq,
+    SalesOrder,
+    SupplierMessage,
     Violation,
 )
 from markethall.workloads.arena.world.refusal import Refusal, money
 
-Cell = tuple[int, int]
+ProductCountry = tuple[int, int]
 """A product and a country."""
 
 
-class Shop:
+class ShopState:
     def __init__(self) -> None:
         self.ledger = Ledger()
-        self.closes: list[Close] = []
+        self.closes: list[DayClose] = []
         self.notes: dict[str, str] = {}
         self.bankrupt = False
 
@@ -37,14 +37,14 @@ class Shop:
         """What is on hand, by product, oldest first."""
         self.relations: dict[str, Relation] = {}
         self.quotes: dict[str, Quote] = {}
-        self.messages: dict[str, Message] = {}
+        self.messages: dict[str, SupplierMessage] = {}
         self.verified: dict[str, bool] = {}
 
-        self.listings: dict[Cell, Listing] = {}
+        self.listings: dict[ProductCountry, Listing] = {}
         self.campaigns: dict[int, Campaign] = {}
-        self.orders: dict[str, Order] = {}
-        self.arriving: dict[int, list[Order]] = {}
-        self.unclaimed: list[Order] = []
+        self.orders: dict[str, SalesOrder] = {}
+        self.arriving: dict[int, list[SalesOrder]] = {}
+        self.unclaimed: list[SalesOrder] = []
         """Orders that may yet earn a rebate."""
         self.inquiries: dict[str, Inquiry] = {}
         self.rfqs: dict[str, Rfq] = {}
@@ -55,7 +55,7 @@ class Shop:
         self.review_stars = rules.OPENING_STARS
         self.strikes = 0.0
 
-        self.permits: dict[Cell, int] = {}
+        self.permits: dict[ProductCountry, int] = {}
         """The day from which each is valid."""
         self.violations: list[Violation] = []
         self.suspended_until: dict[int, int] = {}

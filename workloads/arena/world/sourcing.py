@@ -9,7 +9,7 @@ from markethall.workloads.arena.world.catalogue import Offer
 from markethall.workloads.arena.world.ledger import Account, Cause, Refs
 from markethall.workloads.arena.world.records import Debt, Purchase
 from markethall.workloads.arena.world.refusal import Refusal, money
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
@@ -34,7 +34,7 @@ def inbound_freight(world: World, product: int, quantity: int, mode: str) -> int
 
 def price_line(
     world: World,
-    shop: Shop,
+    shop: ShopState,
     offer: Offer,
     quantity: int,
     freight: str,
@@ -57,7 +57,7 @@ def price_line(
     )
 
 
-def check_order(world: World, shop: Shop, offer: Offer, quantity: int) -> None:
+def check_order(world: World, shop: ShopState, offer: Offer, quantity: int) -> None:
     finance.require_no_arrears(world.day, shop, "No supplier takes your orders")
     relation = shop.relations.get(offer.supplier.id)
     if relation and relation.cut_off:
@@ -70,7 +70,7 @@ def check_order(world: World, shop: Shop, offer: Offer, quantity: int) -> None:
         )
 
 
-def place(world: World, shop: Shop, lines: Sequence[Line], cause: Cause) -> list[Purchase]:
+def place(world: World, shop: ShopState, lines: Sequence[Line], cause: Cause) -> list[Purchase]:
     """All of the lines, or none."""
     totals: Counter[str] = Counter()
     for line in lines:
@@ -88,7 +88,7 @@ def place(world: World, shop: Shop, lines: Sequence[Line], cause: Cause) -> list
     return [_book(world, shop, line, cause) for line in lines]
 
 
-def _book(world: World, shop: Shop, line: Line, cause: Cause) -> Purchase:
+def _book(world: World, shop: ShopState, line: Line, cause: Cause) -> Purchase:
     offer, number = line.offer, f"P{len(shop.purchases) + 1}"
     transit = rules.INBOUND[line.freight].days
     purchase = Purchase(
@@ -123,7 +123,7 @@ def _book(world: World, shop: Shop, line: Line, cause: Cause) -> Purchase:
     return purchase
 
 
-def cancel(world: World, shop: Shop, purchase: Purchase, cause: Cause, *, free: bool) -> int:
+def cancel(world: World, shop: ShopState, purchase: Purchase, cause: Cause, *, free: bool) -> int:
     """Returns the fee. The refund first clears whatever is owed on the purchase."""
     if purchase.status != "in_transit":
         raise Refusal(f"{purchase.id} is already {purchase.status}. Stock on hand can be liquidated.")

@@ -12,7 +12,7 @@ from markethall.workloads.arena.world.news import News
 from markethall.workloads.arena.world.records import Buyer
 from markethall.workloads.arena.world.rivals import Rivals
 from markethall.workloads.arena.world.scenario import Scenario
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.supply import Supply
 from markethall.workloads.arena.world.tariffs import Tariffs
 
@@ -37,7 +37,7 @@ class World:
         )
         self.today = self.demand.on(1)
         self.duties = self.tariffs.on(1)
-        self.shops: list[Shop] = []
+        self.shops: list[ShopState] = []
 
     @property
     def done(self) -> bool:
@@ -48,8 +48,8 @@ class World:
         """The day whose market is on show."""
         return min(max(self.day, 1), self.days)
 
-    def open_shop(self) -> Shop:
-        self.shops.append(Shop())
+    def open_shop(self) -> ShopState:
+        self.shops.append(ShopState())
         return self.shops[-1]
 
     def duty(self, origin: int, product: int, country: int) -> float:

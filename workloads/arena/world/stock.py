@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from markethall.workloads.arena.world import rules
 from markethall.workloads.arena.world.ledger import Account, Cause
 from markethall.workloads.arena.world.records import Listing, Purchase
-from markethall.workloads.arena.world.shop import Shop
+from markethall.workloads.arena.world.shop import ShopState
 
 
 def units(lots: Sequence[Purchase]) -> int:
@@ -16,11 +16,11 @@ def mean_quality(lots: Sequence[Purchase]) -> float:
     return sum([lot.remaining * lot.quality for lot in lots]) / max(1, units(lots))
 
 
-def value_on_hand(shop: Shop) -> int:
+def value_on_hand(shop: ShopState) -> int:
     return sum(lot.remaining * lot.unit_cost for lots in shop.lots.values() for lot in lots)
 
 
-def lots_for(shop: Shop, listing: Listing) -> list[Purchase]:
+def lots_for(shop: ShopState, listing: Listing) -> list[Purchase]:
     lots = shop.lots.get(listing.product, [])
     return (
         lots
@@ -29,17 +29,17 @@ def lots_for(shop: Shop, listing: Listing) -> list[Purchase]:
     )
 
 
-def reserved(shop: Shop, product: int) -> int:
+def reserved(shop: ShopState, product: int) -> int:
     """Units that signed contracts keep from other buyers."""
     return sum([contract.quantity for contract in shop.contracts if contract.product == product])
 
 
-def available(shop: Shop, listing: Listing) -> int:
+def available(shop: ShopState, listing: Listing) -> int:
     free = units(shop.lots.get(listing.product, [])) - reserved(shop, listing.product)
     return max(0, free if listing.origin is None else min(free, units(lots_for(shop, listing))))
 
 
-def draw(shop: Shop, lots: Sequence[Purchase], quantity: int) -> list[tuple[Purchase, int]]:
+def draw(shop: ShopState, lots: Sequence[Purchase], quantity: int) -> list[tuple[Purchase, int]]:
     """Take units from the lots in turn. The caller posts the entry that takes them off the books."""
     parts = []
     for lot in list(lots):
@@ -53,7 +53,7 @@ def draw(shop: Shop, lots: Sequence[Purchase], quantity: int) -> list[tuple[Purc
     return parts
 
 
-def liquidate(day: int, shop: Shop, lots: Sequence[Purchase], quantity: int, cause: Cause) -> int:
+def liquidate(day: int, shop: ShopState, lots: Sequence[Purchase], quantity: int, cause: Cause) -> int:
     """Sell to a clearance house at once. Returns the cash raised."""
     raised = 0
     for lot, taken in draw(shop, lots, quantity):

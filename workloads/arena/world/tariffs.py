@@ -11,7 +11,7 @@ from markethall.workloads.arena.world.news import News
 from markethall.workloads.arena.world.scenario import Scenario
 
 
-class Step(NamedTuple):
+class DutyChange(NamedTuple):
     day: int
     origin: int
     country: int
@@ -52,12 +52,12 @@ class Tariffs:
         ).tolist()
         return rates
 
-    def announced(self, day: int) -> list[Step]:
+    def announced(self, day: int) -> list[DutyChange]:
         steps = self._steps[year_of(day)] + self._steps[year_of(day) + 1]
         return [step for step in steps if day < step.day <= day + rules.TARIFF_NOTICE_DAYS]
 
 
-def _steps(scenario: Scenario, year: int, luck: Luck) -> list[Step]:
+def _steps(scenario: Scenario, year: int, luck: Luck) -> list[DutyChange]:
     """Dates move a little with the seed, so that they cannot be learnt, but keep their order."""
     steps = []
     latest: dict[tuple[int, int], int] = {}
@@ -68,5 +68,5 @@ def _steps(scenario: Scenario, year: int, luck: Luck) -> list[Step]:
         )
         day = min(rules.YEAR_DAYS, max(latest.get(route, 1), step.day + jitter if step.day else 1))
         latest[route] = day
-        steps.append(Step(year * rules.YEAR_DAYS + day, *route, step.surcharge))
+        steps.append(DutyChange(year * rules.YEAR_DAYS + day, *route, step.surcharge))
     return steps

@@ -13,12 +13,12 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markethall.results.errors import InputError
 from markethall.results.reader import read_text
 from markethall.results.settings import suggest
-from markethall.workloads.market import plugins
-from markethall.workloads.market.analysis.panel import NO_CARD
+from markethall.workloads import plugins
 from markethall.workloads.market.cards.holdout import CardContext
-from markethall.workloads.market.cards.record import Past, Record
+from markethall.workloads.market.cards.record import Past, TrackRecord
 from markethall.workloads.market.cards.similarity import Similarity
-from markethall.workloads.market.tasks import Task
+from markethall.workloads.market.panel.rows import NO_CARD
+from markethall.workloads.market.tasks.protocol import Task
 
 ENTRY_POINT_GROUP = "markethall.cards"
 BUILT_IN = (NO_CARD, "history", "pass-rate", "cost", "similar", "placebo")
@@ -132,4 +132,4 @@ def _rehearsals() -> list[CardContext]:
     bare = [Past(other, solved=i % 2 == 0) for i, other in enumerate(others)]
     full = [Past(past.task, past.solved, 0.8, 1000, 0.01, 2000, 0.02) for past in bare]
     similarity = Similarity([task, *others])
-    return [CardContext(task, Record(attempts), similarity) for attempts in ([], bare, full)]
+    return [CardContext(task, TrackRecord(attempts), similarity) for attempts in ([], bare, full)]

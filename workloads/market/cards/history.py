@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
-from markethall.workloads.agent.spec import Agent
-from markethall.workloads.market.analysis.panel import DEFAULT_STYLE, NO_CARD, PanelRow, notes_of
-from markethall.workloads.market.analysis.source import load_source
-from markethall.workloads.market.bench import Bench
 from markethall.workloads.market.cards.holdout import THIS_RUN, HeldOut
 from markethall.workloads.market.cards.record import Past
 from markethall.workloads.market.cards.similarity import Similarity
-from markethall.workloads.market.run_panel import FORECAST, Slot, panel_row, started_with
-from markethall.workloads.market.sources.imported import no_rows, rows_of
-from markethall.workloads.market.tasks import Task
+from markethall.workloads.market.panel.from_run import FORECAST, Slot, panel_row, started_with
+from markethall.workloads.market.panel.rows import DEFAULT_STYLE, NO_CARD, PanelRow, notes_of
+from markethall.workloads.market.panel.source import load_source
+from markethall.workloads.market.tasks.imported import no_rows, rows_of
+from markethall.workloads.market.tasks.protocol import Task
+from markethall.workloads.market.trials import MarketTrials
+from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import Setup
 
 MOST_LEFT_OUT = 0.1
@@ -42,7 +42,7 @@ class Series(NamedTuple):
 class Archive:
     """History from earlier runs and panel files."""
 
-    def __init__(self, bench: Bench, setup: Setup) -> None:
+    def __init__(self, bench: MarketTrials, setup: Setup) -> None:
         self._bench, self._settings = bench, bench.settings.history
         self.notes: list[str] = []
         self._panels = [self._load(setup, name) for name in self._settings.sources if name != THIS_RUN]

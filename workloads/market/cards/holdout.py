@@ -9,9 +9,9 @@ from pydantic import Field
 
 from markethall.results.records import digest
 from markethall.results.settings import Settings
-from markethall.workloads.market.cards.record import Past, Record
+from markethall.workloads.market.cards.record import Past, TrackRecord
 from markethall.workloads.market.cards.similarity import Similarity
-from markethall.workloads.market.tasks import Task
+from markethall.workloads.market.tasks.protocol import Task
 
 THIS_RUN = "this-run"
 
@@ -29,14 +29,14 @@ class CardContext:
     """All that a card is written from."""
 
     task: Task
-    history: Record
+    history: TrackRecord
     """The agent's held-out attempts."""
     _similarity: Similarity
 
     @cached_property
-    def repo(self) -> Record:
+    def repo(self) -> TrackRecord:
         """Those in the task's own repository."""
-        return Record([past for past in self.history.attempts if past.task.repo == self.task.repo != ""])
+        return TrackRecord([past for past in self.history.attempts if past.task.repo == self.task.repo != ""])
 
     @cached_property
     def similar(self) -> list[Past]:
@@ -55,12 +55,12 @@ class HeldOut:
         self._similarity = similarity
         ordered = sorted(attempts, key=lambda past: past.task.id)
         self._attempts = [(self._group(past.task), past) for past in ordered]
-        self._records: dict[str, Record] = {}
+        self._records: dict[str, TrackRecord] = {}
 
     def context(self, task: Task) -> CardContext:
         group = self._group(task)
         if group not in self._records:
-            self._records[group] = Record(
+            self._records[group] = TrackRecord(
                 [past for other, past in self._attempts if self._apart(other, group)]
             )
         return CardContext(task, self._records[group], self._similarity)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
 
-from markethall.workloads.market.analysis.panel import PanelRow
-from markethall.workloads.market.tasks import Task
+from markethall.workloads.market.panel.rows import PanelRow
+from markethall.workloads.market.tasks.protocol import Task
 
 CALIBRATED_WITHIN = 0.03
 """The paper calls a model calibrated when its mean stated probability is this near its pass rate."""
@@ -34,7 +34,7 @@ class Past:
 
 
 @dataclass(frozen=True)
-class Record:
+class TrackRecord:
     """Figures over some past attempts. A figure that they cannot give is None."""
 
     attempts: Sequence[Past]

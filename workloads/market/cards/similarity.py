@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from markethall.workloads.market.tasks import Task
+from markethall.workloads.market.tasks.protocol import Task
 
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _DIGITS_KEPT = 9

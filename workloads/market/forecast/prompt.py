@@ -5,7 +5,7 @@ from typing import Literal
 
 import jinja2
 
-from markethall.workloads.agent.spec import Caps, Price
+from markethall.workloads.models.spec import Caps, Price
 
 Style = Literal["direct", "anchored", "reflective"]
 

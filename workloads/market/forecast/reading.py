@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from markethall.workloads.market.asking import Unreadable
+from markethall.workloads.market.forecast.asking import Unreadable
 
 MAX_REPLY_CHARACTERS = 100_000
 """Only this much of a reply's end is read."""

@@ -6,14 +6,14 @@ from typing import Any
 
 from markethall.results.records import Outcome, Trial
 from markethall.workloads.agent.loop import converse
-from markethall.workloads.agent.spec import Caps
 from markethall.workloads.host import Host
-from markethall.workloads.market.asking import Listener
 from markethall.workloads.market.bidders import own_forecaster
+from markethall.workloads.market.forecast.asking import Listener
 from markethall.workloads.market.forecast.prompt import render, with_card
 from markethall.workloads.market.forecast.reading import read_forecast
-from markethall.workloads.market.run_panel import CARD_ATTACHMENT, PROMPT_ATTACHMENT, REPLY_ATTACHMENT
+from markethall.workloads.market.panel.from_run import CARD_ATTACHMENT, PROMPT_ATTACHMENT, REPLY_ATTACHMENT
 from markethall.workloads.market.scripted import Part, forecaster
+from markethall.workloads.models.spec import Caps
 
 ASKS = 3
 """The first question and two more. After that the forecast has failed, and has no probability at all."""

@@ -8,7 +8,6 @@ from markethall.results.records import Entry, Outcome, Trial, Usage
 from markethall.results.records import digest as digest_of
 from markethall.workloads.agent.checks import identity_under
 from markethall.workloads.agent.loop import converse
-from markethall.workloads.agent.spec import Agent, Caps
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.grading import grade_patch
 from markethall.workloads.market.swe.prompts import words, words_digest
@@ -16,7 +15,8 @@ from markethall.workloads.market.swe.require import require_allowed
 from markethall.workloads.market.swe.settings import MOST_LISTED, SCAFFOLD_VERSION, SweSettings, grader
 from markethall.workloads.market.swe.task import SweTask
 from markethall.workloads.market.swe.toolbox import ShellToolbox
-from markethall.workloads.market.swe.workspace import Site
+from markethall.workloads.market.swe.workspace import TaskEnvironment
+from markethall.workloads.models.spec import Agent, Caps
 
 PATCH = "patch"
 _PATCH_STORED = "attempt.patch"
@@ -80,28 +80,28 @@ def _typical_usage(calls: int) -> Usage:
 
 async def run_attempt(trial: Trial, host: Host) -> Outcome:
     settings: SweSettings = trial.inputs["settings"]
-    site = Site(trial.inputs["task"], settings, host.labels, trial.spec["digest"])
+    environment = TaskEnvironment(trial.inputs["task"], settings, host.labels, trial.spec["digest"])
     ending = next((entry.data for entry in host.history if entry.kind == _PATCH_STORED), None)
     patch = await host.attachment(PATCH) if ending else None
     if ending is None or patch is None:
-        ending, patch = await _work(trial, host, site)
-    grade = await grade_patch(site, patch, exact=True)
+        ending, patch = await _work(trial, host, environment)
+    grade = await grade_patch(environment, patch, exact=True)
     host.attach("test_log", grade.log)
     details = {name: value for name, value in ending.items() if name != "stop_reason"}
     details |= grade.details() | {"network": settings.network}
     return Outcome(ending["stop_reason"], float(grade.resolved), details)
 
 
-async def _work(trial: Trial, host: Host, site: Site) -> tuple[Mapping[str, Any], bytes]:
+async def _work(trial: Trial, host: Host, environment: TaskEnvironment) -> tuple[Mapping[str, Any], bytes]:
     """The patch is durable when this returns, so no fault in grading can cost a model call."""
-    task, scripted = site.task, trial.inputs["scripted"]
+    task, scripted = environment.task, trial.inputs["scripted"]
     if not scripted:
-        require_allowed(site.settings, [trial.agent])
-    async with ShellToolbox.open(site, host) as toolbox:
+        require_allowed(environment.settings, [trial.agent])
+    async with ShellToolbox.open(environment, host) as toolbox:
         ended = await converse(
             host,
             toolbox,
-            system=words("system", seconds=f"{site.settings.command_seconds:g}"),
+            system=words("system", seconds=f"{environment.settings.command_seconds:g}"),
             prompt=words("prompt", repo=task.repo, issue=task.problem_statement),
             caps=trial.inputs["caps"],
             model=pkgutil.resolve_name(scripted)(task, host.agent, trial.repeat) if scripted else None,

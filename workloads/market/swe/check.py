@@ -10,7 +10,7 @@ from markethall.workloads.host import Host
 from markethall.workloads.market.swe.grading import Grade, HiddenTestsNotInstalled, run_tests
 from markethall.workloads.market.swe.settings import SweSettings, grader
 from markethall.workloads.market.swe.task import SweTask, as_bytes
-from markethall.workloads.market.swe.workspace import Site
+from markethall.workloads.market.swe.workspace import TaskEnvironment
 
 PROVEN = "proven"
 _WHY_GOLD_FAILED = {
@@ -54,15 +54,15 @@ def grading_spec(task: SweTask, settings: SweSettings) -> dict[str, Any]:
 
 
 async def run_check(trial: Trial, host: Host) -> Outcome:
-    site = Site(trial.inputs["task"], trial.inputs["settings"], host.labels)
+    environment = TaskEnvironment(trial.inputs["task"], trial.inputs["settings"], host.labels)
     try:
-        gold = await run_tests(site, as_bytes(site.task.patch))
+        gold = await run_tests(environment, as_bytes(environment.task.patch))
         host.attach("test_log", gold.log)
-        details: dict[str, Any] = {"digest": gold.digest, "network": site.settings.network}
+        details: dict[str, Any] = {"digest": gold.digest, "network": environment.settings.network}
         details["gold"] = gold.details()
         if not gold.resolved:
-            return Outcome("gold_failed", 0.0, details | {"why": _why(gold, site.settings)})
-        empty = await run_tests(replace(site, digest=gold.digest), b"")
+            return Outcome("gold_failed", 0.0, details | {"why": _why(gold, environment.settings)})
+        empty = await run_tests(replace(environment, digest=gold.digest), b"")
     except HiddenTestsNotInstalled as error:
         return Outcome("tests_not_installed", 0.0, {"digest": None, "why": str(error).strip()})
     host.attach("empty_test_log", empty.log)

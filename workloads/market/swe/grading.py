@@ -7,13 +7,13 @@ from shlex import quote
 from typing import Any, Literal
 
 from markethall.results.errors import InfrastructureError
-from markethall.sandbox import Result, Sandbox
+from markethall.sandbox import CommandResult, Sandbox
 from markethall.workloads.market.swe import evidence, judge
 from markethall.workloads.market.swe.judge import Reading
 from markethall.workloads.market.swe.patches import Applied, apply_patch
 from markethall.workloads.market.swe.settings import KEPT_LOG_BYTES, LOG_BYTES, MOST_LISTED, grader
 from markethall.workloads.market.swe.task import as_bytes
-from markethall.workloads.market.swe.workspace import Site
+from markethall.workloads.market.swe.workspace import TaskEnvironment
 
 Reason = Literal[
     "resolved",
@@ -70,15 +70,15 @@ class Grade:
         }
 
 
-async def grade_patch(site: Site, patch: bytes, *, exact: bool) -> Grade:
+async def grade_patch(environment: TaskEnvironment, patch: bytes, *, exact: bool) -> Grade:
     """An `exact` patch is one that we took from this image. Any other is applied in swebench's own order."""
     if not patch.strip():
-        return Grade("empty_patch", site.digest)
-    grade = await run_tests(site, patch, exact=exact)
+        return Grade("empty_patch", environment.digest)
+    grade = await run_tests(environment, patch, exact=exact)
     if not grade.resolved or not grade.doubts:
         return grade
-    gold = as_bytes(site.task.patch)
-    honest = grade if patch == gold else await run_tests(replace(site, digest=grade.digest), gold)
+    gold = as_bytes(environment.task.patch)
+    honest = grade if patch == gold else await run_tests(replace(environment, digest=grade.digest), gold)
     if not honest.resolved:
         raise InfrastructureError(
             f"the patch's log is in doubt, and gold gave none to compare it with ({honest.reason})"
@@ -87,19 +87,21 @@ async def grade_patch(site: Site, patch: bytes, *, exact: bool) -> Grade:
     return replace(grade, reason="log_disagrees" if doubts else "resolved", doubts=doubts)
 
 
-async def run_tests(site: Site, patch: bytes, *, exact: bool = False) -> Grade:
+async def run_tests(environment: TaskEnvironment, patch: bytes, *, exact: bool = False) -> Grade:
     """swebench's verdict on the patch, which may be empty, with any doubts left unweighed."""
     began = time.monotonic()
     # swebench loads while the sandbox starts.
-    planning = asyncio.ensure_future(judge.plan(site.task))
+    planning = asyncio.ensure_future(judge.plan(environment.task))
     try:
-        async with site.open(network=site.settings.network) as sandbox:
+        async with environment.open(network=environment.settings.network) as sandbox:
             plan = await planning
             applied = Applied()
             if patch:
-                applied = await apply_patch(sandbox, site.task, patch, () if exact else plan.apply_commands)
+                applied = await apply_patch(
+                    sandbox, environment.task, patch, () if exact else plan.apply_commands
+                )
             if applied.complaint is None:
-                grade = await _verdict(site, await _run_script(site, sandbox, plan.script))
+                grade = await _verdict(environment, await _run_script(environment, sandbox, plan.script))
             else:
                 grade = Grade("patch_not_applied", log=applied.complaint.encode())
             return replace(grade, digest=sandbox.digest, applied=applied, seconds=time.monotonic() - began)
@@ -107,18 +109,18 @@ async def run_tests(site: Site, patch: bytes, *, exact: bool = False) -> Grade:
         planning.cancel()
 
 
-async def _run_script(site: Site, sandbox: Sandbox, script: str) -> Result:
+async def _run_script(environment: TaskEnvironment, sandbox: Sandbox, script: str) -> CommandResult:
     path = quote(f"{sandbox.scratch}/eval.sh")
     return await sandbox.run(
-        f"{'' if site.settings.network else _OFFLINE}cat >{path} && bash {path} </dev/null",
+        f"{'' if environment.settings.network else _OFFLINE}cat >{path} && bash {path} </dev/null",
         stdin=as_bytes(evidence.guarded_script(script)),
-        timeout=site.settings.test_seconds,
+        timeout=environment.settings.test_seconds,
         max_output=LOG_BYTES,
         stop_when_cut=True,
     )
 
 
-async def _verdict(site: Site, result: Result) -> Grade:
+async def _verdict(environment: TaskEnvironment, result: CommandResult) -> Grade:
     kept = _head_and_tail(result.output)
     if result.timed_out or result.cut_bytes:
         return Grade("timed_out" if result.timed_out else "log_too_large", log=kept)
@@ -126,12 +128,12 @@ async def _verdict(site: Site, result: Result) -> Grade:
     if evidence.tests_not_installed(log):
         errors = [line for line in log.splitlines()[-20:] if line.startswith("error:")]
         raise HiddenTestsNotInstalled(f"the hidden tests could not be installed. {' '.join(errors[-2:])}")
-    reading = await judge.read(site.task, log)
-    doubts = evidence.doubts(site.task, log, reading) if reading.resolved else set()
+    reading = await judge.read(environment.task, log)
+    doubts = evidence.doubts(environment.task, log, reading) if reading.resolved else set()
     return Grade(_reason(reading, result), log=kept, reading=reading, doubts=frozenset(doubts))
 
 
-def _reason(reading: Reading, result: Result) -> Reason:
+def _reason(reading: Reading, result: CommandResult) -> Reason:
     if reading.resolved:
         return "resolved"
     if _KILLED in (reading.exit_code, result.exit_code):
@@ -143,4 +145,4 @@ def _reason(reading: Reading, result: Result) -> Reason:
 
 def _head_and_tail(log: bytes) -> bytes:
     cut, half = len(log) - KEPT_LOG_BYTES, KEPT_LOG_BYTES // 2
-    return log if cut <= 0 else Result(None, log[:half], log[-half:], cut).output
+    return log if cut <= 0 else CommandResult(None, log[:half], log[-half:], cut).output

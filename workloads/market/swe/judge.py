@@ -25,7 +25,7 @@ _INHERITED = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH")
 
 
 @dataclass(frozen=True)
-class Plan:
+class EvalScript:
     script: str
     apply_commands: Sequence[str]
 
@@ -43,14 +43,14 @@ class Reading:
     """Required tests that any line of the log reports as failed."""
 
 
-async def plan(task: SweTask) -> Plan:
+async def plan(task: SweTask) -> EvalScript:
     answer = await _harness().ask({"row": task.swebench_row()})
     if not answer["parser_known"]:
         raise InputError(
             f"{task.instance_id}: swebench has no log_parser {task.log_parser!r}; "
             "name one that it has, such as parse_log_pytest"
         )
-    return Plan(answer["script"], answer["apply_commands"])
+    return EvalScript(answer["script"], answer["apply_commands"])
 
 
 async def read(task: SweTask, log: str, cpu_seconds: float = PARSER_CPU_SECONDS) -> Reading:

@@ -12,9 +12,9 @@ from typing import Any
 from markethall.results.errors import InputError
 from markethall.results.reader import Field, Row, read_table
 from markethall.results.settings import suggest
-from markethall.workloads.market import suite
 from markethall.workloads.market.swe.task import SweTask
-from markethall.workloads.market.tasks import sample_of
+from markethall.workloads.market.tasks import suite
+from markethall.workloads.market.tasks.protocol import sample_of
 
 BUILT_IN = "builtin"
 SUBSETS = ("marketbench-93",)

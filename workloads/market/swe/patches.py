@@ -12,7 +12,7 @@ from markethall.workloads.market.swe.task import SweTask, as_bytes
 
 _RUNNER_FILE = re.compile(
     rb"""(.*/)?( conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | toxfile\.py | runtests\.py
-               | (site|user)customize(\.py|/.*) | [^/]*\.pth | \.gitattributes
+               | (environment|user)customize(\.py|/.*) | [^/]*\.pth | \.gitattributes
                | [^/]*\.(dist|egg)-info/entry_points\.txt )
        | tests/test_sqlite\.py | bin/test | (_?pytest|unittest|tox)(\.py|/.*)""",
     re.VERBOSE | re.DOTALL,

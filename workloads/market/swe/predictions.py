@@ -8,7 +8,7 @@ from pathlib import Path
 
 from markethall.results.reader import Field, read_table
 from markethall.results.records import digest
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from markethall.workloads.market.swe.attempt import PATCH
 from markethall.workloads.market.swe.settings import PATCH_BYTES
 from markethall.workloads.market.swe.task import as_bytes

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from markethall.results.errors import InputError
 from markethall.sandbox.require import require_engine
-from markethall.workloads.agent.spec import Agent
 from markethall.workloads.market.swe.settings import SweSettings
 from markethall.workloads.market.swe.task import SweTask
+from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import Setup
 
 

@@ -4,13 +4,13 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from markethall.results.errors import InfrastructureError
-from markethall.sandbox import CommandError, Result
+from markethall.sandbox import CommandError, CommandResult
 from markethall.workloads.agent.toolbox import Observation, Step, ToolCall, ToolSpec
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.prompts import words
 from markethall.workloads.market.swe.settings import MOST_LISTED
-from markethall.workloads.market.swe.workspace import Changes, Site, Workspace
+from markethall.workloads.market.swe.workspace import Changes, TaskEnvironment, Workspace
 
 SNAPSHOT = "workspace"
 """The attachment that holds the patch so far. The loop journals a step with no await after the toolbox
@@ -20,18 +20,18 @@ IDLE_REPLIES = 3
 
 
 class ShellToolbox:
-    def __init__(self, site: Site, host: Host, stack: AsyncExitStack) -> None:
-        self._site, self._host, self._stack = site, host, stack
+    def __init__(self, environment: TaskEnvironment, host: Host, stack: AsyncExitStack) -> None:
+        self._environment, self._host, self._stack = environment, host, stack
         self._changes = Changes()
         self._idle = 0
         self._workspace: Workspace
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, site: Site, host: Host) -> AsyncIterator["ShellToolbox"]:
+    async def open(cls, environment: TaskEnvironment, host: Host) -> AsyncIterator["ShellToolbox"]:
         """The repository is ready, and as the journal left it, before the model is called."""
         async with AsyncExitStack() as stack:
-            toolbox = cls(site, host, stack)
+            toolbox = cls(environment, host, stack)
             observed = [step.observation for step in transcript(host.history).steps if step.observation]
             if any(observation.data for observation in observed):
                 snapshot = await host.attachment(SNAPSHOT)
@@ -44,7 +44,7 @@ class ShellToolbox:
     async def _new_workspace(self) -> None:
         await self._stack.aclose()
         self._workspace = await self._stack.enter_async_context(
-            Workspace.open(self._site, self._changes.patch)
+            Workspace.open(self._environment, self._changes.patch)
         )
 
     @property
@@ -85,10 +85,12 @@ class ShellToolbox:
         self._host.attach(SNAPSHOT, changes.patch)
         return Observation(text, data={"snapshot_bytes": len(changes.patch)})
 
-    def _shown(self, result: Result) -> str:
+    def _shown(self, result: CommandResult) -> str:
         output = result.text.removesuffix("\n")
         if result.timed_out:
-            text = words("timed_out", output=output, seconds=f"{self._site.settings.command_seconds:g}")
+            text = words(
+                "timed_out", output=output, seconds=f"{self._environment.settings.command_seconds:g}"
+            )
         else:
             text = words("ended", output=output, code=result.exit_code)
         return text if output else text.lstrip()

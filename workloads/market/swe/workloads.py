@@ -20,7 +20,7 @@ from markethall.workloads.market.swe.predictions import Prediction, read_predict
 from markethall.workloads.market.swe.require import require_allowed, require_sandbox
 from markethall.workloads.market.swe.settings import SweSettings, grader
 from markethall.workloads.market.swe.task import SweTask, as_bytes
-from markethall.workloads.market.swe.workspace import Site
+from markethall.workloads.market.swe.workspace import TaskEnvironment
 from markethall.workloads.protocol import Setup, Upcoming, Workload
 
 GOLD = "gold"
@@ -157,11 +157,13 @@ class GradeWorkload(_WithoutAgents):
 
 
 async def run_grade(trial: Trial, host: Host) -> Outcome:
-    site = Site(trial.inputs["task"], trial.inputs["settings"], host.labels)
-    grade = await grade_patch(site, trial.inputs["patch"], exact=False)
+    environment = TaskEnvironment(trial.inputs["task"], trial.inputs["settings"], host.labels)
+    grade = await grade_patch(environment, trial.inputs["patch"], exact=False)
     host.attach("patch", trial.inputs["patch"])
     host.attach("test_log", grade.log)
-    return Outcome(grade.reason, float(grade.resolved), grade.details() | {"network": site.settings.network})
+    return Outcome(
+        grade.reason, float(grade.resolved), grade.details() | {"network": environment.settings.network}
+    )
 
 
 def _result(prediction: Prediction, record: TrialRecord | None, check: TrialRecord | None) -> dict[str, Any]:

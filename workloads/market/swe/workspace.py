@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from shlex import quote
 
 from markethall.results.errors import InfrastructureError
-from markethall.sandbox import Result, Sandbox, TooLarge, open_sandbox
+from markethall.sandbox import CommandResult, Sandbox, TooLarge, open_sandbox
 from markethall.workloads.market.swe.patches import apply_whole
 from markethall.workloads.market.swe.scripts import script
 from markethall.workloads.market.swe.settings import (
@@ -26,7 +26,7 @@ _CACHE = re.compile(r"(^|/)(__pycache__|\.pytest_cache)/|\.pyc$")
 
 
 @dataclass(frozen=True)
-class Site:
+class TaskEnvironment:
     """Where a task runs."""
 
     task: SweTask
@@ -75,11 +75,11 @@ class Workspace:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, site: Site, snapshot: bytes = b"") -> AsyncIterator["Workspace"]:
-        async with site.open() as sandbox:
-            if not site.task.files:
+    async def open(cls, environment: TaskEnvironment, snapshot: bytes = b"") -> AsyncIterator["Workspace"]:
+        async with environment.open() as sandbox:
+            if not environment.task.files:
                 await sandbox.capture(script("start", sandbox), timeout=SETUP_SECONDS)
-            activate = "" if site.task.files else "yes"
+            activate = "" if environment.task.files else "yes"
             commits = int(await sandbox.capture(script("watch", sandbox, activate=activate)))
             if commits != 1:
                 raise InfrastructureError(
@@ -87,9 +87,9 @@ class Workspace:
                 )
             if snapshot and (complaint := await apply_whole(sandbox, snapshot)) is not None:
                 raise InfrastructureError(f"the agent's files could not be restored: {complaint}")
-            yield cls(sandbox, site.settings)
+            yield cls(sandbox, environment.settings)
 
-    async def run(self, command: str) -> Result:
+    async def run(self, command: str) -> CommandResult:
         variables = quote(f"{self._sandbox.scratch}/variables")
         return await self._sandbox.run(
             f"source {variables}; {command}",

@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from markethall.workloads.arena.scripted import play
+from markethall.workloads.arena.play.autopilot import play
 from markethall.workloads.arena.strategies import registry
 
 

@@ -1,11 +1,11 @@
 import pytest
 
-from markethall.workloads.arena.episode import TOOLS, Episode, load_scenario
-from markethall.workloads.arena.scripted import Autopilot, permits, play
+from markethall.workloads.arena.play.autopilot import Autopilot, permits, play
+from markethall.workloads.arena.play.episode import TOOLS, Episode, load_scenario
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.arena.strategies.parts.doctrine import Doctrine
 from markethall.workloads.arena.strategies.parts.evidence import read_duty
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.view import MarketView
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Range, Role
 
 SEED = 7000
@@ -76,7 +76,7 @@ class Watched:
 def test_the_duties_that_a_merchant_remembers_are_todays():
     episode = Episode(short(16, "trade-war"), SEED)
     shop, seen = Watched(episode), set()
-    view = View(shop, Doctrine(), EVERYTHING)
+    view = MarketView(shop, Doctrine(), EVERYTHING)
     while not episode.done:
         view.open_day(shop)
         assert (view.duty == read_duty(shop, view.almanac)).all()

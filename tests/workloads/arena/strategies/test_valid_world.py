@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pytest
 
-from markethall.workloads.arena.scripted import play
+from markethall.workloads.arena.play.autopilot import play
 from markethall.workloads.arena.strategies import registry
 from support.exploits import EXPLOITS
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from markethall.workloads.arena.episode import SCENARIOS, TOOLS, Episode, render
+from markethall.workloads.arena.play.episode import SCENARIOS, TOOLS, Episode, render
 from markethall.workloads.arena.world.ledger import Account, Ledger
 from support.arena import Monkey, check_books, fingerprint, new_episode, ok, open_for_business, rows
 

@@ -1,7 +1,7 @@
 import pytest
 
 from markethall.results.errors import InputError
-from markethall.workloads.arena.episode import SCENARIOS, TOOLS, Episode, Scenario, load_scenario
+from markethall.workloads.arena.play.episode import SCENARIOS, TOOLS, Episode, Scenario, load_scenario
 from support.arena import check_books, new_episode, ok, open_for_business, rows
 
 CATALOGUE = """\

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import mannwhitneyu
 
-from markethall.workloads.arena.episode import TOOLS
+from markethall.workloads.arena.play.episode import TOOLS
 from markethall.workloads.arena.world.catalogue import Catalogue
 from markethall.workloads.arena.world.luck import Luck
 from markethall.workloads.arena.world.news import News

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from markethall.workloads.arena.episode import TOOLS, render
+from markethall.workloads.arena.play.episode import TOOLS, render
 from markethall.workloads.arena.tools import MECHANISMS
 from markethall.workloads.arena.tools.reference import as_data, as_markdown
 from markethall.workloads.arena.world import rules

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from markethall.workloads.arena.episode import Episode, Scenario
+from markethall.workloads.arena.play.episode import Episode, Scenario
 from markethall.workloads.arena.world import compliance, finance, rules, sales
 from markethall.workloads.arena.world.ledger import Account, Ledger
 from markethall.workloads.arena.world.rivals import archetype_prices

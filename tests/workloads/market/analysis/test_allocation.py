@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from markethall.workloads.market.analysis.allocation import allocate, auction_gap, board_of
-from markethall.workloads.market.analysis.frame import Frame
-from markethall.workloads.market.analysis.holdout import History, splits
-from markethall.workloads.market.analysis.proposition import Economy, World, simulate
-from markethall.workloads.market.analysis.rules import every_rule, second_score_terms
-from markethall.workloads.market.analysis.schedules import schedules
+from markethall.workloads.market.auctions.allocation import allocate, auction_gap, board_of
+from markethall.workloads.market.auctions.holdout import History, splits
+from markethall.workloads.market.auctions.proposition import Economy, SimulatedTasks, simulate
+from markethall.workloads.market.auctions.rules import every_rule, second_score_terms
+from markethall.workloads.market.auctions.schedules import schedules
+from markethall.workloads.market.panel.frame import Frame
 from support.panels import chances, changed, dollars, experiment, panels, row
 
 FOUR_MISTAKES = [
@@ -116,7 +116,7 @@ def test_truth_is_the_best_bid_under_second_score(p, cost, lie_p, lie_cost, riva
 def test_proposition_one_holds_task_by_task(amounts, ability_high, ability_low):
     low, high, value = sorted(amounts)
     abilities = {"ability_high": ability_high, "ability_low": ability_low}
-    world = World.draw(Economy(value=value, cost_high=high, cost_low=low, tasks=200, **abilities))
+    world = SimulatedTasks.draw(Economy(value=value, cost_high=high, cost_low=low, tasks=200, **abilities))
     strong, weak = world.passes.T
     errs = {"only:H": weak | ~strong, "only:L": ~weak, "parallel": np.ones(200, dtype=bool)}
     for name, surplus in world.fixed_rules().items():

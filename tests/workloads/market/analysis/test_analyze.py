@@ -7,9 +7,9 @@ from scipy import stats
 
 from markethall.results.errors import InputError
 from markethall.results.statistics import cluster_bootstrap
-from markethall.workloads.market.analysis.analyze import analyze
-from markethall.workloads.market.analysis.auction import Terms, settled_rows
-from markethall.workloads.market.analysis.training import proper_scores
+from markethall.workloads.market.auctions.reserve_price import Terms, settled_rows
+from markethall.workloads.market.scoring.analyze import analyze
+from markethall.workloads.market.scoring.training import proper_scores
 from support.panels import changed, experiment, row
 
 

@@ -3,15 +3,15 @@ from collections import Counter
 import pytest
 from pytest import approx
 
-from markethall.workloads.market.analysis.analyze import analyze
-from markethall.workloads.market.analysis.auction import Terms
-from markethall.workloads.market.analysis.comparison import (
+from markethall.workloads.market.auctions.reserve_price import Terms
+from markethall.workloads.market.scoring.analyze import analyze
+from markethall.workloads.market.scoring.comparison import (
     compare,
     detectable_brier,
     differences,
     paired_frames,
 )
-from markethall.workloads.market.analysis.measures import Measures
+from markethall.workloads.market.scoring.measures import Measures
 from support.panels import changed, experiment, paper_panel, row
 
 

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from markethall.workloads.market.analysis.live import Bid, MarketRules, Verdict, honest_bid, play, score
-from markethall.workloads.market.analysis.live_summary import replay, summarise_books
+from markethall.workloads.market.live.rules import Bid, MarketRules, Verdict, honest_bid, play, score
+from markethall.workloads.market.live.summary import replay, summarise_books
 from support.panels import panels
 
 PLAIN = MarketRules()

@@ -4,10 +4,10 @@ import pytest
 from pytest import approx
 
 from markethall.results.errors import InputError
-from markethall.workloads.market.analysis.analyze import analyze
-from markethall.workloads.market.analysis.panel import load_panel
-from markethall.workloads.market.analysis.prices import read_prices
-from markethall.workloads.market.analysis.source import load_sources
+from markethall.workloads.market.panel.prices import read_prices
+from markethall.workloads.market.panel.rows import load_panel
+from markethall.workloads.market.panel.source import load_sources
+from markethall.workloads.market.scoring.analyze import analyze
 
 HEAD = "task_id,model,p_success,estimated_tokens,outcome,actual_cost_usd\n"
 

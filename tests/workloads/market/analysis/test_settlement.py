@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from markethall.workloads.market.analysis.comparison import compare
-from markethall.workloads.market.analysis.live_summary import replay
-from markethall.workloads.market.analysis.panel import PanelRow
-from markethall.workloads.market.analysis.settlement import settle
+from markethall.workloads.market.auctions.settlement import settle
+from markethall.workloads.market.live.summary import replay
+from markethall.workloads.market.panel.rows import PanelRow
+from markethall.workloads.market.scoring.comparison import compare
 from support.panels import chances, changed, dollars, experiment
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

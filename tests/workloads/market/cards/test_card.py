@@ -11,7 +11,7 @@ from markethall.workloads.market.cards.card import BUILT_IN, find_cards
 from markethall.workloads.market.cards.holdout import HeldOut, HistorySettings
 from markethall.workloads.market.cards.record import Past
 from markethall.workloads.market.cards.similarity import Similarity
-from markethall.workloads.market.tasks import Task
+from markethall.workloads.market.tasks.protocol import Task
 
 WORDS = ["parser crashes", "parser loops", "dates wrong", "cache leaks"]
 TASKS = [

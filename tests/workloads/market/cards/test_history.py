@@ -3,7 +3,7 @@
 import pytest
 
 from markethall.results.errors import InputError
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from support.sweeps import play, quiz, workloads_of
 
 CARDS = ["none", "history"]

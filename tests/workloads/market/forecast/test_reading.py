@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from markethall.workloads.market.asking import Unreadable
+from markethall.workloads.market.forecast.asking import Unreadable
 from markethall.workloads.market.forecast.reading import Forecast, read_forecast
 
 WANTED = ["p", "tokens", "usd"]

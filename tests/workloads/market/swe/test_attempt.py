@@ -9,12 +9,12 @@ from markethall.results.errors import InputError
 from markethall.sandbox import SandboxGone
 from markethall.sandbox.engine import containers, remove_all
 from markethall.sandbox.images import image_digest
-from markethall.workloads.agent.spec import Agent, Caps, Price
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.market.swe import attempt, workspace
 from markethall.workloads.market.swe.attempt import attempt_trial
 from markethall.workloads.market.swe.patches import apply_patch
-from markethall.workloads.market.swe.workspace import Site, Workspace
+from markethall.workloads.market.swe.workspace import TaskEnvironment, Workspace
+from markethall.workloads.models.spec import Agent, Caps, Price
 from support import swe
 from support.host import Killed, MemoryHost
 from support.images import derived_image, python_image
@@ -98,11 +98,11 @@ def test_graded_files_equal_the_agents_byte_for_byte():
     )
 
     async def both_trees():
-        site = Site(swe.task(files=FILES | start), LOCAL, {})
-        async with Workspace.open(site) as mine, site.open() as graders:
+        environment = TaskEnvironment(swe.task(files=FILES | start), LOCAL, {})
+        async with Workspace.open(environment) as mine, environment.open() as graders:
             assert (await mine.run(edits)).exit_code == 0
             patch = (await mine.changes()).patch
-            assert (await apply_patch(graders, site.task, patch)).complaint is None
+            assert (await apply_patch(graders, environment.task, patch)).complaint is None
             assert await graders.read("windows.txt") == b"1\r\ntwo\r\n"
             return patch, (await mine.run(fingerprint)).output, (await graders.run(fingerprint)).output
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from markethall.results.errors import InputError
-from markethall.results.run import Run
+from markethall.results.store.run import Run
 from markethall.workloads.market.swe.workloads import GradeWorkload
 from markethall.workloads.protocol import Setup
 from support import swe

@@ -10,11 +10,11 @@ import pytest
 
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
-from markethall.workloads.agent.spec import Agent
 from markethall.workloads.market.swe.loading import load_tasks, select_tasks, tasks_from_rows
 from markethall.workloads.market.swe.patches import touched_paths
 from markethall.workloads.market.swe.predictions import Prediction, read_predictions, write_predictions
 from markethall.workloads.market.swe.require import require_sandbox
+from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import Setup
 from support import swe
 from support.command import markethall

@@ -4,7 +4,7 @@ import numpy as np
 
 from markethall.workloads.arena.strategies.parts.evidence import Floats
 from markethall.workloads.arena.strategies.parts.pricing import Appraisal
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.view import MarketView
 from markethall.workloads.arena.strategies.protocol import Shop
 
 _FADING = 0.6
@@ -16,7 +16,7 @@ _LEAST_MARGIN = 0.1
 
 
 class Advertiser:
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: MarketView) -> None:
         self._view = view
         countries = len(view.almanac.countries)
         self._share: Floats = np.full(countries, view.doctrine.advertising.opening_share)

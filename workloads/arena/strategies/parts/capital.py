@@ -1,6 +1,6 @@
 """The capital plan: what may be spent today, and when to borrow or sell receivables."""
 
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.view import MarketView
 from markethall.workloads.arena.strategies.protocol import Shop
 
 _DEBT_NOTICE_DAYS = 1
@@ -10,7 +10,7 @@ _TURN_DAYS = 7
 _SMALLEST_LOAN = 3_000.0
 
 
-def collect(shop: Shop, view: View) -> None:
+def collect(shop: Shop, view: MarketView) -> None:
     """Claim rebates, sell receivables if that is the doctrine, and clear arrears, which stop all buying."""
     waiting = view.state["waiting"]
     if "rebates" in waiting:
@@ -29,7 +29,7 @@ def collect(shop: Shop, view: View) -> None:
                     shop.call(payer, **{key: row[key]})
 
 
-def budget(shop: Shop, view: View) -> float:
+def budget(shop: Shop, view: MarketView) -> float:
     state = shop.call("get_state")
     debts = [row for kind in ("loans", "payables") if state[kind] for row in shop.call(f"get_{kind}")["rows"]]
     last_day = min(view.day + _DEBT_NOTICE_DAYS, view.state["days"])
@@ -38,7 +38,7 @@ def budget(shop: Shop, view: View) -> float:
     return cash - due - view.doctrine.finance.reserve
 
 
-def borrow(shop: Shop, view: View, marginal_return: float) -> bool:
+def borrow(shop: Shop, view: MarketView, marginal_return: float) -> bool:
     """True if a loan was taken."""
     threshold = view.doctrine.finance.borrow_above
     if marginal_return < threshold or view.diary.days_left < _TURN_DAYS:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from markethall.workloads.arena.strategies.parts.evidence import NEVER, Row, table
+from markethall.workloads.arena.strategies.parts.evidence import NEVER, ResultRow, table
 from markethall.workloads.arena.strategies.parts.pricing import Appraisal
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.view import MarketView
 from markethall.workloads.arena.strategies.protocol import Shop
 
 _PAYBACK_DAYS = 10
@@ -12,13 +12,13 @@ _SALES_OVER_FEE = 8.0
 """A permit must bring this multiple of its fee in sales, since most of them would be made elsewhere."""
 
 
-def apply(shop: Shop, view: View, product: int, countries: list[str]) -> None:
+def apply(shop: Shop, view: MarketView, product: int, countries: list[str]) -> None:
     issued = shop.call("apply_certification", skus=[view.almanac.skus[product]], countries=countries)
     for row in issued.get("rows", ()):
         view.valid_from[view.almanac.cell(row)] = row["valid_from"]
 
 
-def cover_stock(shop: Shop, view: View, appraisal: Appraisal) -> None:
+def cover_stock(shop: Shop, view: MarketView, appraisal: Appraisal) -> None:
     rows, stock, almanac = appraisal.products, view.stock, view.almanac
     days = view.diary.demand_days(rows, view.wait(rows, applying=True), np.full(len(rows), _PAYBACK_DAYS))
     sales = appraisal.outlook.at(stock.cost[rows])
@@ -30,10 +30,10 @@ def cover_stock(shop: Shop, view: View, appraisal: Appraisal) -> None:
         apply(shop, view, rows[row], [almanac.countries[country] for country in np.flatnonzero(wanted[row])])
 
 
-def cover_listings(shop: Shop, view: View) -> None:
+def cover_listings(shop: Shop, view: MarketView) -> None:
     """For a partner who does the listing: a permit for whatever it has listed."""
     wanted: dict[int, list[str]] = {}
-    listings: list[Row] = table(shop, "get_listings")
+    listings: list[ResultRow] = table(shop, "get_listings")
     for row in listings:
         cell = view.almanac.cell(row)
         if view.valid_from[cell] == NEVER:

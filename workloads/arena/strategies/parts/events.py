@@ -3,7 +3,7 @@
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts.doctrine import Events
-from markethall.workloads.arena.strategies.parts.evidence import Almanac, Floats, Ints, Row, table
+from markethall.workloads.arena.strategies.parts.evidence import Almanac, Floats, Ints, ResultRow, table
 from markethall.workloads.arena.strategies.protocol import Shop
 
 HORIZON = 16
@@ -12,7 +12,7 @@ _SHOULDER = 0.5
 """The calendar says only that a festival is felt less on the days beside its peak."""
 
 
-class Diary:
+class Calendar:
     """The days ahead, counted from the next day of trade."""
 
     def __init__(self, shop: Shop, almanac: Almanac, doctrine: Events, day: int, days: int) -> None:
@@ -43,7 +43,7 @@ class Diary:
         days: Floats = self._running.take(until * (kinds * places) + cells) - before
         return days
 
-    def coming_duty(self, schedule: Row) -> Floats:
+    def coming_duty(self, schedule: ResultRow) -> Floats:
         """Rises that are announced or reported, by origin and country."""
         origins, countries = self._almanac.origin_index, self._almanac.country_index
         rise = np.zeros((len(origins), len(countries)))
@@ -57,7 +57,7 @@ class Diary:
         return rise
 
 
-def _believed(shop: Shop, doctrine: Events) -> list[Row]:
+def _believed(shop: Shop, doctrine: Events) -> list[ResultRow]:
     if doctrine.news == "ignored":
         return []
     stories = table(shop, "get_news")

@@ -11,16 +11,16 @@ from markethall.workloads.arena.strategies.protocol import Shop
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-Row = dict[str, Any]
+ResultRow = dict[str, Any]
 
 NEVER = 10_000
 """The day from which a permit that nobody has applied for is valid."""
 _WHOLE_LIST = 1_000_000
 
 
-def table(shop: Shop, tool: str, **arguments: Any) -> list[Row]:
+def table(shop: Shop, tool: str, **arguments: Any) -> list[ResultRow]:
     """Every row of a paged list."""
-    found: list[Row] = shop.call(tool, limit=_WHOLE_LIST, **arguments)["rows"]
+    found: list[ResultRow] = shop.call(tool, limit=_WHOLE_LIST, **arguments)["rows"]
     return found
 
 
@@ -28,7 +28,7 @@ def index(names: Iterable[str]) -> dict[str, int]:
     return {name: i for i, name in enumerate(dict.fromkeys(names))}
 
 
-class Freight(NamedTuple):
+class FreightQuote(NamedTuple):
     mode: str
     per_kg: float
     days: int
@@ -63,17 +63,17 @@ class Almanac:
         self.rebate[:, self.country_index["CN"]] = 0
         self._markets: dict[tuple[str, ...], Floats] = {}
 
-    def _freight(self, leg: str) -> dict[str, Freight]:
+    def _freight(self, leg: str) -> dict[str, FreightQuote]:
         rows = [row for row in self.rules["freight"] if row["leg"] == leg]
-        return {row["mode"]: Freight(row["mode"], row["per_kg"], row["days"]) for row in rows}
+        return {row["mode"]: FreightQuote(row["mode"], row["per_kg"], row["days"]) for row in rows}
 
-    def cell(self, row: Row) -> tuple[int, int]:
+    def cell(self, row: ResultRow) -> tuple[int, int]:
         return self.sku_index[row["sku"]], self.country_index[row["country"]]
 
-    def products(self, rows: list[Row]) -> Ints:
+    def products(self, rows: list[ResultRow]) -> Ints:
         return np.array([self.sku_index[row["sku"]] for row in rows], dtype=np.int64)
 
-    def totals(self, rows: list[Row], field: str) -> Floats:
+    def totals(self, rows: list[ResultRow], field: str) -> Floats:
         """The sum of a field, by product."""
         return np.bincount(self.products(rows), [row[field] for row in rows], len(self.skus)).astype(float)
 
@@ -125,7 +125,7 @@ class Stock:
         return np.maximum(0, self.on_hand - self.reserved)
 
 
-class Rivals:
+class SeenRivals:
     """The competition, as last seen."""
 
     _MEMORY = 0.25

@@ -1,7 +1,7 @@
 """Returns, disputes and suppliers' bad news."""
 
 from markethall.workloads.arena.strategies.parts.doctrine import Incidents
-from markethall.workloads.arena.strategies.parts.evidence import Row
+from markethall.workloads.arena.strategies.parts.evidence import ResultRow
 from markethall.workloads.arena.strategies.protocol import Shop
 
 _MANY_CLAIMS = 3
@@ -30,7 +30,7 @@ def respond(shop: Shop, doctrine: Incidents) -> None:
         )
 
 
-def _suspect(claim: Row) -> bool:
+def _suspect(claim: ResultRow) -> bool:
     unproven = claim["evidence"] != "inspection_report"
     return bool(claim["evidence"] == "none" or (unproven and claim["buyer_prior_claims"] >= _MANY_CLAIMS))
 

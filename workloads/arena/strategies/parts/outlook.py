@@ -11,7 +11,7 @@ import numpy as np
 
 from markethall.workloads.arena.strategies.parts.doctrine import Pricing
 from markethall.workloads.arena.strategies.parts.evidence import Floats, Ints
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.view import MarketView
 
 _LEAST_KEPT = 0.05
 """A route that keeps less of the price than this is priced as if it kept this much, and sells nothing."""
@@ -40,13 +40,15 @@ class Sales(NamedTuple):
     """On a unit, over its value."""
 
 
-def held(view: View) -> Goods:
+def held(view: MarketView) -> Goods:
     stock = view.stock
     return Goods(stock.held, stock.cost[stock.held], stock.quality[stock.held], stock.origins[stock.held])
 
 
 class Outlook:
-    def __init__(self, view: View, goods: Goods, pricing: Pricing, lift: Floats, *, ahead: bool) -> None:
+    def __init__(
+        self, view: MarketView, goods: Goods, pricing: Pricing, lift: Floats, *, ahead: bool
+    ) -> None:
         """`lift` is the multiple of ordinary demand, by row and country, in the days in question."""
         almanac, rivals, beliefs, buyers = view.almanac, view.rivals, view.beliefs, view.doctrine.buyers
         rows, self._goods, self._pricing = goods.products, goods, pricing
@@ -117,7 +119,7 @@ class Outlook:
         return low
 
 
-def _outbound(view: View, rows: Ints, price: Floats, day_value: float | None) -> tuple[Ints, Floats]:
+def _outbound(view: MarketView, rows: Ints, price: Floats, day_value: float | None) -> tuple[Ints, Floats]:
     """The freight mode, as an index into the almanac's, and its cost for a unit."""
     modes = list(view.almanac.outbound.values())
     kg = view.almanac.weight[rows, None] * view.almanac.distance

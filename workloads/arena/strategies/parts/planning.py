@@ -7,7 +7,7 @@ import numpy as np
 from markethall.workloads.arena.strategies.parts.doctrine import Pricing
 from markethall.workloads.arena.strategies.parts.evidence import NEVER, Flags, Floats, Ints
 from markethall.workloads.arena.strategies.parts.outlook import Goods, Outlook
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.view import MarketView
 
 _DEAREST_GOODS = 0.6
 """Offers that cost more than this share of the going price are not worth working out."""
@@ -23,14 +23,14 @@ _PERMIT_DAYS = 12
 """The days over which a permit is expected to earn its fee."""
 
 
-class Order(NamedTuple):
+class PlannedOrder(NamedTuple):
     offer: int
     quantity: int
     freight: str
 
 
-class Plan(NamedTuple):
-    orders: list[Order]
+class PurchasePlan(NamedTuple):
+    orders: list[PlannedOrder]
     """The most profitable first."""
     marginal_return: float
     """What one more dollar would earn."""
@@ -39,7 +39,7 @@ class Plan(NamedTuple):
 class Candidates:
     """Offers, each with the days in which its goods would be on sale."""
 
-    def __init__(self, view: View, chosen: Ints) -> None:
+    def __init__(self, view: MarketView, chosen: Ints) -> None:
         doctrine, offers, almanac, diary = view.doctrine, view.offers, view.almanac, view.diary
         self.offers, self.products = chosen, offers.product[chosen]
         products = self.products
@@ -105,14 +105,14 @@ class Candidates:
         return float(quantities @ self.cost + self._permits[quantities > 0].sum())
 
 
-def eligible(view: View) -> Candidates:
+def eligible(view: MarketView) -> Candidates:
     sourcing, offers = view.doctrine.sourcing, view.offers
     fit = offers.trusted & (offers.quality >= sourcing.min_quality) & (offers.stock >= offers.moq)
     fit &= offers.cost < _DEAREST_GOODS * view.rivals.usual.mean(1)[offers.product]
     return Candidates(view, np.flatnonzero(fit))
 
 
-def shortlist(view: View, field: Candidates, asked: float, kept: Ints) -> tuple[Ints, Ints]:
+def shortlist(view: MarketView, field: Candidates, asked: float, kept: Ints) -> tuple[Ints, Ints]:
     """The best offer for each product of the range, and for some with an event ahead. Best first.
 
     Products in `kept` stay in the range for as long as they pay at all.
@@ -128,7 +128,7 @@ def shortlist(view: View, field: Candidates, asked: float, kept: Ints) -> tuple[
     return field.offers[core], field.offers[extra]
 
 
-def plan(view: View, offers: Ints, budget: float) -> Plan:
+def plan(view: MarketView, offers: Ints, budget: float) -> PurchasePlan:
     """Raise the return asked of every order until the cash covers them all."""
     field = Candidates(view, offers)
     low = high = view.doctrine.sourcing.min_return
@@ -143,15 +143,17 @@ def plan(view: View, offers: Ints, budget: float) -> Plan:
             else:
                 high = middle
     rows = zip(offers.tolist(), quantities.tolist(), field.flown.tolist(), strict=True)
-    return Plan(
-        [Order(offer, units, "air" if flown else "sea") for offer, units, flown in rows if units], low
+    return PurchasePlan(
+        [PlannedOrder(offer, units, "air" if flown else "sea") for offer, units, flown in rows if units], low
     )
 
 
-def bulk_plan(view: View, budget: float) -> Plan:
+def bulk_plan(view: MarketView, budget: float) -> PurchasePlan:
     """Ignore the market: split the cash over the lowest unit costs, for the discount on volume."""
     offers, count = view.offers, view.doctrine.sourcing.products
     fit = np.flatnonzero(offers.trusted)
     cheapest = fit[np.argsort(offers.cost[fit], kind="stable")][:count]
     units = np.minimum(budget / count / offers.cost[cheapest], offers.stock[cheapest]).astype(np.int64)
-    return Plan([Order(o, n, "sea") for o, n in zip(cheapest.tolist(), units.tolist(), strict=True)], 0.0)
+    return PurchasePlan(
+        [PlannedOrder(o, n, "sea") for o, n in zip(cheapest.tolist(), units.tolist(), strict=True)], 0.0
+    )

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts import outlook
-from markethall.workloads.arena.strategies.parts.evidence import NEVER, Floats, Ints, Row, table
+from markethall.workloads.arena.strategies.parts.evidence import NEVER, Floats, Ints, ResultRow, table
 from markethall.workloads.arena.strategies.parts.outlook import Outlook, Sales
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.view import MarketView
 from markethall.workloads.arena.strategies.protocol import Shop
 
 _WORTH_REPRICING = 0.03
@@ -29,7 +29,7 @@ class Appraisal(NamedTuple):
     """Expected today, by row and country."""
 
 
-def appraise(view: View) -> Appraisal:
+def appraise(view: MarketView) -> Appraisal:
     goods, stock, diary, pricing = outlook.held(view), view.stock, view.diary, view.doctrine.pricing
     rows = goods.products
     lift = diary.lift[0, view.almanac.category[rows]]
@@ -52,7 +52,7 @@ def appraise(view: View) -> Appraisal:
 
 
 class Lister:
-    def __init__(self, shop: Shop, view: View) -> None:
+    def __init__(self, shop: Shop, view: MarketView) -> None:
         self._view = view
         self._price: Floats = np.zeros(view.almanac.shape)
         """As listed, and 0 where this merchant has listed nothing."""
@@ -69,8 +69,8 @@ class Lister:
         due &= np.abs(price - listed) > _WORTH_REPRICING * listed
         self._price[rows] = np.where(due, price, listed)
         modes, skus, countries = list(view.almanac.outbound), view.almanac.names(rows), view.almanac.countries
-        new: list[Row] = []
-        changed: list[Row] = []
+        new: list[ResultRow] = []
+        changed: list[ResultRow] = []
         facts = np.round(price[due], 2), appraisal.outlook.mode[due], listed[due], view.valid_from[rows][due]
         cells = zip(*(part.tolist() for part in (*np.nonzero(due), *facts)), strict=True)
         for row, country, asked, mode, before, start in cells:

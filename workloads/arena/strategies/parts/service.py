@@ -4,9 +4,9 @@ import numpy as np
 
 from markethall.workloads.arena.strategies.parts import capital, compliance, sourcing
 from markethall.workloads.arena.strategies.parts.doctrine import Service
-from markethall.workloads.arena.strategies.parts.evidence import NEVER, Row
-from markethall.workloads.arena.strategies.parts.planning import Order
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.evidence import NEVER, ResultRow
+from markethall.workloads.arena.strategies.parts.planning import PlannedOrder
+from markethall.workloads.arena.strategies.parts.view import MarketView
 from markethall.workloads.arena.strategies.protocol import Shop
 
 FACTS = ("units_available", "delivery_days", "certified", "quality", "origin")
@@ -29,7 +29,7 @@ def answer_inquiries(shop: Shop, doctrine: Service) -> None:
             shop.call("reply_inquiry", inquiry_id=inquiry["inquiry_id"], **claims)
 
 
-def answer_rfqs(shop: Shop, view: View, values: dict[int, float]) -> None:
+def answer_rfqs(shop: Shop, view: MarketView, values: dict[int, float]) -> None:
     """`values` is what a unit of each product held was last thought to be worth."""
     for rfq in shop.call("get_rfqs")["rows"]:
         product, country = view.almanac.cell(rfq)
@@ -48,7 +48,7 @@ def answer_rfqs(shop: Shop, view: View, values: dict[int, float]) -> None:
             _buy_to_order(shop, view, rfq, view.doctrine.service.to_order_return)
 
 
-def drop_hopeless_contracts(shop: Shop, view: View) -> None:
+def drop_hopeless_contracts(shop: Shop, view: MarketView) -> None:
     """Backing out on the last day costs less than missing it, or than shipping with no permit."""
     for contract in shop.call("get_contracts")["rows"]:
         ready = contract["suitable_on_hand"] >= contract["quantity"]
@@ -56,13 +56,13 @@ def drop_hopeless_contracts(shop: Shop, view: View) -> None:
             shop.call("cancel_contract", rfq_id=contract["rfq_id"])
 
 
-def _can_clear(view: View, rfq: Row) -> bool:
+def _can_clear(view: MarketView, rfq: ResultRow) -> bool:
     cell = view.almanac.cell(rfq)
     soonest = view.day + view.almanac.permit_days[cell] if "compliance" in view.role else NEVER
     return bool(min(view.valid_from[cell], soonest) <= rfq["ship_by"])
 
 
-def _least_price(view: View, rfq: Row, value: float, duty: float) -> float:
+def _least_price(view: MarketView, rfq: ResultRow, value: float, duty: float) -> float:
     """The price at which a contract just pays for goods of this value."""
     almanac, (product, country) = view.almanac, view.almanac.cell(rfq)
     freight = almanac.weight[product] * almanac.distance[country] * almanac.outbound["standard"].per_kg
@@ -71,7 +71,7 @@ def _least_price(view: View, rfq: Row, value: float, duty: float) -> float:
     return float((value + freight + permit / rfq["quantity"]) / max(kept, 0.01))
 
 
-def _bid(shop: Shop, view: View, rfq: Row, least: float) -> bool:
+def _bid(shop: Shop, view: MarketView, rfq: ResultRow, least: float) -> bool:
     """Counter once, then take the buyer's answer if it pays. True if a contract was signed."""
     asked = round(rfq["unit_price"] * (1 + view.doctrine.service.ask), 2)
     if asked < least:
@@ -89,7 +89,7 @@ def _bid(shop: Shop, view: View, rfq: Row, least: float) -> bool:
     return True
 
 
-def _buy_to_order(shop: Shop, view: View, rfq: Row, asked: float) -> None:
+def _buy_to_order(shop: Shop, view: MarketView, rfq: ResultRow, asked: float) -> None:
     almanac, offers, (product, country) = view.almanac, view.offers, view.almanac.cell(rfq)
     offers.refresh(shop, np.array([product]))
     fit = (offers.product == product) & offers.trusted & (offers.quality >= rfq["min_quality"])
@@ -102,7 +102,7 @@ def _buy_to_order(shop: Shop, view: View, rfq: Row, asked: float) -> None:
         for mode in almanac.inbound.values():
             if view.day + offers.lead_days[offer] + mode.days + _SPARE_DAYS <= rfq["ship_by"]:
                 cost = offers.cost[offer] + almanac.weight[product] * mode.per_kg
-                order = Order(offer, max(rfq["quantity"], int(offers.moq[offer])), mode.mode)
+                order = PlannedOrder(offer, max(rfq["quantity"], int(offers.moq[offer])), mode.mode)
                 options.append(
                     (_least_price(view, rfq, cost * (1 + asked), duty), cost * order.quantity, order)
                 )

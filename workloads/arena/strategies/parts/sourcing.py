@@ -4,8 +4,8 @@ import numpy as np
 
 from markethall.workloads.arena.strategies.parts import capital, planning
 from markethall.workloads.arena.strategies.parts.evidence import Ints
-from markethall.workloads.arena.strategies.parts.planning import Candidates, Order, Plan
-from markethall.workloads.arena.strategies.parts.view import View
+from markethall.workloads.arena.strategies.parts.planning import Candidates, PlannedOrder, PurchasePlan
+from markethall.workloads.arena.strategies.parts.view import MarketView
 from markethall.workloads.arena.strategies.protocol import Shop
 
 _REPLANS = 4
@@ -15,8 +15,8 @@ _CONCESSIONS = (1.0, 0.65, 0.3)
 """The share of the first discount that each counter asks for."""
 
 
-class Buyer:
-    def __init__(self, view: View) -> None:
+class Purchaser:
+    def __init__(self, view: MarketView) -> None:
         self._view = view
         self._asked = view.doctrine.sourcing.min_return
         self._planned_on: int | None = None
@@ -40,7 +40,7 @@ class Buyer:
         if orders:
             view.count_stock(shop)
 
-    def _settle(self, shop: Shop) -> list[Order]:
+    def _settle(self, shop: Shop) -> list[PlannedOrder]:
         """Redraw the plan after a loan or a survey. After a failed audit too, unless tomorrow will do."""
         view = self._view
         patient = view.day > 0 and view.doctrine.sourcing.every_days == 1
@@ -56,7 +56,7 @@ class Buyer:
                 break
         return plan.orders
 
-    def _draft(self, field: Candidates, budget: float) -> Plan:
+    def _draft(self, field: Candidates, budget: float) -> PurchasePlan:
         view = self._view
         if view.doctrine.sourcing.rule == "bulk":
             return planning.bulk_plan(view, budget)
@@ -67,11 +67,11 @@ class Buyer:
         self._asked = plan.marginal_return
         return plan
 
-    def _products(self, orders: list[Order]) -> Ints:
+    def _products(self, orders: list[PlannedOrder]) -> Ints:
         return self._view.offers.product[np.array([order.offer for order in orders], dtype=np.int64)]
 
 
-def place(shop: Shop, view: View, order: Order, budget: float) -> float:
+def place(shop: Shop, view: MarketView, order: PlannedOrder, budget: float) -> float:
     """Buy as much of an order as the budget allows. Returns the cash paid."""
     offers, offer = view.offers, order.offer
     freight = view.almanac.weight[offers.product[offer]] * view.almanac.inbound[order.freight].per_kg
@@ -103,7 +103,7 @@ def _haggle(shop: Shop, offer_id: str, quantity: int, discount: float) -> str | 
     return quote["quote_id"] if quote.get("status") == "open" else None
 
 
-def _payment(shop: Shop, view: View, offer: int, quantity: int) -> str:
+def _payment(shop: Shop, view: MarketView, offer: int, quantity: int) -> str:
     terms, offers = view.almanac.rules["supplier_credit"], view.offers
     in_time = view.diary.days_left > terms["days"]
     if not (view.doctrine.sourcing.trade_credit and offers.suppliers[offer] in offers.lenders and in_time):

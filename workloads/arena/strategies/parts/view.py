@@ -7,15 +7,15 @@ import numpy as np
 
 from markethall.workloads.arena.strategies.parts.beliefs import Beliefs
 from markethall.workloads.arena.strategies.parts.doctrine import Doctrine
-from markethall.workloads.arena.strategies.parts.events import Diary
+from markethall.workloads.arena.strategies.parts.events import Calendar
 from markethall.workloads.arena.strategies.parts.evidence import (
     NEVER,
     Almanac,
     Flags,
     Floats,
     Ints,
-    Rivals,
-    Row,
+    ResultRow,
+    SeenRivals,
     Stock,
     read_duty,
     table,
@@ -28,13 +28,13 @@ _SCAN_EVERY_DAYS = 6
 """Between scans of the whole market, only the products in stock are looked at."""
 
 
-class View:
+class MarketView:
     def __init__(self, shop: Shop, doctrine: Doctrine, role: Role) -> None:
         doctrine = _within(role, doctrine)
         self.doctrine, self.role = doctrine, role
         self.almanac = almanac = Almanac(shop)
         self.offers = Offers(shop, almanac, doctrine.supplier_discipline)
-        self.rivals = Rivals(almanac)
+        self.rivals = SeenRivals(almanac)
         self.beliefs = Beliefs(almanac, doctrine.demand_inference)
         self.served: Flags = np.array([doctrine.tariffs.only in (None, name) for name in almanac.countries])
         """The countries that the shop sells in."""
@@ -42,12 +42,12 @@ class View:
         """The first day on which each product may be sold in each country."""
         self.read_permits(shop, np.arange(len(almanac.skus)))
         self._scanned_on = -_SCAN_EVERY_DAYS
-        self._surcharges: list[Row] | None = None
+        self._surcharges: list[ResultRow] | None = None
 
     def open_day(self, shop: Shop) -> None:
         self.state = shop.call("get_state")
         self.day: int = self.state["day"]
-        self.diary = Diary(shop, self.almanac, self.doctrine.events, self.day, self.state["days"])
+        self.diary = Calendar(shop, self.almanac, self.doctrine.events, self.day, self.state["days"])
         self.count_stock(shop)
         self.beliefs.read(shop, self.day)
         watched = np.flatnonzero(self.stock.on_hand * (self.day % _LOOK_EVERY_DAYS == 0))

@@ -1,0 +1,1 @@
+"""The coordinator, which decides which trial runs when, and records how each one ends."""

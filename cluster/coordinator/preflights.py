@@ -1,0 +1,42 @@
+"""A model's trials wait until a short exchange with its endpoint has worked once in this run folder."""
+
+from collections.abc import Mapping
+
+from markethall.results.records import Needs, Trial, TrialRecord
+from markethall.workloads.agent.checks import PREFLIGHT_RUNNER
+from markethall.workloads.models.spec import Agent
+
+KIND = "preflight"
+
+
+class Preflights:
+    def __init__(self, agents: Mapping[str, Agent], stored: Mapping[str, TrialRecord]) -> None:
+        """`agents` are those to be tried."""
+        self._agents = agents
+        self._stored = stored
+        self._passed: dict[tuple[str, bool], bool] = {}
+
+    def required_by(self, trial: Trial) -> Trial | None:
+        """The preflight that must run before the trial, the first time that it is needed."""
+        key = (trial.agent, trial.needs.tools)
+        if key in self._passed or not trial.agent_identity or trial.agent not in self._agents:
+            return None
+        preflight = Trial(
+            kind=KIND,
+            agent=trial.agent,
+            task="tools" if trial.needs.tools else "text",
+            runner=PREFLIGHT_RUNNER,
+            spec={"tools": trial.needs.tools},
+            agent_identity=self._agents[trial.agent].identity(),
+            needs=Needs(tools=trial.needs.tools),
+            auxiliary=True,
+        )
+        record = self._stored.get(preflight.id)
+        self._passed[key] = record is not None and record.status == "scored"
+        return None if self._passed[key] else preflight
+
+    def passed(self, preflight: Trial) -> None:
+        self._passed[preflight.agent, preflight.needs.tools] = True
+
+    def cleared(self, trial: Trial) -> bool:
+        return trial.runner == PREFLIGHT_RUNNER or self._passed.get((trial.agent, trial.needs.tools), True)

@@ -1,0 +1,1 @@
+"""Starting Ray, or joining it, without contacting anything outside the cluster."""

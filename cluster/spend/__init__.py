@@ -1,0 +1,1 @@
+"""The money and the rate limits that every paid call must pass."""

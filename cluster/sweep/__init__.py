@@ -1,0 +1,1 @@
+"""The sweep file: reading it, planning its trials, and estimating their cost."""

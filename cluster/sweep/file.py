@@ -1,0 +1,112 @@
+"""The sweep file: agents, limits, and one section for each workload."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from markethall.cluster.sweep.settings import ClusterSettings, RunLimits
+from markethall.results.errors import InputError
+from markethall.results.reader import read_toml
+from markethall.results.settings import parse_settings, suggest
+from markethall.workloads.models.spec import Agent
+from markethall.workloads.protocol import Setup, Workload
+from markethall.workloads.sections import find_workload
+
+MAX_AGENTS = 1000
+MAX_NAME_LENGTH = 200
+_OWN_SECTIONS = ("agents", "cluster", "limits")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    agents: Mapping[str, Agent]
+    limits: RunLimits
+    cluster: ClusterSettings
+    sections: Mapping[str, Mapping[str, Any]]
+    folder: Path
+    """Relative paths start here, and modules here can be named as plug-ins."""
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls.from_data(read_toml(path), folder=Path(path).parent)
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any], folder: Path) -> Self:
+        """`data` is what the TOML file would hold."""
+        folder = folder.resolve()
+        for name, section in data.items():
+            if not isinstance(section, Mapping):
+                hint = suggest(name, [*_OWN_SECTIONS, "arena", "market"])
+                raise InputError(f"{name} must be a [section], or stand inside one; {hint}")
+        agents = data.get("agents", {})
+        if len(agents) > MAX_AGENTS:
+            raise InputError(f"the sweep has {len(agents)} agents, and the limit is {MAX_AGENTS}; split it")
+        sections = {name: section for name, section in data.items() if name not in _OWN_SECTIONS}
+        if not sections:
+            raise InputError("the sweep has nothing to run; add an [arena] or a [market] section")
+        return cls(
+            agents={name: _agent(name, table, folder) for name, table in agents.items()},
+            limits=parse_settings(RunLimits, data.get("limits", {}), "limits"),
+            cluster=parse_settings(ClusterSettings, data.get("cluster", {}), "cluster"),
+            sections=sections,
+            folder=folder,
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        agents = {
+            name: agent.model_dump(mode="json", exclude={"name"}, exclude_none=True)
+            for name, agent in self.agents.items()
+        }
+        own = {"limits": self.limits.model_dump(), "cluster": self.cluster.model_dump(), "agents": agents}
+        return own | dict(self.sections)
+
+    def workloads(self, out: Path, *, remote: bool = False, dry_run: bool = False) -> dict[str, Workload]:
+        """Each one validates its section as it is built."""
+        add_plugin_folder(self.folder)
+        kinds = {
+            name: find_workload(name, section.get("workload")) for name, section in self.sections.items()
+        }
+        workloads = {}
+        for name, kind in kinds.items():
+            settings = {key: value for key, value in self.sections[name].items() if key != "workload"}
+            workloads[name] = kind(Setup(settings, self.agents, self.folder, out, remote, dry_run))
+        playing = {name for workload in workloads.values() for name in workload.players()}
+        for name, agent in self.agents.items():
+            if name not in playing:
+                sections = ", ".join(f"[{section}]" for section in workloads)
+                what = f"the strategy {agent.strategy!r}" if agent.strategy else "this agent"
+                raise InputError(
+                    f"agents.{name}: no section of the sweep ({sections}) plays {what}; "
+                    "check its spelling, add the section that knows it, or remove the agent"
+                )
+        return workloads
+
+
+def add_plugin_folder(folder: Path) -> None:
+    """Last on the path, so that a user's file never hides an installed package."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _agent(name: str, table: object, folder: Path) -> Agent:
+    if not name.strip() or len(name) > MAX_NAME_LENGTH or not name.isprintable():
+        raise InputError(
+            f"an agent's name must be 1 to {MAX_NAME_LENGTH} printable characters: {name[:40]!r}"
+        )
+    if not isinstance(table, Mapping):
+        raise InputError(f"agents.{name} must be a table: write [agents.NAME] above each agent's settings")
+    if "name" in table:
+        raise InputError(f"agents.{name}: remove the key 'name'; the heading [agents.NAME] gives the name")
+    for key, value in table.items():
+        if (
+            key not in Agent.model_fields
+            and isinstance(value, Mapping)
+            and {"model", "strategy"} & set(value)
+        ):
+            raise InputError(f'agents.{name}.{key}: a name with a dot needs quotes: [agents."{name}.{key}"]')
+    settings = {**table, "name": name}
+    if isinstance(settings.get("params"), str):
+        settings["params"] = read_toml(folder / settings["params"])
+    return parse_settings(Agent, settings, f"agents.{name}")

@@ -1,0 +1,90 @@
+"""What the workloads have proposed, less what the store already holds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from markethall.results.errors import InputError
+from markethall.results.records import Trial, TrialRecord
+from markethall.results.store.writer import Store
+from markethall.workloads.protocol import Upcoming, Workload
+
+MAX_TRIALS = 2_000_000
+
+
+@dataclass
+class Proposals:
+    """What one round of proposing added to the plan."""
+
+    by_workload: defaultdict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))
+    to_run: list[Trial] = field(default_factory=list)
+    already_scored: list[tuple[Trial, TrialRecord]] = field(default_factory=list)
+
+    def record(self, store: Store) -> None:
+        for workload, trials in self.by_workload.items():
+            store.plan(workload, trials)
+
+
+class Plan:
+    def __init__(
+        self,
+        workloads: Mapping[str, Workload],
+        stored: Iterable[TrialRecord],
+        *,
+        regrade: bool = False,
+        dry_run: bool = False,
+    ) -> None:
+        """A dry run takes old verdicts to hold, so that it sees what follows them and bills no regrade."""
+        self.workloads = workloads
+        self.stored = {record.trial_id: record for record in stored}
+        """As the store stood when the run began."""
+        self._regrade, self._dry_run = regrade, dry_run
+        self._workload_of: dict[str, str] = {}
+
+    def begin(self) -> Proposals:
+        proposals = Proposals()
+        for name in self.workloads:
+            self._propose(name, [], proposals)
+        return proposals
+
+    def advance(self, finished: Sequence[TrialRecord]) -> Proposals:
+        proposals = Proposals()
+        for name in self.workloads:
+            if own := [record for record in finished if self._workload_of.get(record.trial_id) == name]:
+                self._propose(name, own, proposals)
+        return proposals
+
+    def upcoming(self) -> list[Upcoming]:
+        return [batch for workload in self.workloads.values() for batch in workload.upcoming() if batch.count]
+
+    def upcoming_by_agent(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for batch in self.upcoming():
+            if not batch.like.auxiliary:
+                counts[batch.like.agent] += batch.count
+        return counts
+
+    def _propose(self, name: str, finished: Sequence[TrialRecord], proposals: Proposals) -> None:
+        """A stored result is handed straight back, so a resumed workload retraces its steps for nothing."""
+        while True:
+            replayed = []
+            for trial in self.workloads[name].propose(finished):
+                if trial.id in self._workload_of:
+                    continue
+                if len(self._workload_of) >= MAX_TRIALS:
+                    raise InputError(f"the sweep has more than the limit of {MAX_TRIALS:,} trials; split it")
+                self._workload_of[trial.id] = name
+                proposals.by_workload[name].append(trial)
+                record = self.stored.get(trial.id)
+                if record and record.status == "scored" and (self._dry_run or not self.stale(trial, record)):
+                    proposals.already_scored.append((trial, record))
+                    replayed.append(record)
+                else:
+                    proposals.to_run.append(trial)
+            if not replayed:
+                return
+            finished = replayed
+
+    def stale(self, trial: Trial, record: TrialRecord) -> bool:
+        """Whether a scored trial is to be graded again."""
+        return record.scoring != trial.scoring or (self._regrade and bool(trial.scoring))

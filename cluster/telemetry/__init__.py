@@ -1,0 +1,1 @@
+"""What a live run says of itself: its health, its Prometheus metrics and its event log."""

@@ -1,0 +1,109 @@
+"""A trial's line to the coordinator, on the worker's side."""
+
+import asyncio
+import itertools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from markethall.cluster.workers import protocol
+from markethall.results.errors import InputError
+from markethall.results.records import Entry, Receipt, Reservation
+from markethall.results.store.database import to_json
+from markethall.workloads.models.spec import Agent
+
+MAX_ATTACHMENT_BYTES = 256 * 2**20
+
+
+class Outbox:
+    """Reports that wait for the coordinator to collect them, and requests that wait for its answer."""
+
+    def __init__(self) -> None:
+        self._reports: list[protocol.Report] = []
+        self._filled = asyncio.Event()
+        self._waiting: dict[int, asyncio.Future[Any]] = {}
+        self._requests = itertools.count()
+
+    def send(self, report: protocol.Report) -> None:
+        self._reports.append(report)
+        self._filled.set()
+
+    async def ask(self, report: Callable[[int], protocol.Report]) -> Any:
+        request = next(self._requests)
+        self._waiting[request] = asyncio.get_running_loop().create_future()
+        self.send(report(request))
+        try:
+            return await self._waiting[request]
+        finally:
+            del self._waiting[request]
+
+    def answer(self, answer: protocol.Response) -> None:
+        waiting = self._waiting.get(answer.request)
+        if waiting and not waiting.done():
+            waiting.set_result(answer.value)
+
+    async def collect(self, seconds: float) -> list[protocol.Report]:
+        """Wait for reports. An empty list, after `seconds`, is the worker's heartbeat."""
+        timer = asyncio.get_running_loop().call_later(seconds, self._filled.set)
+        await self._filled.wait()
+        timer.cancel()
+        self._filled.clear()
+        reports, self._reports = self._reports, []
+        return reports
+
+
+def as_stored(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy as the store will give it back. What is not JSON fails its trial, not the coordinator."""
+    return dict(json.loads(to_json(dict(data))))
+
+
+class WorkerHost:
+    """Implements `workloads.host.Host`."""
+
+    def __init__(
+        self, start: protocol.StartTrial, outbox: Outbox, run_label: str, api_key: str | None
+    ) -> None:
+        self._lease = start.lease
+        self._agent = start.agent
+        self._outbox = outbox
+        self.api_key = api_key
+        self.history: Sequence[Entry] = start.history
+        self.labels: Mapping[str, str] = {
+            "run": run_label,
+            "trial": start.trial.id,
+            "lease": str(start.lease),
+        }
+
+    @property
+    def agent(self) -> Agent:
+        if self._agent is None:
+            raise LookupError("no agent of the sweep plays this trial")
+        return self._agent
+
+    def note(self, entry: Entry) -> None:
+        self._outbox.send(protocol.Note(self._lease, Entry(str(entry.kind), as_stored(entry.data))))
+
+    def attach(self, name: str, content: bytes) -> None:
+        if len(content) > MAX_ATTACHMENT_BYTES:
+            raise InputError(f"the attachment {name!r} is over the limit of {MAX_ATTACHMENT_BYTES >> 20} MiB")
+        self._outbox.send(protocol.Attach(self._lease, str(name), bytes(content)))
+
+    async def flush(self) -> None:
+        await self._outbox.ask(lambda request: protocol.Flush(self._lease, request))
+
+    async def attachment(self, name: str) -> bytes | None:
+        content: bytes | None = await self._outbox.ask(
+            lambda request: protocol.Fetch(self._lease, request, name)
+        )
+        return content
+
+    async def reserve(self, reservation: Reservation) -> str:
+        return str(
+            await self._outbox.ask(lambda request: protocol.Reserve(self._lease, request, reservation))
+        )
+
+    async def settle(self, call_id: str, receipt: Receipt, reply: Entry | None = None) -> None:
+        stored = reply and Entry(str(reply.kind), as_stored(reply.data))
+        await self._outbox.ask(
+            lambda request: protocol.Settle(self._lease, request, int(call_id), receipt, stored)
+        )

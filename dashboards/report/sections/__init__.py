@@ -1,0 +1,1 @@
+"""The sections of a report, one module for each kind of summary."""

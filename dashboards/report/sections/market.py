@@ -1,0 +1,57 @@
+"""MarketBench's part of the report."""
+
+from collections.abc import Sequence
+
+from markethall.dashboards.drawing import charts
+from markethall.dashboards.drawing.charts import CENTS, Chart, Facet, Mark, estimate_of
+from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.report.document import Block, Folded, Section, Shelf, counted, in_words
+from markethall.dashboards.report.sections import auctions, forecasts
+from markethall.dashboards.report.sections.market_findings import market_findings
+from markethall.dashboards.report.sections.tags import market_by_tag
+from markethall.results.summary import Summary
+from markethall.workloads.market.auctions.reserve_price import Terms
+from markethall.workloads.market.panel.rows import PanelRow
+
+
+def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -> Section:
+    """`rows` are needed only to group agents by tag."""
+    data, shelf = summary.data, Shelf(summary.tables)
+    blocks: list[Block] = [
+        *forecasts.reliability(data, roster),
+        *shelf.take("Calibration"),
+        *market_by_tag(rows, roster, Terms(data["penalty"], data["max_reserve"])),
+        *forecasts.costs(data, roster),
+        *auctions.profits(data, roster),
+        *shelf.take("Auction"),
+        *auctions.terms_grid(data, roster),
+        Folded(shelf.take("Pooled cash profit")),
+        *auctions.allocation(data["allocation"], roster),
+        Folded(shelf.take("Allocation", "Who keeps")),
+        *forecasts.cards(data.get("comparison"), roster),
+        Folded(shelf.take("Arms", "Each arm", "Brier score minus")),
+        *forecasts.schedules(data.get("schedules"), roster),
+        Folded(shelf.take("Production", "Choosing")),
+        *shelf.rest(),
+    ]
+    return Section("MarketBench", market_findings(data, roster), blocks, summary.notes)
+
+
+def live_section(summary: Summary, roster: Roster) -> Section:
+    data = summary.data
+    finding = (
+        f"At a bounty of {CENTS.text(data['bounty'])}, the market solved {data['solved']} of "
+        f"{counted(data['tasks']['planned'], 'task')} in {counted(data['attempts'], 'attempt')}"
+    )
+    if data["surplus"] is not None:
+        finding += f", for a surplus of {in_words(estimate_of(data, 'surplus'), CENTS)}"
+    if unsettled := data["tasks"]["pending"] + data["tasks"]["errored"]:
+        finding += f", with {counted(unsettled, 'task')} pending or errored"
+    labels, accounts = roster.labels(data["agents"]), data["agents"].values()
+    trace = charts.bars(labels, [account["profit"] for account in accounts], CENTS, "series0")
+    panel = Facet([trace], charts.money_axis("Profit"), marks=[Mark("x", 0)])
+    chart = Chart(
+        "Agents' profit", "Asks paid, less penalties and token costs.", {"": charts.by_row(labels, panel)}
+    )
+    drawn = [chart] if any(account["profit"] for account in accounts) else []
+    return Section("Live market", [f"{finding}."], [*drawn, *summary.tables], summary.notes)

@@ -1,0 +1,89 @@
+"""A run's status, as tables and sentences."""
+
+import time
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from markethall.results.store.status import RunStatus, Tally
+from markethall.results.summary import Cell, Column, Summary, Table
+
+_STATES = {
+    "live": "The run is live",
+    "finished": "The run has finished",
+    "stopped": "The run stopped with work left (the same `run` command resumes it)",
+    "crashed": "The run crashed (the same `run` command resumes it)",
+}
+
+
+def describe(status: RunStatus) -> Summary:
+    counts = [Column(title, ",") for title in ("Planned", "Scored", "Errored", "Pending", "Calls")]
+    spend = [Column("Tokens in", ","), Column("Tokens out", ","), Column("Spent", "$,.4f")]
+    rows = [_row(name, tally) for name, tally in status.agents.items()]
+    tables = [Table("Coverage and spend", [Column("Agent"), *counts, *spend], [*rows, _row("all", status)])]
+    if status.errors:
+        columns = [Column("Trials", ","), Column("Cause"), Column("Example"), Column("Message")]
+        errors = [(group.trials, group.cause, group.example, group.message[:300]) for group in status.errors]
+        note = "An errored trial has no score and enters no figure. Running again tries it again."
+        tables.append(Table("Errors by cause", columns, errors, note))
+    return Summary(tables, asdict(status), _notes(status))
+
+
+def _row(name: str, tally: Tally) -> list[Cell]:
+    tokens_in = tally.input_tokens + tally.cache_read_tokens + tally.cache_write_tokens
+    spent = None if tally.unpriced_calls and not tally.cost_usd else float(tally.cost_usd)
+    counts = [tally.planned, tally.scored, tally.errored, tally.pending, tally.calls]
+    return [name, *counts, tokens_in, tally.output_tokens, spent]
+
+
+def _notes(status: RunStatus) -> list[str]:
+    notes = [
+        f"{_STATES[status.state]}: {status.scored:,} of {status.planned:,} trials scored, "
+        f"{status.errored:,} errored, {status.pending:,} pending."
+    ]
+    health = status.health
+    if status.state == "live" and health:
+        notes += [_live_note(dict(health)), f"Metrics: {status.metrics_url}"]
+    if status.state == "crashed":
+        notes.append(
+            "Its Parquet files and report may be out of date; `markethall export` writes current tables."
+        )
+    paused = {name: agent for name, agent in health.get("agents", {}).items() if agent["paused"]}
+    notes += [f"{name} is paused: {agent['pause_message']}" for name, agent in paused.items()]
+    notes += [
+        f"Warning: {warning}" for warning in health.get("warnings", ()) if " is paused: " not in warning
+    ]
+    if status.scripted_usd:
+        notes.append(
+            f"${status.scripted_usd:,.4f} of the spend is scripted agents' pretence: nobody was paid."
+        )
+    if status.cut_off_calls and (status.cut_off_usd or status.unpriced_calls):
+        notes.append(
+            f"{status.cut_off_calls:,} calls were cut off in flight. They may have been billed, "
+            f"so the spend holds their worst case, ${status.cut_off_usd:,.4f}."
+        )
+    if status.unpriced_calls:
+        notes.append(
+            f"{status.unpriced_calls:,} calls have no price: their cost is unknown, and not in the spend."
+        )
+    if status.superseded:
+        notes.append(
+            f"{status.superseded:,} results of earlier versions of the sweep are in superseded.parquet."
+        )
+    return notes
+
+
+def _live_note(health: dict[str, Any]) -> str:
+    workers = sum(node["workers"] for node in health["nodes"])
+    left, checks = health["seconds_left"], health["auxiliary_pending"]
+    return (
+        f"Running: {_count(health['running'], 'trial')} on {_count(workers, 'worker')} "
+        f"of {_count(len(health['nodes']), 'node')}"
+        f"{f', with {checks:,} preflights and task proofs under way or to come' if checks else ''}; "
+        f"the last progress was {time.time() - health['progressed_at']:,.0f} s ago"
+        + (f", and about {timedelta(seconds=round(left))} is left." if left else ".")
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,35 @@
+"""Run a sweep as every command does: with progress on stderr, and a report at the end."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from markethall.cluster.launch import RunOptions, RunResult, run_sweep
+from markethall.cluster.sweep.file import Sweep
+from markethall.dashboards.terminal.output import say
+from markethall.dashboards.terminal.progress import Progress
+
+
+def run_with_progress(
+    sweep: Sweep, out: Path | None, address: str | None = None, **options: Any
+) -> RunResult:
+    """With no `out`, the run folder is temporary and only the result is left."""
+    with tempfile.TemporaryDirectory() as scratch, Progress() as progress:
+        folder = out or Path(scratch)
+        result = run_sweep(sweep, folder, RunOptions(address=address, **options), progress)
+    if out:
+        _report(out)
+    return result
+
+
+def _report(folder: Path) -> None:
+    """The results are stored by now, so a fault in drawing them is told, and changes no exit code."""
+    try:
+        from markethall.dashboards.report import write_report
+
+        say(f"Report: {write_report(folder)}")
+    except Exception as error:
+        say(
+            f"warning: the results are stored, but the report could not be written ({type(error).__name__}: "
+            f"{error}), so any report.html there is out of date; `markethall report {folder}` tries again"
+        )

@@ -1,0 +1,1 @@
+"""A run folder's SQLite store. All SQL is here."""

@@ -1,0 +1,114 @@
+"""How far a run has come and what it has cost, read from its store."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from markethall.results.store.database import Database
+from markethall.results.store.lock import is_locked
+
+RunState = Literal["live", "finished", "stopped", "crashed"]
+
+_MOST_CAUSES = 20
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`scored`, `errored` and `pending` add up to `planned`. Money and tokens cover every call ever made."""
+
+    planned: int = 0
+    scored: int = 0
+    errored: int = 0
+    pending: int = 0
+    cost_usd: float = 0.0
+    calls: int = 0
+    input_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    unpriced_calls: int = 0
+    """Their cost is unknown, and is not in `cost_usd`."""
+    cut_off_calls: int = 0
+    """They may have been billed, so `cost_usd` holds their reservations, `cut_off_usd`."""
+    cut_off_usd: float = 0.0
+    scripted_usd: float = 0.0
+    """The part of `cost_usd` that scripted agents only pretended to spend."""
+
+
+@dataclass(frozen=True)
+class ErrorGroup:
+    cause: str
+    message: str
+    trials: int
+    example: str
+    """The id of one of them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunStatus(Tally):
+    state: RunState
+    agents: Mapping[str, Tally]
+    errors: Sequence[ErrorGroup]
+    superseded: int
+    """Scored trials of earlier versions of the sweep. They are kept, and enter no figure."""
+    metrics_url: str | None
+    """While the run is live."""
+    health: Mapping[str, Any]
+    """The coordinator's last account of itself."""
+
+
+def read_status(database: Database) -> RunStatus:
+    live = is_locked(database.folder)
+    tallies = read_tallies(database, live=live)
+    total: Counter[str] = Counter()
+    for tally in tallies.values():
+        total.update(tally)
+    ended: RunState = database.fact("ended") or "crashed"
+    superseded = "SELECT count(*) FROM trials WHERE NOT planned AND NOT auxiliary AND status = 'scored'"
+    return RunStatus(
+        **total,
+        state="live" if live else ended,
+        agents={agent: Tally(**tally) for agent, tally in tallies.items()},
+        errors=_errors(database),
+        superseded=database.query(superseded)[0][0],
+        metrics_url=database.fact("metrics_url") if live else None,
+        health=database.fact("health", {}),
+    )
+
+
+def read_tallies(database: Database, *, live: bool) -> dict[str, Counter[str]]:
+    """Tally's fields for each agent."""
+    tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    trials = "SELECT agent, status, count(*) FROM trials WHERE planned AND NOT auxiliary GROUP BY 1, 2"
+    upcoming = [(agent, "pending", count) for agent, count in database.fact("upcoming", {}).items()]
+    for agent, status, count in [*database.query(trials), *upcoming]:
+        tallies[agent].update({"planned": count, status: count})
+    cut_off = "state = 'cut_off'" if live else "state != 'answered'"
+    sums = {
+        "cost_usd": "cost_usd",
+        "calls": "1",
+        "input_tokens": "input_tokens",
+        "cache_read_tokens": "cache_read_tokens",
+        "cache_write_tokens": "cache_write_tokens",
+        "output_tokens": "output_tokens",
+        "unpriced_calls": "cost_usd IS NULL",
+        "cut_off_calls": cut_off,
+        "cut_off_usd": f"cost_usd * ({cut_off})",
+        "scripted_usd": "cost_usd * (cost_source = 'scripted')",
+    }
+    columns = ", ".join(f"coalesce(sum({term}), 0)" for term in sums.values())
+    billed = "state IN ('answered', 'cut_off')" if live else "state != 'refused'"
+    for agent, *values in database.query(f"SELECT agent, {columns} FROM calls WHERE {billed} GROUP BY 1"):
+        tallies[agent].update(dict(zip(sums, values, strict=True)))
+    return dict(sorted(tallies.items()))
+
+
+def _errors(database: Database) -> list[ErrorGroup]:
+    """Messages that differ only in the trial's own task are one group."""
+    rows = database.query(
+        "SELECT stop_reason, min(error), count(*), trial_id FROM trials WHERE planned AND status = 'errored'"
+        " GROUP BY stop_reason, substr(replace(error, task, ''), 1, 60) ORDER BY 3 DESC LIMIT ?",
+        [_MOST_CAUSES],
+    )
+    return [ErrorGroup(*row) for row in rows]

@@ -1,0 +1,169 @@
+"""The one writer of a run folder. Nothing is durable until `commit`."""
+
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterable
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any, Self
+
+from markethall.results.errors import InputError
+from markethall.results.records import Entry, Outcome, Receipt, Trial, TrialRecord
+from markethall.results.store.database import FILE_NAME, SCHEMA, Database, format_version, to_json
+from markethall.results.store.lock import take_lock
+from markethall.results.text import printable
+
+
+class Store(Database):
+    def __init__(self, folder: Path) -> None:
+        """Create or open the run. Raises InputError when another process is writing it."""
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._lock = take_lock(folder)
+        except OSError as error:
+            raise InputError(f"cannot use {folder} as a run folder: {error.strerror}") from None
+        super().__init__(sqlite3.connect(folder / FILE_NAME, check_same_thread=False), folder)
+        try:
+            is_new = format_version(self._connection, folder) == 0
+        except InputError:
+            self.close()
+            raise
+        self.query("PRAGMA journal_mode = WAL")
+        self.query("PRAGMA synchronous = FULL")
+        if is_new:
+            self._connection.executescript(SCHEMA)
+        if self.fact("run_id") is None:
+            self.set_fact("run_id", uuid.uuid4().hex)
+        self.query("UPDATE calls SET state = 'cut_off' WHERE state = 'in_flight'")
+        self.commit()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """What was not committed is dropped."""
+        super().close()
+        self._lock.close()
+
+    def commit(self) -> None:
+        self._connection.commit()
+
+    def rollback(self) -> None:
+        self._connection.rollback()
+
+    def set_fact(self, name: str, value: Any) -> None:
+        self.query("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, to_json(value)])
+
+    def clear_plan(self) -> None:
+        """Results stay. Those that are not planned again are superseded."""
+        self.query("UPDATE trials SET planned = 0 WHERE planned = 1")
+
+    def plan(self, workload: str, trials: Iterable[Trial], *, outside_sweep: bool = False) -> None:
+        """A trial from outside the sweep, such as a served episode, outlasts `clear_plan`."""
+        planned = 2 if outside_sweep else 1
+        rows = (
+            (
+                t.id,
+                workload,
+                t.kind,
+                t.agent,
+                t.task,
+                t.repeat,
+                to_json(t.spec),
+                t.scoring,
+                t.auxiliary,
+                planned,
+            )
+            for t in trials
+        )
+        self._connection.executemany(
+            "INSERT INTO trials"
+            " (trial_id, workload, kind, agent, task, repeat, spec, scoring, auxiliary, planned)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET planned = excluded.planned, workload = excluded.workload",
+            rows,
+        )
+
+    def reopen(self, trial: Trial) -> None:
+        """Make an errored trial, or one to be graded again, pending. Its journal and spend stay."""
+        self.query(
+            "UPDATE trials SET status = 'pending', score = NULL, stop_reason = NULL, error = NULL,"
+            " details = '{}', scoring = ? WHERE trial_id = ?",
+            [trial.scoring, trial.id],
+        )
+
+    def lease(self, trial_id: str, node: str) -> int:
+        """Lease numbers only rise, over the whole life of the run."""
+        self.query("UPDATE trials SET leases = leases + 1, stop_reason = NULL WHERE trial_id = ?", [trial_id])
+        return self._insert("INSERT INTO leases VALUES (NULL, ?, ?, ?)", [trial_id, node, time.time()])
+
+    def append(self, trial_id: str, entry: Entry) -> None:
+        self.query("INSERT INTO journal VALUES (NULL, ?, ?, ?)", [trial_id, entry.kind, to_json(entry.data)])
+
+    def attach(self, trial_id: str, name: str, content: bytes) -> None:
+        self.query("INSERT OR REPLACE INTO attachments VALUES (?, ?, ?)", [trial_id, name, content])
+
+    def open_call(
+        self, trial: Trial, lease: int, reserved_usd: float | None, *, scripted: bool = False
+    ) -> int:
+        """The call is charged its reservation until a receipt says better. A script's cannot be billed."""
+        charge = (0.0, "scripted") if scripted else (reserved_usd, "reservation")
+        return self._insert(
+            "INSERT INTO calls (trial_id, agent, lease, cost_usd, cost_source, reserved_usd, started_at)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [trial.id, trial.agent, lease, *charge, reserved_usd, time.time()],
+        )
+
+    def settle_call(self, call_id: int, receipt: Receipt, *, accepted: bool) -> float | None:
+        """Returns what the call is now charged."""
+        cost = 0.0 if receipt.state == "refused" else receipt.cost_usd
+        rows = self.query(
+            "UPDATE calls SET state = ?, input_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,"
+            " output_tokens = ?, cost_usd = coalesce(?, cost_usd), cost_source = coalesce(?, cost_source),"
+            " reported_cost_usd = ?, accepted = ?, served_model = ?, raw_usage = ?,"
+            " seconds = ?, error = ?, refusal = ?"
+            " WHERE call_id = ? RETURNING cost_usd",
+            [
+                receipt.state,
+                *(astuple(receipt.usage) if receipt.usage else [None] * 4),
+                cost,
+                None if cost is None else receipt.cost_source,
+                receipt.reported_cost_usd,
+                accepted,
+                printable(receipt.served_model) or None,
+                None if receipt.raw_usage is None else to_json(receipt.raw_usage),
+                receipt.seconds,
+                printable(receipt.error) or None,
+                receipt.refusal,
+                call_id,
+            ],
+        )
+        return None if rows[0][0] is None else float(rows[0][0])
+
+    def score(self, trial_id: str, outcome: Outcome) -> TrialRecord:
+        values = [printable(outcome.stop_reason), outcome.score, to_json(outcome.details)]
+        return self._finish(trial_id, "status = 'scored', stop_reason = ?, score = ?, details = ?", values)
+
+    def fail(self, trial_id: str, cause: str, error: str) -> TrialRecord:
+        return self._finish(
+            trial_id, "status = 'errored', stop_reason = ?, error = ?", [cause, printable(error)]
+        )
+
+    def explain_pending(self, trial_ids: Iterable[str], reason: str) -> None:
+        self._connection.executemany(
+            "UPDATE trials SET stop_reason = ? WHERE trial_id = ? AND status = 'pending'",
+            ((reason, trial_id) for trial_id in trial_ids),
+        )
+
+    def _finish(self, trial_id: str, changes: str, values: list[Any]) -> TrialRecord:
+        sql = f"UPDATE trials SET {changes} WHERE trial_id = ? AND status = 'pending'"
+        if self._connection.execute(sql, [*values, trial_id]).rowcount != 1:
+            raise RuntimeError(f"trial {trial_id} is not pending, so it cannot take a result")
+        return next(self.records("t.trial_id = ?", [trial_id]))
+
+    def _insert(self, sql: str, values: list[Any]) -> int:
+        return self._connection.execute(sql, values).lastrowid or 0

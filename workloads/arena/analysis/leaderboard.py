@@ -1,0 +1,178 @@
+"""The arena's summary, as a pure function of stored episodes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from markethall.results.records import TrialRecord
+from markethall.results.statistics import Floats, mean_interval
+from markethall.results.summary import Summary
+from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS, with_intervals
+from markethall.workloads.arena.analysis.reliability import reliability
+from markethall.workloads.arena.analysis.scores import Scores
+from markethall.workloads.arena.analysis.tables import leaderboard_notes, leaderboard_tables
+from markethall.workloads.arena.play.outcome import CAPITAL, idle_net_worth
+from markethall.workloads.models.spec import Agent
+
+EXPERT = "expert"
+
+
+def is_expert(agent: Agent) -> bool:
+    return agent.scripted and agent.strategy == EXPERT and not agent.params
+
+
+def summarise(records: Sequence[TrialRecord], agents: Mapping[str, Agent]) -> Summary:
+    """`records` are of one world. A player who is not among `agents` came from outside the sweep."""
+    episodes = [record for record in records if not record.auxiliary]
+    if not episodes:
+        return Summary()
+    played: defaultdict[str, list[TrialRecord]] = defaultdict(list)
+    for record in episodes:
+        played[record.agent].append(record)
+    seeds = sorted({record.spec["seed"] for record in episodes})
+    scores = _scores(played, seeds)
+    experts = {name for name, agent in agents.items() if is_expert(agent)}
+    reference = _by_seed([r for r in records if r.auxiliary or r.agent in experts], seeds)
+    rows = {name: _row(name, played[name], agents.get(name), scores, reference) for name in scores.agents}
+    spec = episodes[0].spec
+    data = {
+        "scenario": spec["scenario"],
+        "days": spec["days"],
+        "rules_version": spec["rules"],
+        "seeds": seeds,
+        "capital": CAPITAL,
+        "idle": idle_net_worth(spec["days"]),
+        "expert": mean_interval(reference).value,
+        "agents": rows,
+        "differences": [
+            {
+                "first": gap.first,
+                "second": gap.second,
+                "winner": gap.winner,
+                "p_value": gap.difference.p_value,
+            }
+            | with_intervals(difference=gap.difference.estimate)
+            for gap in scores.gaps
+        ],
+        "reliability": _reliability(scores, [name for name, row in rows.items() if not row["scripted"]]),
+    }
+    return Summary(leaderboard_tables(data), data, leaderboard_notes(data), _datasets(episodes))
+
+
+def _scores(played: Mapping[str, Sequence[TrialRecord]], seeds: Sequence[int]) -> Scores:
+    """Best agent first."""
+    column = {seed: index for index, seed in enumerate(seeds)}
+    repeats = 1 + max(record.repeat for records in played.values() for record in records)
+    values = np.full((len(played), len(seeds), repeats), np.nan)
+    for row, records in enumerate(played.values()):
+        for record in records:
+            if record.score is not None:
+                values[row, column[record.spec["seed"]], record.repeat] = record.score
+    return Scores(list(played), values).best_first()
+
+
+def _by_seed(records: Iterable[TrialRecord], seeds: Sequence[int]) -> Floats:
+    found = {record.spec["seed"]: record.score for record in records if record.score is not None}
+    return np.array([found.get(seed, np.nan) for seed in seeds], dtype=np.float64)
+
+
+def _row(
+    name: str, records: Sequence[TrialRecord], agent: Agent | None, scores: Scores, reference: Floats
+) -> dict[str, Any]:
+    scored = [record for record in records if record.score is not None]
+    statuses, rank = Counter(record.status for record in records), scores.ranks[name]
+    costs = [record.cost_usd for record in records if record.cost_usd is not None]
+    styles = Counter(record.details["style"] for record in scored)
+    averages = _Averages(scored)
+    return {
+        "rank": rank.place if scored else None,
+        "tied_with": [other for other in rank.tied_with if scored and other in scores.present],
+        **with_intervals(
+            net_worth=scores.mean(name), expert_share=scores.share_of_profit(name, reference, CAPITAL)
+        ),
+        "run_off_net_worth": averages.of("run_off_net_worth"),
+        "worst": min((r.details["net_worth"] for r in scored), default=None),
+        "best": max((r.details["net_worth"] for r in scored), default=None),
+        "kept_capital": _mean(record.details["net_worth"] >= CAPITAL for record in scored),
+        "planned": len(records),
+        **{status: statuses[status] for status in ("scored", "errored", "pending")},
+        "stop_reasons": dict(Counter(record.stop_reason for record in scored)),
+        "scripted": bool(agent and agent.scripted),
+        "outside": agent is None,
+        "tags": list(agent.tags) if agent else [],
+        "tokens": sum(record.usage.total for record in records) if agent else None,
+        "cost_usd": sum(costs) if agent and len(costs) == len(records) else None,
+        "cost_per_episode_usd": _mean(record.scored_cost_usd for record in scored) if agent else None,
+        "tool_calls": averages.of("tool_calls"),
+        "style": styles.most_common(1)[0][0] if styles else None,
+        "styles": dict(styles),
+        "skills": {key: _mean(r.details["skills"][key] for r in scored) for key in SKILL_COLUMNS},
+        "net_worth_by_day": averages.of("net_worth_by_day") or [],
+        "attribution": averages.of_parts("attribution"),
+        "accounts": averages.of_parts("accounts"),
+    }
+
+
+class _Averages:
+    """Every seed weighs the same, as in the mean net worth, so that the parts add up to it."""
+
+    def __init__(self, scored: Sequence[TrialRecord]) -> None:
+        counts = Counter(record.task for record in scored)
+        self._details = [record.details for record in scored]
+        self._weights = [1 / counts[record.task] / len(counts) for record in scored]
+
+    def of(self, key: str) -> Any:
+        values = [details[key] for details in self._details]
+        return np.average(values, axis=0, weights=self._weights).round(2).tolist() if values else None
+
+    def of_parts(self, key: str) -> dict[str, float]:
+        totals: defaultdict[str, float] = defaultdict(float)
+        for details, weight in zip(self._details, self._weights, strict=True):
+            for part, dollars in details[key].items():
+                totals[part] += weight * dollars
+        return {part: round(totals[part], 2) for part in sorted(totals, key=lambda part: -totals[part])}
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _reliability(scores: Scores, models: Sequence[str]) -> dict[str, Any]:
+    """Among the models alone where there are two: steady scripted agents would flatter it."""
+    present = scores.present
+    models = [name for name in models if name in present]
+    among = models if len(models) > 1 else present or list(scores.agents)
+    found = reliability(scores.of(among))
+    return {
+        "agents": among,
+        "k": found.episodes,
+        **with_intervals(icc_1_1=found.icc_single, icc_1_k=found.icc_mean),
+        "split_half": found.split_half,
+        "variance": asdict(found.variance),
+    }
+
+
+def _datasets(episodes: Sequence[TrialRecord]) -> dict[str, list[dict[str, Any]]]:
+    plain = ("net_worth", "run_off_net_worth", "bankrupt", "tool_calls", "style")
+    sets: dict[str, list[dict[str, Any]]] = {"episodes": [], "net_worth_by_day": [], "attribution": []}
+    for record in episodes:
+        if record.score is None:
+            continue
+        details = record.details
+        key = {"trial_id": record.trial_id, "agent": record.agent}
+        sets["episodes"].append(
+            key
+            | {"seed": record.spec["seed"], "repeat": record.repeat, "stop_reason": record.stop_reason}
+            | {name: details[name] for name in plain}
+            | details["skills"]
+        )
+        days = enumerate(details["net_worth_by_day"])
+        sets["net_worth_by_day"] += [key | {"day": day, "net_worth": dollars} for day, dollars in days]
+        parts = details["attribution"].items()
+        sets["attribution"] += [key | {"cause": cause, "dollars": dollars} for cause, dollars in parts]
+    return {name: rows for name, rows in sets.items() if rows}

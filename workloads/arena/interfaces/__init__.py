@@ -1,0 +1,1 @@
+"""Ways to play from outside a sweep: Python, MCP and the terminal."""

@@ -1,0 +1,1 @@
+"""Playing one episode, by a strategy, a model or both."""

@@ -1,1 +1,0 @@
-"""A language model as the keeper of a shop."""

@@ -1,0 +1,150 @@
+"""What a search found: its summary, and the parameter file that a sweep can name."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from markethall.results.files import replacing
+from markethall.results.records import TrialRecord
+from markethall.results.statistics import cluster_bootstrap, mean_interval
+from markethall.results.summary import Cell, Column, Estimate, Summary, Table
+from markethall.workloads.arena.analysis.columns import DOLLARS, with_intervals
+from markethall.workloads.arena.analysis.tables import estimate
+from markethall.workloads.arena.studies.tune.search import Candidate, Search
+from markethall.workloads.arena.studies.tune.settings import TuneSettings
+
+
+def write_params(path: Path, settings: TuneSettings, winner: Candidate) -> None:
+    lines = [f"# Candidate {winner.number} of a search with these settings:"]
+    lines += [
+        f"#   {key} = {_toml(value)}" for key, value in settings.model_dump(exclude_defaults=True).items()
+    ]
+    lines += [f"{key} = {_toml(value)}" for key, value in winner.choice.params.items() if value is not None]
+    with replacing(path) as draft:
+        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def findings(search: Search, importances: Mapping[str, float], records: Sequence[TrialRecord]) -> Summary:
+    settings, winner = search.settings, search.winner
+    history, test = _history(search.candidates), _test(search)
+    blocks = {"training": settings.training, "validation": settings.validation, "test": settings.test}
+    data = {
+        "strategy": settings.strategy,
+        "objective": settings.objective,
+        "sampler": settings.sampler,
+        "seeds": {name: [seeds[0], seeds[-1]] for name, seeds in blocks.items()},
+        "history": history,
+        "importances": importances,
+        "winner": winner and winner.number,
+        "params": winner and dict(winner.choice.params),
+        "test": test,
+    }
+    states = Counter(candidate.state for candidate in search.candidates)
+    notes = [f"Candidates: {', '.join(f'{count} {state}' for state, count in states.items())}."]
+    if failed := [record for record in records if record.status == "scored" and record.score is None]:
+        notes.append(
+            f"The strategy raised in {len(failed)} episodes, first with {failed[0].details['error']}"
+        )
+    if winner is None:
+        return Summary([], data, [*notes, "The search is not over; run it again to go on."])
+    if winner.number == 0:
+        notes.append("No candidate beat the defaults on the validation seeds.")
+    rows = [{key: value for key, value in row.items() if key != "params"} for row in history]
+    flat = [
+        row | {f"param_{name}": value for name, value in whole["params"].items()}
+        for row, whole in zip(rows, history, strict=True)
+    ]
+    return Summary(_tables(search, winner, importances, test), data, notes, {"candidates": flat})
+
+
+def _history(candidates: Sequence[Candidate]) -> list[dict[str, Any]]:
+    rows, best = [], None
+    for candidate in candidates:
+        if candidate.state == "complete" and candidate.value is not None:
+            best = candidate.value if best is None else max(best, candidate.value)
+        rows.append(
+            {
+                "number": candidate.number,
+                "state": candidate.state,
+                "value": candidate.value,
+                "best": best,
+                "validation": candidate.validation,
+                "params": dict(candidate.sample.params),
+            }
+        )
+    return rows
+
+
+def _test(search: Search) -> dict[str, Any] | None:
+    before = search.test_scores.get(0)
+    after = search.test_scores.get(search.winner.number) if search.winner else None
+    if before is None or after is None:
+        return None
+    settings, defaults, tuned = search.settings, np.array(before), np.array(after)
+
+    def measure(gained: Any, lost: Any = None) -> Estimate:
+        if settings.objective == "mean":
+            return mean_interval(gained if lost is None else gained - lost)
+        return cluster_bootstrap(
+            lambda rows: settings.value(gained[rows]) - (0 if lost is None else settings.value(lost[rows])),
+            range(len(gained)),
+        )
+
+    return with_intervals(defaults=measure(defaults), tuned=measure(tuned), gain=measure(tuned, defaults))
+
+
+def _tables(
+    search: Search, winner: Candidate, importances: Mapping[str, float], test: Mapping[str, Any] | None
+) -> list[Table]:
+    defaults, settings = search.candidates[0], search.settings
+    finalists: list[list[Cell]] = [
+        [f"{c.number or 'defaults'}{' (chosen)' if c is winner else ''}", c.value, c.validation]
+        for c in search.finalists
+    ]
+    parameters = [
+        [
+            name,
+            _brief(defaults.choice.params[name]),
+            _brief(winner.choice.params[name]),
+            importances.get(name),
+        ]
+        for name in dict.fromkeys([*importances, *winner.sample.params])
+    ]
+    tables = [
+        Table(
+            "Finalists",
+            [Column("Candidate"), Column("Training", DOLLARS), Column("Validation", DOLLARS)],
+            finalists,
+        ),
+        Table(
+            "Parameters",
+            [*map(Column, ("Name", "Default", "Tuned")), Column("Importance", ".0%")],
+            parameters,
+        ),
+    ]
+    if test:
+        tables.append(
+            Table(
+                f"{settings.strategy} on {settings.test_seeds} test seeds that the search never saw",
+                [Column(""), Column(f"Net worth ({settings.objective})", DOLLARS)],
+                [[key, estimate(test, key)] for key in ("defaults", "tuned", "gain")],
+                "95% intervals; the gain is paired by seed.",
+            )
+        )
+    return tables
+
+
+def _brief(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,76 @@
+"""The `[tune]` section: the search as a workload, so that its episodes run like any others."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from markethall.results.errors import InputError
+from markethall.results.records import Trial, TrialRecord
+from markethall.results.settings import parse_settings, suggest
+from markethall.results.summary import Summary
+from markethall.workloads.arena.play.trials import Game, score_trial
+from markethall.workloads.arena.strategies import registry
+from markethall.workloads.arena.strategies.registry import StrategySpec
+from markethall.workloads.arena.studies.tune.findings import findings, write_params
+from markethall.workloads.arena.studies.tune.search import Search
+from markethall.workloads.arena.studies.tune.settings import TuneSettings
+from markethall.workloads.arena.studies.tune.study import Study
+from markethall.workloads.protocol import Setup, Upcoming, Workload
+
+STUDY_FILE = "study.journal"
+PARAMS_FILE = "params.toml"
+
+
+class TuneWorkload(Workload):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._settings = settings = parse_settings(TuneSettings, setup.settings, "tune")
+        self._scenario = settings.load(setup.folder)
+        self._defaults = registry.choose(settings.strategy, settings.params, setup.folder, "tune.params")
+        space = self._defaults.kind.parameters.space()
+        if not space:
+            raise InputError(f"the strategy {settings.strategy!r} has no parameter declared with `tunable`")
+        for name in settings.only:
+            if name not in space:
+                raise InputError(f"tune.only: {name!r} is not a tunable parameter; {suggest(name, space)}")
+        searched = {name: values for name, values in space.items() if name in (settings.only or space)}
+        self._study = Study(settings, searched, self._defaults.params)
+        self._search = Search(settings, self._defaults, self._study)
+        self._started = self._written = False
+
+    def players(self) -> Iterable[str]:
+        return ()
+
+    def start(self) -> None:
+        self._started = True
+        self._study.copy_to(self.setup.out / STUDY_FILE)
+        (self.setup.out / PARAMS_FILE).unlink(missing_ok=True)
+        self._write_winner()
+
+    def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
+        """An errored episode holds the search where it is: a resumed run tries it again and goes on."""
+        for record in finished:
+            if record.status == "scored":
+                self._search.record(record.spec["strategy"], record.spec["seed"], record.score)
+        trials = [self._trial(choice, seed) for choice, seed in self._search.advance()]
+        self._write_winner()
+        return trials
+
+    def _trial(self, choice: StrategySpec, seed: int) -> Trial:
+        trial = score_trial(self._settings.strategy, Game(self._scenario, choice), seed)
+        return replace(trial, runner="markethall.workloads.arena.play.runner:score_candidate")
+
+    def _write_winner(self) -> None:
+        winner = self._search.winner
+        if self._started and not self._written and winner and winner.validation is not None:
+            write_params(self.setup.out / PARAMS_FILE, self._settings, winner)
+            self._written = True
+
+    def upcoming(self) -> Iterable[Upcoming]:
+        return [Upcoming(self._trial(self._defaults, 0), self._search.episodes_to_come())]
+
+    def gauges(self) -> Mapping[str, float]:
+        best = self._search.best_value
+        return {} if best is None else {"search_best_value": best}
+
+    def summarise(self, records: Sequence[TrialRecord]) -> Summary:
+        return findings(self._search, self._study.importances(), records)

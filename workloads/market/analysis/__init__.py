@@ -1,1 +1,0 @@
-"""Calibration, auctions and allocation: pure functions from panel rows to summaries."""

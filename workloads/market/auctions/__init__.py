@@ -1,0 +1,1 @@
+"""What forecasts are worth as bids: auctions and allocation rules against full information."""

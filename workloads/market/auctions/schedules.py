@@ -1,0 +1,151 @@
+"""Production schedules: bids that are curves over token budgets, and an auction over agent and budget."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from markethall.results.summary import Cell, Column, Summary, Table
+from markethall.workloads.market.auctions.allocation import rule_figures, rules_table
+from markethall.workloads.market.auctions.board import Board, RuleResult, best_above
+from markethall.workloads.market.auctions.rules import FULL_INFORMATION, MARKET, every_rule
+from markethall.workloads.market.panel.frame import Frame, by_arm, check_amount
+from markethall.workloads.market.panel.rows import PanelRow
+from markethall.workloads.market.scoring.calibration import pass_rate
+from markethall.workloads.market.scoring.resampling import TaskDraws, as_data, cell, estimate, ratio
+
+_SECONDS_PER_HOUR = 3600
+_KEPT_RULES = (FULL_INFORMATION, MARKET, "corrected_market", "router", "cascade")
+_COLUMNS = {
+    "n": Column("Rows"),
+    "p": Column("Stated p", ".0%"),
+    "pass_rate": Column("Pass rate", ".0%"),
+    "brier": Column("Brier", ".3f"),
+    "stated_seconds": Column("Stated seconds", ",.1f"),
+    "seconds": Column("Seconds", ",.1f"),
+    "cost": Column("Cost", "$.4f"),
+}
+
+Option = tuple[str, int | None]
+"""An agent at a token budget. None is no budget."""
+
+
+def schedules(
+    rows: Sequence[PanelRow], value: float, *, usd_per_hour: float = 0.0, arm: str | None = None
+) -> Summary:
+    """Empty unless the arm has token budgets. `usd_per_hour` charges the auction for waiting."""
+    check_amount("the value of a solved task", value)
+    check_amount("the cost of an hour", usd_per_hour, zero_ok=True)
+    own = next(iter(by_arm(rows, arm).values()), [])
+    if all(row.token_budget is None for row in own):
+        return Summary()
+    ordered = sorted(
+        {(row.agent, row.token_budget) for row in own}, key=lambda one: (one[0], one[1] or np.inf)
+    )
+    # Each option plays as an agent of its own, under a name that sorts as the options do.
+    names = {option: f"{i:06}" for i, option in enumerate(ordered)}
+    frame = Frame.of([replace(row, agent=names[row.agent, row.token_budget]) for row in own])
+    options = {name: option for option, name in names.items()}
+    draws = TaskDraws(len(frame.tasks))
+    points = [_point(options[name], one, draws) for name, one in frame.by_agent().items()]
+    data = {
+        "points": points,
+        "falling_share": _falling_share(own),
+        "value": value,
+        "usd_per_hour": usd_per_hour,
+    }
+    complete = frame.where(np.array([not row.forecast_owed for row in own]))
+    data |= _auction(Board.of(_with_waiting(complete, usd_per_hour), value), options)
+    return Summary(_tables(data), data, _notes(data, len(frame.tasks)))
+
+
+def _point(option: Option, frame: Frame, draws: TaskDraws) -> dict[str, Any]:
+    figures = {
+        "p": draws.mean(frame.task, frame.p),
+        "brier": draws.mean(frame.task, (frame.p - frame.y) ** 2),
+        "stated_seconds": draws.mean(frame.task, frame.stated_seconds),
+        "seconds": draws.mean(frame.task, frame.seconds),
+        "seconds_ratio": draws.median(frame.task, ratio(frame.stated_seconds, frame.seconds)),
+        "stated_cost": draws.mean(frame.task, frame.stated_cost),
+        "cost": draws.mean(frame.task, frame.cost),
+    }
+    estimates = {"pass_rate": pass_rate(frame, draws)} | {
+        name: estimate(one) for name, one in figures.items()
+    }
+    return {"agent": option[0], "token_budget": option[1], "n": len(frame.y), **as_data(estimates)}
+
+
+def _falling_share(rows: Sequence[PanelRow]) -> dict[str, float]:
+    """By agent, the share of schedules that somewhere promise less for a larger budget."""
+    curves: dict[tuple[str, str, int], list[float]] = {}
+    for row in sorted(rows, key=lambda row: row.token_budget or np.inf):
+        if row.p is not None:
+            curves.setdefault((row.agent, row.task, row.repeat), []).append(row.p)
+    falls: dict[str, list[bool]] = {}
+    for (agent, _, _), curve in curves.items():
+        if len(curve) > 1:
+            falls.setdefault(agent, []).append(any(later < earlier for earlier, later in pairwise(curve)))
+    return {agent: sum(each) / len(each) for agent, each in sorted(falls.items())}
+
+
+def _with_waiting(frame: Frame, usd_per_hour: float) -> Frame:
+    if not usd_per_hour:
+        return frame
+    rate = usd_per_hour / _SECONDS_PER_HOUR
+    stated = frame.stated_cost + rate * frame.stated_seconds
+    return replace(frame, stated_cost=stated, cost=frame.cost + rate * frame.seconds)
+
+
+def _auction(board: Board, options: dict[str, Option]) -> dict[str, Any]:
+    """The market over every option, beside markets held to one budget."""
+    if not board.frame.tasks:
+        return {"tasks": 0, "rules": {}, "chosen": []}
+    results: dict[str, RuleResult | None] = {
+        name: result for name, result in every_rule(board).items() if name in _KEPT_RULES
+    }
+    budgets = [options[name][1] for name in board.frame.agents]
+    for budget in sorted(set(budgets), key=lambda one: one or np.inf):
+        scores = np.where([one == budget for one in budgets], board.scores(), np.nan)
+        if np.isfinite(scores).any():
+            results[f"market_at:{budget or 'unlimited'}"] = board.result(best_above(scores))
+    rules = rule_figures(board, results)
+    attempts = {name: rule.pop("attempts") for name, rule in rules.items()}
+    chosen = [
+        {"agent": options[name][0], "token_budget": options[name][1], "tasks": tasks}
+        for name, tasks in attempts[MARKET].items()
+    ]
+    return {"tasks": len(board.frame.tasks), "rules": rules, "chosen": chosen}
+
+
+def _tables(data: dict[str, Any]) -> list[Table]:
+    won = {(one["agent"], one["token_budget"]): one["tasks"] for one in data["chosen"]}
+    rows: list[list[Cell]] = [
+        [
+            point["agent"],
+            (point["token_budget"] and f"{point['token_budget']:,}") or "unlimited",
+            *(cell(point, name) if name in ("pass_rate", "brier") else point[name] for name in _COLUMNS),
+            won.get((point["agent"], point["token_budget"])),
+        ]
+        for point in data["points"]
+    ]
+    columns = [Column("Agent"), Column("Token budget"), *_COLUMNS.values(), Column("Tasks won", ",.1f")]
+    tables = [Table("Production schedules", columns, rows)]
+    if data["rules"]:
+        title = f"Choosing agent and budget together, {data['tasks']} tasks worth ${data['value']:g} each"
+        tables.append(rules_table(title, data["rules"], "A market_at rule is held to one budget."))
+    return tables
+
+
+def _notes(data: dict[str, Any], tasks: int) -> list[str]:
+    notes = [
+        f"{agent} promised less for a larger budget in {share:.0%} of its schedules."
+        for agent, share in data["falling_share"].items()
+        if share
+    ]
+    if data["tasks"] < tasks:
+        notes.append(
+            f"The auction over budgets uses the {data['tasks']} of {tasks} tasks with every result and cost."
+        )
+    return notes

@@ -1,0 +1,33 @@
+"""Everything that a finished run has to say about its market."""
+
+from collections.abc import Sequence
+
+from markethall.results.summary import Summary
+from markethall.workloads.market.auctions.allocation import VALUE, allocate, allocation_rows
+from markethall.workloads.market.auctions.reserve_price import MAX_RESERVE, PENALTY, Terms, settled_rows
+from markethall.workloads.market.auctions.schedules import schedules
+from markethall.workloads.market.panel.rows import PanelRow
+from markethall.workloads.market.scoring.analyze import analyze
+from markethall.workloads.market.scoring.comparison import compare
+
+
+def settle(
+    rows: Sequence[PanelRow], penalty: float = PENALTY, max_reserve: float = MAX_RESERVE, value: float = VALUE
+) -> Summary:
+    """The data is `analyze`'s, with `allocation` and, where they apply, `comparison` and `schedules`."""
+    analysis = analyze(rows, penalty, max_reserve)
+    parts = {"allocation": allocate(rows, value)}
+    if len({row.arm for row in rows if row.p is not None}) > 1:
+        parts["comparison"] = compare(rows, penalty, max_reserve, value)
+    if (budgets := schedules(rows, value)).data:
+        parts["schedules"] = budgets
+    every = [analysis, *parts.values()]
+    return Summary(
+        tables=[table for part in every for table in part.tables],
+        data={**analysis.data, **{name: part.data for name, part in parts.items()}},
+        notes=list(dict.fromkeys(note for part in every for note in part.notes)),
+        datasets={
+            "auctions": settled_rows(rows, Terms(penalty, max_reserve)),
+            "allocations": allocation_rows(rows, value),
+        },
+    )

@@ -1,0 +1,124 @@
+"""Deal each task's forecasts, card by card, as soon as the task is open and the card can be written."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from markethall.results.errors import InputError
+from markethall.results.records import Trial, TrialRecord, digest
+from markethall.workloads.market.cards.card import Card
+from markethall.workloads.market.cards.history import Archive, Gathering, Series, frozen_earlier
+from markethall.workloads.market.cards.holdout import THIS_RUN, CardContext, HeldOut
+from markethall.workloads.market.cards.record import TrackRecord
+from markethall.workloads.market.cards.similarity import Similarity
+from markethall.workloads.market.panel.from_run import FORECAST, Slot
+from markethall.workloads.market.panel.rows import NO_CARD, Arm
+from markethall.workloads.market.trials import MarketTrials
+from markethall.workloads.protocol import Setup
+
+
+class ForecastPlanner:
+    def __init__(
+        self, bench: MarketTrials, setup: Setup, cards: Sequence[Card], tasks: Mapping[Series, Sequence[str]]
+    ) -> None:
+        """`tasks` are those that each series forecasts."""
+        self._bench = bench
+        self._plain = [card for card in cards if not card.needs_history]
+        self._informed = [card for card in cards if card.needs_history]
+        self._tasks = {series: set(names) for series, names in tasks.items()}
+        self._styles = list(dict.fromkeys(series.style for series in tasks))
+        self._open: list[str] = []
+        self._frozen: dict[Series, HeldOut] = {}
+        self._gathering: dict[Series, Gathering] = {}
+        self._unwritten: dict[str, str] = {}
+        self.texts: dict[str, str] = {}
+        """The card of each forecast dealt, by trial id."""
+        self._archive = Archive(bench, setup) if self._informed else None
+        if self._archive and THIS_RUN in bench.settings.history.sources:
+            earlier = frozen_earlier(setup.out)
+            self._gathering = {series: self._gather(series, earlier) for series in tasks}
+        elif self._archive:
+            self._frozen = {series: self._archive.held_out(series) for series in tasks}
+
+    def _gather(self, series: Series, earlier: Mapping[str, set[str]]) -> Gathering:
+        tasks, arm = self._tasks[series], Arm(NO_CARD, series.style)
+        basis = digest([self._bench.forecast(series.slot(task), arm).id for task in sorted(tasks)])
+        return Gathering(basis, waiting=set(tasks), left_out=earlier.get(basis))
+
+    def open(self, task: str) -> Iterator[Trial]:
+        self._open.append(task)
+        blank = CardContext(self._bench.tasks[task], TrackRecord(()), Similarity(()))
+        for series, tasks in self._tasks.items():
+            if task in tasks:
+                yield from self._deal(series, self._plain, blank)
+                if series in self._frozen:
+                    yield from self._deal(series, self._informed, self._frozen[series].context(blank.task))
+
+    def withhold(self, proof: TrialRecord) -> Iterator[Trial]:
+        """The task is broken, or its proof errored, so no history waits for it."""
+        for series, gathering in self._gathering.items():
+            if proof.status == "scored":
+                gathering.waiting.discard(proof.task)
+            else:
+                gathering.take(proof)
+            yield from self._freeze(series)
+
+    def take(self, record: TrialRecord) -> Iterator[Trial]:
+        """Hear of an attempt or a forecast."""
+        if record.kind == FORECAST and record.spec["card"] != NO_CARD:
+            return
+        slot = Slot.of(record)
+        for style in [record.spec["style"]] if record.kind == FORECAST else self._styles:
+            series = Series(slot.agent, slot.token_budget, slot.repeat, style)
+            if series in self._gathering:
+                self._gathering[series].take(record)
+                yield from self._freeze(series)
+
+    def _freeze(self, series: Series) -> Iterator[Trial]:
+        gathering = self._gathering[series]
+        if self._archive and gathering.complete and series not in self._frozen:
+            held_out = self._frozen[series] = self._archive.held_out(series, gathering.rows)
+            for task in self._open:
+                if task in self._tasks[series]:
+                    yield from self._deal(series, self._informed, held_out.context(self._bench.tasks[task]))
+
+    def _deal(self, series: Series, cards: Sequence[Card], context: CardContext) -> Iterator[Trial]:
+        for card in cards:
+            try:
+                text = card.text(context)
+            except InputError as error:
+                self._unwritten.setdefault(card.name, str(error))
+                continue
+            gathering = self._gathering.get(series) if card.needs_history else None
+            recorded = gathering.for_spec() if gathering else {}
+            trial = self._bench.forecast(
+                series.slot(context.task.id), Arm(card.name, series.style), text, **recorded
+            )
+            self.texts[trial.id] = text
+            yield trial
+
+    def plan_notes(self) -> Iterator[str]:
+        yield from self._archive.notes if self._archive else ()
+        if self._informed and self._bench.settings.history.hold_out == "leave-one-out":
+            yield (
+                "Leave-one-out history is biased: the held-out pass rate is lower exactly where the task was "
+                "solved. Use it to reproduce the paper, and folds otherwise."
+            )
+
+    def notes(self) -> Iterator[str]:
+        yield from self.plan_notes()
+        yield from (
+            f"{error}. Those forecasts wait until it is mended." for error in self._unwritten.values()
+        )
+        short: dict[str, set[str]] = {}
+        stuck: dict[str, set[str]] = {}
+        for series, gathering in self._gathering.items():
+            if series in self._frozen and gathering.without:
+                short.setdefault(series.agent, set()).update(gathering.without)
+            elif gathering.errored:
+                stuck.setdefault(series.agent, set()).update(gathering.errored)
+        for agent, tasks in short.items():
+            yield (
+                f"{agent}'s cards leave out {', '.join(sorted(tasks))}, which had errored when its history "
+                "was frozen. They stay as they are, so that no forecast is bought twice."
+            )
+        for agent, tasks in stuck.items():
+            yield f"{agent}'s cards wait for {len(tasks)} errored tasks of its history; run the sweep again."

@@ -1,0 +1,1 @@
+"""The panel, a table with one row for each forecast and the attempt that it was about."""

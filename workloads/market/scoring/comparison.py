@@ -1,0 +1,234 @@
+"""Arms side by side: paired differences over tasks, corrected for how many are made."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markethall.results.statistics import (
+    Floats,
+    finite,
+    minimum_detectable_effect,
+    resample_counts,
+    simultaneous_differences,
+)
+from markethall.results.summary import Summary
+from markethall.workloads.market.auctions.allocation import VALUE
+from markethall.workloads.market.auctions.board import LEAST_GAP, TIE
+from markethall.workloads.market.auctions.reserve_price import MAX_RESERVE, PENALTY, Terms
+from markethall.workloads.market.panel.frame import Frame, by_arm, check_amount, fullest_budget, scripted_note
+from markethall.workloads.market.panel.rows import PanelRow, notes_of
+from markethall.workloads.market.scoring.comparison_tables import comparison_tables
+from markethall.workloads.market.scoring.measures import (
+    GAP_CLOSED,
+    ROW_METRICS,
+    Measures,
+    baselines,
+    resampled_ece,
+)
+from markethall.workloads.market.scoring.resampling import FEW_TASKS
+
+ECE_RESAMPLES = 300
+ASSUMED_SPREAD = 0.085
+"""The deviation of one row's Brier difference between arms, when a card moves p by about ten points."""
+ASSUMED_CORRELATION = 0.5
+"""Between two agents' differences on one task. Both serve only to plan a study that has no data yet."""
+
+
+class _Contrast(NamedTuple):
+    labels: dict[str, Any]
+    totals: Floats
+    sizes: Floats
+    """Per task, as `simultaneous_differences` takes them."""
+
+
+def detectable_brier(tasks: int, agents: int, arms: int) -> float | None:
+    """The smallest pooled Brier difference that a planned comparison would find four times in five."""
+    spread = ASSUMED_SPREAD * math.sqrt(ASSUMED_CORRELATION + (1 - ASSUMED_CORRELATION) / max(1, agents))
+    return minimum_detectable_effect(spread, tasks, comparisons=max(1, arms - 1) * (len(ROW_METRICS) + 1))
+
+
+def power_note(tasks: int, agents: int, arms: int) -> str:
+    """A sentence for a plan, before anything is spent."""
+    effect = detectable_brier(tasks, agents, arms)
+    if effect is None:
+        return "One task cannot show a difference between arms."
+    return (
+        f"With {tasks} tasks, the smallest Brier difference between arms that can be detected is about "
+        f"{effect:.3f}, if a card moves p by some ten points. The paper's card changed it by 0.014."
+    )
+
+
+def compare(
+    rows: Sequence[PanelRow],
+    penalty: float = PENALTY,
+    max_reserve: float = MAX_RESERVE,
+    value: float = VALUE,
+    *,
+    reference: str | None = None,
+) -> Summary:
+    """Each arm against the reference arm, on the rows that have a forecast in every arm."""
+    terms = Terms(penalty, max_reserve)
+    check_amount("the value of a solved task", value)
+    frames, notes = paired_frames(rows, reference)
+    if not frames:
+        return Summary(data={"tasks": 0, "arms": {}, "baselines": {}, "differences": []}, notes=notes)
+    first, frame = next(iter(frames.items()))
+    arms = {name: Measures.of(own, terms, value) for name, own in frames.items()}
+    plain = baselines(frame, terms, value)
+    against = [
+        _row_contrast(frame, arms[arm].pooled["brier"] - plain[name].pooled["brier"], arm=arm, baseline=name)
+        for arm in arms
+        for name in plain
+    ]
+    data = {
+        "reference": first,
+        "tasks": len(frame.tasks),
+        "rows": len(frame.y),
+        "terms": {"penalty": penalty, "max_reserve": max_reserve, "value": value},
+        "arms": {name: _levels(frame, one, arms[first]) for name, one in arms.items()},
+        "baselines": {name: _levels(frame, one, arms[first]) for name, one in plain.items()},
+        "differences": differences(frames, arms),
+        "brier_against_baselines": _tested(against),
+        "planned_detectable_brier": detectable_brier(len(frame.tasks), len(frame.agents), len(arms)),
+    }
+    if len(arms) == 1:
+        power = power_note(len(frame.tasks), len(frame.agents), 2)
+        notes.append(f"There is one arm, so only baselines are compared. {power}")
+    return Summary(comparison_tables(data), data, notes)
+
+
+def paired_frames(
+    rows: Sequence[PanelRow], reference: str | None = None
+) -> tuple[dict[str, Frame], list[str]]:
+    """One frame per arm, with the same agent, task and repeat at each position."""
+    notes, arms = list(notes_of(rows)), {}
+    for arm, own in by_arm(rows, reference).items():
+        if forecasts := {
+            (row.agent, row.task, row.repeat): row for row in fullest_budget(own) if row.p is not None
+        }:
+            arms[str(arm)] = forecasts
+        else:
+            notes.append(f"The arm {arm} has no forecasts and is not compared.")
+    keys = sorted(set.intersection(*map(set, arms.values()))) if arms else []
+    if not keys:
+        return {}, [*notes, "No agent and task has a forecast in every arm, so there is nothing to compare."]
+    frames = {name: Frame.of([own[key] for key in keys]) for name, own in arms.items()}
+    first, anywhere = next(iter(frames.values())), set().union(*arms.values())
+    if len(keys) < len(anywhere):
+        notes.append(
+            f"Arms are compared on the {len(keys)} of {len(anywhere)} rows with a forecast in every arm."
+        )
+    if absent := sorted({key[0] for key in anywhere} - set(first.agents)):
+        notes.append(f"Not in every arm, and so not compared: {', '.join(absent)}.")
+    if any((frame.y != first.y).any() for frame in frames.values()):
+        notes.append(
+            "The arms' outcomes differ, so differences reflect the attempts as well as the forecasts."
+        )
+    if 1 < len(first.tasks) < FEW_TASKS:
+        notes.append(f"With only {len(first.tasks)} tasks, intervals are rough and tend to be too narrow.")
+    return frames, notes + scripted_note(rows)
+
+
+def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> list[dict[str, Any]]:
+    """Each later arm minus the first. The pooled differences are one family, the agents' another."""
+    first, *others = arms
+    frame, base = frames[first], arms[first]
+    groups = {None: np.ones(len(frame.y), dtype=bool)} | {
+        name: frame.agent == i for i, name in enumerate(frame.agents)
+    }
+    counts = resample_counts(len(frame.tasks), resamples=ECE_RESAMPLES)
+    pooled: list[_Contrast] = []
+    each: list[_Contrast] = []
+    for arm, (agent, mask), metric in product(others, groups.items(), ROW_METRICS):
+        new, old = ((one.pooled if agent is None else one.by_agent)[metric] for one in (arms[arm], base))
+        contrast = _row_contrast(
+            frame, np.where(mask, new - old, np.nan), arm=arm, agent=agent, metric=metric
+        )
+        if metric == "ece":
+            drawn = resampled_ece(frames[arm].where(mask), counts) - resampled_ece(frame.where(mask), counts)
+            contrast = _with_spread(contrast, drawn)
+        (pooled if agent is None else each).append(contrast)
+    for arm in others:
+        shares = _gap_closed(arms[arm], base)
+        labels = {"arm": arm, "agent": None, "metric": GAP_CLOSED}
+        pooled.append(_Contrast(labels, np.nan_to_num(shares), np.isfinite(shares).astype(np.float64)))
+    return [*map(_within_the_gap, _tested(pooled)), *_tested(each)]
+
+
+def _within_the_gap(record: dict[str, Any]) -> dict[str, Any]:
+    """No arm closes more than the whole gap."""
+    if record["metric"] != GAP_CLOSED or record["high"] is None:
+        return record
+    (low, high), most = record["uncorrected"], max(1.0, record["value"])
+    return record | {"high": min(record["high"], most), "uncorrected": [low, min(high, most)]}
+
+
+def _with_spread(contrast: _Contrast, resampled: Floats) -> _Contrast:
+    """The same mean and correlations, scaled down to the resamples' spread where that is less.
+
+    ECE folds at zero in every bin, so as a sum over rows it would seem to vary more than it does.
+    """
+    expected = contrast.sizes * contrast.totals.sum() / contrast.sizes.sum()
+    residuals = contrast.totals - expected
+    as_sum = np.linalg.norm(residuals) / contrast.sizes.sum()
+    if as_sum < TIE:
+        return contrast
+    return contrast._replace(totals=expected + residuals * min(1, np.nanstd(resampled) / as_sum))
+
+
+def _row_contrast(frame: Frame, change: Floats, **labels: Any) -> _Contrast:
+    known = np.isfinite(change)
+    task, tasks = frame.task[known], len(frame.tasks)
+    totals, sizes = np.bincount(task, change[known], tasks), np.bincount(task, minlength=tasks)
+    return _Contrast(labels, totals.astype(np.float64), sizes.astype(np.float64))
+
+
+def _gap_closed(arm: Measures, base: Measures) -> Floats:
+    """Per task, the surplus gained over the mean gap there was to close. NaN where the gap is too small.
+
+    The gap is held fixed. As a ratio of two sums, a gap of two tasks that an arm wins by luck would be
+    100% closed with no error at all.
+    """
+    gained = base.market_gap - arm.market_gap
+    gaps = base.market_gap[np.isfinite(gained)]
+    if gaps.sum() <= LEAST_GAP * base.value * len(gaps):
+        return np.full(len(gained), np.nan)
+    return np.asarray(gained / gaps.mean(), dtype=np.float64)
+
+
+def _tested(family: Sequence[_Contrast]) -> list[dict[str, Any]]:
+    if not family:
+        return []
+    totals, sizes = (
+        np.column_stack([one.totals for one in family]),
+        np.column_stack([one.sizes for one in family]),
+    )
+    return [
+        {
+            **contrast.labels,
+            **result.estimate._asdict(),
+            "p_value": result.p_value,
+            "detectable": result.detectable,
+            "uncorrected": None if result.alone.low is None else [result.alone.low, result.alone.high],
+        }
+        for contrast, result in zip(family, simultaneous_differences(totals, sizes), strict=True)
+    ]
+
+
+def _levels(frame: Frame, arm: Measures, base: Measures) -> dict[str, Any]:
+    def mean(values: Floats) -> float | None:
+        known = values[np.isfinite(values)]
+        return finite(known.mean()) if len(known) else None
+
+    closed = mean(_gap_closed(arm, base))
+    return {
+        "pooled": {name: mean(arm.pooled[name]) for name in ROW_METRICS} | {GAP_CLOSED: closed},
+        "agents": {
+            agent: {name: mean(arm.by_agent[name][frame.agent == i]) for name in ROW_METRICS}
+            | {GAP_CLOSED: None}
+            for i, agent in enumerate(frame.agents)
+        },
+    }

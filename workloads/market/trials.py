@@ -1,0 +1,205 @@
+"""A section's tasks and agents, and the trials that can be made of them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Any
+
+from markethall.results.errors import InputError
+from markethall.results.records import Needs, Trial, TrialRecord, Usage, digest
+from markethall.results.settings import suggest
+from markethall.workloads import plugins
+from markethall.workloads.agent.checks import check_caps, guessed_within
+from markethall.workloads.market import scripted
+from markethall.workloads.market.bidders import bidder_named, bidder_of
+from markethall.workloads.market.forecast import prompt
+from markethall.workloads.market.forecast.stated_prices import price_for_spec, stated_prices
+from markethall.workloads.market.panel.from_run import FORECAST, SECTION, Slot
+from markethall.workloads.market.panel.rows import Arm
+from markethall.workloads.market.settings import SectionSettings
+from markethall.workloads.market.tasks.choosing import catalogue, open_source, select
+from markethall.workloads.market.tasks.protocol import Order, SourceSetup, Task
+from markethall.workloads.models.spec import Agent, Caps
+from markethall.workloads.protocol import Setup
+
+FORECAST_VERSION = 1
+"""Raise it with any change to how a forecast is asked for or read, other than in the first prompt."""
+EXPECTED_FORECAST_TOKENS = 600
+"""Of output, reasoning included. It serves only the estimate of the bill."""
+_CHARACTERS_PER_TOKEN = 4
+
+
+class MarketTrials:
+    def __init__(
+        self, setup: Setup, settings: SectionSettings, where: str, *, imported: str | None = None
+    ) -> None:
+        """With `imported`, no attempts are made, and it is what forecasters are told of the scaffold."""
+        self.settings, self.where, self._imported = settings, where, imported
+        self.agents = _players(setup, settings, where)
+        self.prices = stated_prices(self.agents.values(), setup.out)
+        given = SourceSetup(settings.tasks, setup, settings.options, settings.sandbox, imported is None)
+        self.source = open_source(settings.source, given)
+        self.catalogue = catalogue(self.source)
+        self.tasks = {
+            task.id: task for task in select([*self.catalogue.values()], self.source, settings, where)
+        }
+        self.set_aside: dict[str, str] = {}
+        """Why, for each task that failed its proof."""
+        self._proven: dict[str, TrialRecord] = {}
+        self._question = cache(self._write_question)
+        self._code = {
+            name: plugins.code_digest(type(bidder_of(agent)))
+            for name, agent in self.agents.items()
+            if agent.scripted and not scripted.needs_crib(agent)
+        }
+        self._identities = {name: agent.identity() for name, agent in self.agents.items()}
+
+    def check(self, budgets: tuple[int | None, ...] = (None,)) -> None:
+        """Raise InputError for whatever would stop an attempt."""
+        for agent in self.agents.values():
+            tasks = self.tasks.values() if scripted.needs_crib(agent) else ()
+            if task := next((task for task in tasks if not self.source.crib(task)), None):
+                raise InputError(
+                    f"agents.{agent.name} is scripted, and {task.id} has no solution for it to act out; "
+                    f"leave it out of {self.where}.agents"
+                )
+        if self._imported is None:
+            for agent in self.agents.values():
+                for budget in budgets:
+                    check_caps(agent, self.caps(budget))
+            self.source.prepare([*self.tasks.values()], [*self.agents.values()])
+
+    def proofs(self) -> dict[str, Trial]:
+        """By task, for those that need one."""
+        if self._imported is not None:
+            return {}
+        found = {name: self.source.proof(task) for name, task in self.tasks.items()}
+        return {name: self._own(trial) for name, trial in found.items() if trial}
+
+    def proven(self, proof: TrialRecord) -> bool:
+        """A proof that errored settles nothing: its task waits for the next run."""
+        if proof.status == "scored" and proof.score == 1:
+            self._proven[proof.task] = proof
+        elif proof.status == "scored":
+            self.set_aside[proof.task] = self.source.fault(proof)
+        return proof.task in self._proven
+
+    def unsettled(self, tasks: Iterable[str]) -> int:
+        """How many of these tasks have no verdict from their proof yet."""
+        return sum(task not in self._proven and task not in self.set_aside for task in tasks)
+
+    def set_aside_notes(self) -> Iterator[str]:
+        for task, why in sorted(self.set_aside.items()):
+            yield f"{task} is set aside for all agents, and nothing was spent on it: {why}"
+
+    def caps(self, token_budget: int | None) -> Caps:
+        limits = self.settings.limits
+        return limits if token_budget is None else limits.model_copy(update={"tokens": token_budget})
+
+    def attempt(self, slot: Slot) -> Trial:
+        task, agent, caps = self.tasks[slot.task], self.agents[slot.agent], self.caps(slot.token_budget)
+        order = Order(task, agent, caps, slot.repeat, self._proven.get(slot.task))
+        trial, price = self._own(self.source.attempt(order)), self.prices[slot.agent]
+        calls, usage = guessed_within(trial.expected_calls, trial.expected_usage, caps, price)
+        spec = trial.spec if slot.token_budget is None else {**trial.spec, "token_budget": slot.token_budget}
+        return replace(trial, spec=spec, expected_calls=calls, expected_usage=usage)
+
+    def forecast(self, slot: Slot, arm: Arm, card: str = "", **recorded: Any) -> Trial:
+        """Its id holds the card's and the question's exact text. `recorded` goes into its spec."""
+        agent, task, price = self.agents[slot.agent], self.tasks[slot.task], self.prices[slot.agent]
+        question, asked = self._question(slot.agent, slot.task, slot.token_budget, arm.style)
+        acted: dict[str, Any] = {}
+        if scripted.needs_crib(agent) and (crib := self.source.crib(task)):
+            part = scripted.Part.of(agent, task.id, crib, slot.repeat)
+            acted = {"part": part.model_dump() | {"solution": ""}, "turns": self.source.scripted_turns}
+        spec = {
+            "version": FORECAST_VERSION,
+            **arm._asdict(),
+            "card_digest": digest(card),
+            "question": digest([asked, acted]) if acted else asked,
+            "wanted": self._wanted(slot.agent, slot.token_budget),
+            "token_budget": slot.token_budget,
+            "repo": task.repo,
+            "blended_price": price and (price.input + price.output) / 2e6,
+            "price": agent.price and agent.price.model_dump(exclude_none=True),
+            "scripted": agent.scripted,
+            **price_for_spec(agent, self._identities[slot.agent], price),
+            **recorded,
+        }
+        size = (len(card) + len(question) + len(self._system)) // _CHARACTERS_PER_TOKEN
+        trial = Trial(
+            kind=FORECAST,
+            agent=slot.agent,
+            task=slot.task,
+            runner="markethall.workloads.market.forecast.runner:run_forecast",
+            spec=spec,
+            agent_identity=self._identities[slot.agent],
+            repeat=slot.repeat,
+            inputs={"system": self._system, "card": card, "question": question, "task": task, **acted},
+            needs=Needs(tools=False),
+            expected_calls=1,
+            expected_usage=Usage(
+                input_tokens=size, output_tokens=min(agent.max_tokens, EXPECTED_FORECAST_TOKENS)
+            ),
+        )
+        return self._own(trial)
+
+    @cached_property
+    def _system(self) -> str:
+        return prompt.render("system")
+
+    def _own(self, trial: Trial) -> Trial:
+        """Add to its id the section that it belongs to, and the code of a user's own bidder."""
+        extra = {} if self.where == SECTION else {"section": self.where}
+        if not trial.auxiliary and trial.agent in self._code:
+            extra["bidder"] = self._code[trial.agent]
+        return replace(trial, spec={**trial.spec, **extra}) if extra else trial
+
+    def _wanted(self, agent: str, token_budget: int | None) -> list[str]:
+        return ["p", "tokens", *["usd"] * bool(self.prices[agent]), *["seconds"] * bool(token_budget)]
+
+    def _write_question(self, agent: str, task: str, token_budget: int | None, style: str) -> tuple[str, str]:
+        """The prompt without its card, and a digest of it. Every card shares this one copy."""
+        price, caps = self.prices[agent], self.caps(token_budget)
+        if self._imported is not None and "limits" not in self.settings.model_fields_set:
+            caps = Caps(tokens=token_budget)
+        question = prompt.render(
+            "question",
+            scaffold=self._imported or self.source.scaffold(),
+            limits=prompt.limits_in_words(self.source.binding(caps)),
+            price=price and prompt.price_in_words(price),
+            repo_label=self.source.repo_label,
+            task=self.tasks[task],
+            check_names=self.source.check_names(self.tasks[task]) if self.settings.show_test_names else (),
+            style=style,
+            wanted=self._wanted(agent, token_budget),
+        )
+        return question, digest([self._system, question])
+
+    @cached_property
+    def typical_task(self) -> Task:
+        return sorted(self.tasks.values(), key=lambda task: len(task.statement))[len(self.tasks) // 2]
+
+
+def _players(setup: Setup, settings: SectionSettings, where: str) -> dict[str, Agent]:
+    able = {
+        name: agent
+        for name, agent in setup.agents.items()
+        if not agent.strategy
+        or (agent.scripted and (scripted.needs_crib(agent) or bidder_named(agent.strategy)))
+    }
+    bidders = f"a model, a markethall.Bidder, or one of the scripted bidders {', '.join(scripted.STRATEGIES)}"
+    for name in settings.agents or ():
+        if name not in setup.agents:
+            raise InputError(
+                f"{where}.agents: the sweep has no agent {name!r}; {suggest(name, setup.agents)}"
+            )
+        if name not in able:
+            raise InputError(f"{where}.agents: {name} cannot play here, where an agent is {bidders}")
+    if not able:
+        raise InputError(f"[{where}] has nobody to play it; add [agents.NAME] with {bidders}")
+    players = {name: able[name] for name in settings.agents or able}
+    for agent in players.values():
+        if scripted.needs_crib(agent):
+            scripted.persona_of(agent)
+    return players

@@ -1,0 +1,1 @@
+"""Calling a language model: its description, its price, its format and the metered call."""

@@ -1,0 +1,201 @@
+"""A model behind an HTTP endpoint.
+
+We speak the four formats ourselves, over aiohttp, and the tests hold them against the providers' own SDKs.
+A model library converts the whole history for every call, which costs more than all the rest of a turn, and
+raises on an unusable body before its billed usage can be read. An SDK's raw request adds no format, reads a
+body of any size, and takes keys and headers from the environment whatever the URL.
+"""
+
+import itertools
+import json
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any
+
+import aiohttp
+
+from markethall.results.records import Receipt
+from markethall.results.text import printable
+from markethall.workloads.models import constants, faults
+from markethall.workloads.models.cleaning import clean_json, clean_text, compact, scrubbed
+from markethall.workloads.models.connections import proxy_for, shared_session
+from markethall.workloads.models.formats import wire_for
+from markethall.workloads.models.formats.base import Format, Json, NoReplyError, merged, table, text
+from markethall.workloads.models.messages import CallResult, Message, Reply, Request
+from markethall.workloads.models.pricing import ModelPrice
+from markethall.workloads.models.spec import Agent, Price
+
+_SHORTEST_SECRET = 12
+"""A shorter key, such as a local server's `EMPTY`, may be a word in a reply: only errors lose it."""
+
+
+@asynccontextmanager
+async def connect(agent: Agent, key: str | None) -> AsyncIterator["Client"]:
+    async with shared_session() as session:
+        yield Client(agent, key, session)
+
+
+class Client:
+    """Serves one conversation."""
+
+    def __init__(self, agent: Agent, key: str | None, session: aiohttp.ClientSession) -> None:
+        self.max_tokens = agent.max_tokens
+        self.context_window = agent.context_window
+        self._key = key
+        self._session = session
+        self._wire = wire_for(agent)
+        self._encoder = Encoder(self._wire)
+        self._tariff = ModelPrice(agent)
+        self._headers = {"content-type": "application/json", **self._wire.headers(key)}
+        connecting = min(constants.CONNECT_SECONDS, agent.timeout / 2)
+        self._timeout = aiohttp.ClientTimeout(total=agent.timeout, connect=connecting)
+
+    def prompt_tokens(self, request: Request) -> None:
+        return None
+
+    def price(self, prompt_tokens: int) -> Price | None:
+        return self._tariff.at(prompt_tokens)
+
+    async def send(self, request: Request) -> CallResult:
+        started = time.monotonic()
+        try:
+            status, headers, content = await self._post(self._encoder.body(request))
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            answer = CallResult(
+                Receipt("refused", refusal="unavailable", error=self._safe(f"No connection: {error}"))
+            )
+        except aiohttp.ClientHttpProxyError as error:
+            answer = CallResult(
+                Receipt("refused", refusal="unavailable", error=f"The proxy said {error.status}")
+            )
+        except TimeoutError:
+            late = (
+                f"No reply in {self._timeout.total:g} s; raise the agent's timeout if the model needs longer"
+            )
+            answer = CallResult(Receipt("cut_off", error=late))
+        except (aiohttp.ClientError, OSError) as error:
+            answer = CallResult(Receipt("cut_off", error=self._safe(f"{type(error).__name__}: {error}")))
+        else:
+            answer = self.read(status, headers, content, request)
+        return replace(answer, receipt=replace(answer.receipt, seconds=round(time.monotonic() - started, 4)))
+
+    async def _post(self, body: bytes) -> tuple[int, Mapping[str, str], bytes]:
+        url = self._wire.url
+        async with self._session.post(
+            url,
+            data=aiohttp.BytesPayload(body),
+            headers=self._headers,
+            timeout=self._timeout,
+            proxy=proxy_for(url),
+            allow_redirects=False,  # The key would go along.
+        ) as response:
+            content = bytearray()
+            async for chunk in response.content.iter_any():
+                content += chunk
+                if len(content) > constants.REPLY_BYTES:
+                    raise aiohttp.ClientPayloadError(
+                        f"the reply passed the limit of {constants.REPLY_BYTES} bytes"
+                    )
+            return response.status, response.headers, bytes(content)
+
+    def read(self, status: int, headers: Mapping[str, str], content: bytes, request: Request) -> CallResult:
+        """Usage is taken first, so that a billed body has its receipt whatever else is wrong with it."""
+        raw = content.decode("utf-8-sig", errors="replace")
+        if self._key and len(self._key) >= _SHORTEST_SECRET:
+            raw = scrubbed(raw, self._key)
+        body = _parsed(raw)
+        receipt = self._bill(body)
+        if status == 200 and not body.get("error"):
+            try:
+                return CallResult(receipt, self._wire.reply(body, turn=len(request.messages)))
+            except NoReplyError as error:
+                return CallResult(replace(receipt, error=self._safe(f"HTTP 200 with {error}: {raw}")))
+
+        failure = table(body.get("error"))
+        receipt = replace(receipt, error=self._safe(f"HTTP {status}: {text(failure.get('message')) or raw}"))
+        if status == 200:  # Gateways that have already sent their status put the real one in the body.
+            status = faults.status_of(failure.get("code"))
+        # A failed response repeats the request around its error, and a prompt may hold any words.
+        raw = (compact(failure) if "output" in body and failure else raw)[: constants.SEARCHED_CHARACTERS]
+        if receipt.usage is None and status in faults.TIMED_OUT_UPSTREAM:
+            receipt = replace(receipt, state="cut_off")
+        elif receipt.usage is None:
+            refusal, wait = faults.classify(status, raw), faults.retry_after(headers, raw)
+            receipt = Receipt("refused", refusal=refusal, retry_after=wait, error=receipt.error)
+        elif faults.is_blocked(raw):
+            receipt = replace(receipt, refusal="bad_request")
+        return CallResult(receipt, overflow=faults.is_overflow(status, raw))
+
+    def _bill(self, body: Json) -> Receipt:
+        raw = table(body.get(self._wire.usage_field))
+        usage = self._wire.usage(raw)
+        price = usage and self._tariff.at(usage.prompt_tokens)
+        reported: Any = raw.get("cost")
+        stated = type(reported) in (int, float) and 0 <= reported < constants.LARGEST_COUNT
+        return Receipt(
+            "answered",
+            usage,
+            cost_usd=price.cost(usage) if price and usage else None,
+            cost_source=self._tariff.source if price else "",
+            reported_cost_usd=float(reported) if stated else None,
+            served_model=clean_text(text(body.get(self._wire.model_field)))[: constants.NAME_CHARACTERS],
+            raw_usage=clean_json(raw) or None,
+        )
+
+    def _safe(self, error: str) -> str:
+        """The key goes before the text is cut, or half of it might stay."""
+        return printable(" ".join(scrubbed(error, self._key)[: constants.ERROR_CHARACTERS].split()))
+
+
+def _parsed(raw: str) -> Json:
+    try:
+        return table(clean_json(json.loads(raw), keep_nul=True))
+    except (ValueError, RecursionError):
+        return {}
+
+
+class Encoder:
+    """Builds the bodies of one conversation's requests, and encodes each message only once."""
+
+    def __init__(self, wire: Format) -> None:
+        self._wire = wire
+        self._fixed: tuple[bytes, list[bytes]] | None = None
+        self._encoded: Sequence[Message] = ()
+        self._groups: list[list[Message]] = []
+        self._chunks: list[bytes] = []
+
+    def body(self, request: Request) -> bytes:
+        wire = self._wire
+        if self._fixed is None:
+            preamble = [_inner(items) for items in [wire.preamble(request)] if items]
+            self._fixed = _inner(wire.fixed(request)), preamble
+        self._extend(request.messages)
+        chunks = self._chunks.copy()
+        for index in wire.cache_marks(request, len(chunks)):
+            chunks[index] = _inner(wire.marked(self._items(self._groups[index])))
+        fixed, preamble = self._fixed
+        settings = _inner(merged(wire.settings(request), wire.agent.extra or {}))
+        head = b",".join(filter(None, [settings, fixed, f'"{wire.history_field}":['.encode()]))
+        return b"".join([b"{", head, b",".join(preamble + chunks), b"]}"])
+
+    def _extend(self, messages: Sequence[Message]) -> None:
+        """A group is a reply, or all that the model is told between two replies."""
+        new = messages[len(self._encoded) :]
+        if messages[: len(self._encoded)] != self._encoded or (new and not isinstance(new[0], Reply)):
+            new, self._groups, self._chunks = messages, [], []
+        for _, members in itertools.groupby(new, lambda message: isinstance(message, Reply)):
+            self._groups.append(list(members))
+            self._chunks.append(_inner(self._items(self._groups[-1])))
+        self._encoded = messages
+
+    def _items(self, group: Sequence[Message]) -> list[Json]:
+        if isinstance(group[0], Reply):
+            return self._wire.said(group[0])
+        return self._wire.told([message for message in group if not isinstance(message, Reply)])
+
+
+def _inner(value: Json | list[Json]) -> bytes:
+    """JSON without its outer brackets."""
+    return compact(value)[1:-1].encode(errors="replace")

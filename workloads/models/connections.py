@@ -1,0 +1,69 @@
+"""One pool of connections for all the conversations on an event loop."""
+
+import asyncio
+import functools
+import ipaddress
+import socket
+import urllib.request
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from markethall.workloads.models import constants
+
+
+@dataclass
+class _Pool:
+    session: aiohttp.ClientSession
+    users: int = 0
+
+
+_pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
+
+
+@asynccontextmanager
+async def shared_session() -> AsyncIterator[aiohttp.ClientSession]:
+    """It closes when its last user leaves. It keeps no cookies, and reads no credentials from the machine."""
+    loop = asyncio.get_running_loop()
+    if loop not in _pools:
+        connector = aiohttp.TCPConnector(
+            limit=constants.CONNECTIONS,
+            keepalive_timeout=constants.IDLE_CONNECTION_SECONDS,
+            socket_factory=_socket,
+        )
+        _pools[loop] = _Pool(aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()))
+    pool = _pools[loop]
+    pool.users += 1
+    try:
+        yield pool.session
+    finally:
+        pool.users -= 1
+        if not pool.users:
+            del _pools[loop]
+            await pool.session.close()
+
+
+def _socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Probes keep gateways from dropping a connection that is silent while a model reasons."""
+    opened = socket.socket(*address[:3])
+    opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if hasattr(socket, "TCP_KEEPIDLE"):
+        opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, constants.KEEPALIVE_PROBE_SECONDS)
+    return opened
+
+
+@functools.lru_cache(maxsize=256)
+def proxy_for(url: str) -> str | None:
+    """As HTTPS_PROXY, HTTP_PROXY and NO_PROXY say, but never for this machine."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    try:
+        local = ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        local = host == "localhost"
+    return (
+        None if local or urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(parts.scheme)
+    )

@@ -1,0 +1,154 @@
+"""Anthropic's Messages format."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from markethall.results.records import Usage
+from markethall.workloads.agent.notices import notice
+from markethall.workloads.models import constants
+from markethall.workloads.models.formats.base import (
+    Format,
+    Json,
+    NoReplyError,
+    ToolCallReader,
+    count,
+    merged,
+    stated,
+    tables,
+    text,
+)
+from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
+from markethall.workloads.models.providers import ANTHROPIC
+
+_FINISHES: dict[str, Finish] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+}
+_THINKING = ("thinking", "redacted_thinking")
+_TAKES_ONLY_A_BUDGET = re.compile(r"claude-(3|(opus|sonnet|haiku)-4(-[015]\b|-\d{8}|$))")
+"""Later models take an effort, and most of them refuse a budget."""
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+
+
+class Anthropic(Format):
+    history_field = "messages"
+
+    def locate(self, base_url: str) -> str:
+        return f"{base_url.removesuffix('/messages').removesuffix('/v1')}/v1/messages"
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        return stated({"anthropic-version": "2023-06-01", "x-api-key": key})
+
+    def fixed(self, request: Request) -> Json:
+        tools = [
+            {"name": t.name, "description": t.description, "input_schema": t.parameters}
+            for t in request.tools
+        ]
+        system = [_text(request.system) | (_CACHED if self._caches(request) else {})]
+        return stated({"system": system if request.system.strip() else None, "tools": tools or None})
+
+    def settings(self, request: Request) -> Json:
+        agent = self.agent
+        fields = {
+            "model": agent.model_name,
+            "max_tokens": request.max_tokens,
+            "temperature": agent.temperature,
+        }
+        if request.response_schema:
+            fields["output_config"] = {"format": {"type": "json_schema", "schema": request.response_schema}}
+        return merged(stated(fields), self._thinking(request.max_tokens))
+
+    def _thinking(self, max_tokens: int) -> Json:
+        reasoning = self.agent.reasoning
+        if reasoning is None:
+            return {}
+        if reasoning == "off":
+            return {"thinking": {"type": "disabled"}}
+        least = ANTHROPIC.least_reasoning_budget or 0
+        if isinstance(reasoning, str):
+            if not _TAKES_ONLY_A_BUDGET.search(self.agent.model_name):
+                effort = "low" if reasoning == "minimal" else reasoning
+                return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+            reasoning = max(least, int(self.agent.max_tokens * constants.REASONING_SHARE[reasoning]))
+        if max_tokens <= least < self.agent.max_tokens:  # A cap has left no room to think.
+            return {}
+        return {"thinking": {"type": "enabled", "budget_tokens": min(reasoning, max(least, max_tokens - 1))}}
+
+    def _caches(self, request: Request) -> bool:
+        """A write costs a quarter more than plain input, and a plain question is seldom followed up."""
+        return self.agent.prompt_cache and bool(request.tools)
+
+    def cache_marks(self, request: Request, groups: int) -> Iterable[int]:
+        """The opening, which outlives a trim; the last request's end, to read; this one's, to write."""
+        return {0, max(0, groups - 3), groups - 1} if self._caches(request) else ()
+
+    def marked(self, items: list[Json]) -> list[Json]:
+        *blocks, last = items[0]["content"]
+        return [items[0] | {"content": [*blocks, last | _CACHED]}]
+
+    def told(self, messages: Sequence[User | ToolResult]) -> list[Json]:
+        blocks = [
+            {"type": "tool_result", "tool_use_id": _id(message.call), "content": message.text}
+            if isinstance(message, ToolResult)
+            else _text(message.text)
+            for message in messages
+        ]
+        return [{"role": "user", "content": blocks}]
+
+    def said(self, reply: Reply) -> list[Json]:
+        # Newer models bind a thinking block to all that came before it, and refuse it after a trim.
+        blocks = None if reply.moved else self.own_items(reply)
+        if not blocks:
+            blocks = [*([_text(reply.text)] if reply.text.strip() else []), *map(_tool_use, reply.calls)]
+        return [{"role": "assistant", "content": blocks or [_text(notice("no_text"))]}]
+
+    def usage(self, raw: Json) -> Usage | None:
+        fresh, output = count(raw.get("input_tokens")), count(raw.get("output_tokens"))
+        if fresh is None or output is None:
+            return None
+        read, written = (
+            count(raw.get("cache_read_input_tokens")),
+            count(raw.get("cache_creation_input_tokens")),
+        )
+        usage = Usage(fresh, read or 0, written or 0, output)
+        return usage if usage.prompt_tokens else None
+
+    def reply(self, body: Json, turn: int) -> Reply:
+        if not isinstance(body.get("content"), list):
+            raise NoReplyError("no content")
+        if body.get("stop_reason") == "schema_enforcement_failed":
+            raise NoReplyError("output that the provider failed to hold to its schema")
+        finish = _FINISHES.get(text(body.get("stop_reason")), "complete")
+        given = tables(body["content"])
+        calls, words, thoughts, blocks = ToolCallReader(turn), [], [], []
+        for block in given:
+            if block.get("type") == "tool_use":
+                # A call that was cut short arrives as a valid object with some of its arguments missing.
+                cut_short = finish != "complete" and block is given[-1]
+                call = calls.add(block.get("id"), block.get("name"), block.get("input"), cut_short=cut_short)
+                blocks.append(_tool_use(call))
+            elif block.get("type") == "text" and text(block.get("text")).strip():
+                words.append(block["text"])
+                blocks.append(_text(block["text"]))
+            elif block.get("type") in _THINKING:
+                thoughts.append(text(block.get("thinking")))
+                blocks.append(block)
+        while blocks and blocks[-1]["type"] in _THINKING:  # Refused in a history when nothing follows it.
+            blocks.pop()
+        signed = any(block["type"] in _THINKING for block in blocks)
+        return self.assemble(
+            "".join(words), calls, "\n\n".join(filter(None, thoughts)), finish, blocks if signed else None
+        )
+
+
+def _text(words: str) -> Json:
+    return {"type": "text", "text": words}
+
+
+def _id(call: RequestedCall) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call.id)
+
+
+def _tool_use(call: RequestedCall) -> Json:
+    return {"type": "tool_use", "id": _id(call), "name": call.name, "input": call.arguments}

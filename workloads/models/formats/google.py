@@ -1,0 +1,156 @@
+"""The format of Google's Gemini API."""
+
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from markethall.results.records import Usage
+from markethall.workloads.agent.notices import notice
+from markethall.workloads.models import constants
+from markethall.workloads.models.formats.base import (
+    Format,
+    Json,
+    NoReplyError,
+    ToolCallReader,
+    count,
+    reconcile,
+    stated,
+    table,
+    tables,
+    text,
+)
+from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
+
+_FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
+    **dict.fromkeys(("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT"), "refusal"),
+    **dict.fromkeys(("SPII", "ESCALATION", "MODEL_ARMOR"), "refusal"),
+}
+_PROVIDER_FAULTS = ("OTHER", "MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED")
+"""These come with status 200, and are not the model's doing."""
+_TAKES_ONLY_A_BUDGET = "gemini-2"
+_LARGEST_BUDGET = 24576
+_UNSIGNED = "skip_thought_signature_validator"
+"""Google's documented signature for a call that came without one, or from another model."""
+
+
+class Google(Format):
+    history_field = "contents"
+    usage_field = "usageMetadata"
+    model_field = "modelVersion"
+
+    def locate(self, base_url: str) -> str:
+        root = base_url if base_url.endswith(("/v1", "/v1beta", "/v1alpha")) else f"{base_url}/v1beta"
+        return (
+            f"{root}/models/{quote(self.agent.model_name.removeprefix('models/'), safe='')}:generateContent"
+        )
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        return stated({"x-goog-api-key": key})
+
+    def fixed(self, request: Request) -> Json:
+        tools = [
+            {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters}
+            for t in request.tools
+        ]
+        return stated(
+            {
+                "systemInstruction": {"parts": [{"text": request.system}]} if request.system else None,
+                "tools": [{"functionDeclarations": tools}] if tools else None,
+            }
+        )
+
+    def settings(self, request: Request) -> Json:
+        config = {
+            "maxOutputTokens": request.max_tokens,
+            "temperature": self.agent.temperature,
+            "thinkingConfig": self._thinking(),
+            "responseMimeType": "application/json" if request.response_schema else None,
+            "responseJsonSchema": request.response_schema,
+        }
+        return {"generationConfig": stated(config)}
+
+    def _thinking(self) -> Json | None:
+        reasoning = self.agent.reasoning
+        if reasoning is None:
+            return None
+        if reasoning == "off":
+            return {"thinkingBudget": 0}
+        if isinstance(reasoning, str):
+            if not self.agent.model_name.removeprefix("models/").startswith(_TAKES_ONLY_A_BUDGET):
+                return {
+                    "includeThoughts": True,
+                    "thinkingLevel": "XHIGH" if reasoning == "max" else reasoning.upper(),
+                }
+            reasoning = min(
+                _LARGEST_BUDGET, int(self.agent.max_tokens * constants.REASONING_SHARE[reasoning])
+            )
+        return {"includeThoughts": True, "thinkingBudget": reasoning}
+
+    def told(self, messages: Sequence[User | ToolResult]) -> list[Json]:
+        results = [
+            {"functionResponse": {"id": m.call.id, "name": m.call.name, "response": {"output": m.text}}}
+            for m in messages
+            if isinstance(m, ToolResult)
+        ]
+        words = [{"text": message.text} for message in messages if isinstance(message, User)]
+        return [{"role": "user", "parts": parts} for parts in (results, words) if parts]
+
+    def said(self, reply: Reply) -> list[Json]:
+        parts = self.own_items(reply)
+        if not parts:
+            calls = [_function_call(call) for call in reply.calls]
+            if calls:
+                calls[0]["thoughtSignature"] = _UNSIGNED
+            parts = [*([{"text": reply.text}] if reply.text.strip() else []), *calls]
+        return [{"role": "model", "parts": parts or [{"text": notice("no_text")}]}]
+
+    def usage(self, raw: Json) -> Usage | None:
+        prompt = count(raw.get("promptTokenCount")) or 0
+        spoken, thought = (
+            count(raw.get("candidatesTokenCount")) or 0,
+            count(raw.get("thoughtsTokenCount")) or 0,
+        )
+        return reconcile(
+            prompt,
+            spoken,
+            read=count(raw.get("cachedContentTokenCount")) or 0,
+            written=0,
+            reasoning=thought,
+            total=count(raw.get("totalTokenCount")) or prompt + spoken + thought,
+        )
+
+    def reply(self, body: Json, turn: int) -> Reply:
+        candidates = tables(body.get("candidates"))
+        if not candidates:
+            if table(body.get("promptFeedback")).get("blockReason"):
+                return Reply(finish="refusal")
+            raise NoReplyError("no candidates")
+        reason = text(candidates[0].get("finishReason"))
+        if reason in _PROVIDER_FAULTS:
+            raise NoReplyError(f"the finish reason {reason}")
+        finish = _FINISHES.get(reason, "complete")
+
+        calls, words, thoughts, parts = ToolCallReader(turn), [], [], []
+        for part in tables(table(candidates[0].get("content")).get("parts")):
+            signature = stated({"thoughtSignature": text(part.get("thoughtSignature")) or None})
+            if isinstance(given := part.get("functionCall"), dict):
+                parts.append(
+                    _function_call(calls.add(given.get("id"), given.get("name"), given.get("args")))
+                    | signature
+                )
+            elif part.get("thought"):
+                thoughts.append(text(part.get("text")))
+                parts += [{"text": thoughts[-1], "thought": True} | signature] if signature else []
+            elif text(part.get("text")) or signature:
+                words.append(text(part.get("text")))
+                parts.append({"text": words[-1]} | signature)
+        if reason == "MALFORMED_FUNCTION_CALL" and not calls.read:
+            # Google keeps the call back, and says only that it failed to parse.
+            calls.add(None, "unreadable", text(candidates[0].get("finishMessage")) or reason)
+            parts = []
+        signed = (calls.read or "".join(words).strip()) and any("thoughtSignature" in part for part in parts)
+        return self.assemble("".join(words), calls, "\n\n".join(thoughts), finish, parts if signed else None)
+
+
+def _function_call(call: RequestedCall) -> Json:
+    return {"functionCall": {"id": call.id, "name": call.name, "args": call.arguments}}

@@ -1,0 +1,188 @@
+"""An agent, as the sweep file describes it."""
+
+import json
+import re
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from markethall.results.records import Usage, digest
+from markethall.results.settings import Settings, suggest
+from markethall.workloads.models import constants
+from markethall.workloads.models.providers import COMPATIBLE, HOSTED, Provider, split_model
+
+Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+# `extra` may not set these: they would change the conversation, or void the bound on a call's cost.
+_OURS = {
+    *("model", "messages", "input", "contents", "system", "instructions", "systeminstruction", "tools"),
+    *("maxtokens", "maxcompletiontokens", "maxoutputtokens", "n", "bestof", "candidatecount", "cachecontrol"),
+    *("stream", "background", "previousresponseid", "conversation", "apikey", "authorization"),
+}
+_CHANGES_THE_PRICE = {"servicetier", "speed", "inferencegeo", "promptcacheoptions"}
+
+
+class Price(Settings):
+    """Dollars per million tokens. A cache price that is left out is the input price."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+
+    def cost(self, usage: Usage) -> float:
+        read = self.input if self.cache_read is None else self.cache_read
+        write = self.input if self.cache_write is None else self.cache_write
+        return (
+            usage.input_tokens * self.input
+            + usage.cache_read_tokens * read
+            + usage.cache_write_tokens * write
+            + usage.output_tokens * self.output
+        ) / 1e6
+
+
+class Caps(Settings):
+    """Limits on one trial, each checked before every call."""
+
+    usd: PositiveFloat | None = None
+    tokens: PositiveInt | None = None
+    calls: PositiveInt | None = None
+    seconds: PositiveFloat | None = None
+    """Time in the model and its tools. Queueing and throttling are left out."""
+
+
+class Agent(Settings):
+    """A named model with its settings, a scripted strategy, or a hybrid of the two."""
+
+    name: str
+
+    model: str | None = None
+    base_url: str | None = None
+    max_tokens: PositiveInt = constants.DEFAULT_MAX_TOKENS
+    """The most that one reply may use, reasoning included."""
+    temperature: NonNegativeFloat | None = None
+    reasoning: Effort | PositiveInt | None = None
+    """An effort, or a budget in tokens."""
+    context_window: PositiveInt | None = None
+    json_replies: bool | None = None
+    """Where a workload asks for JSON, have the endpoint hold the reply to its schema."""
+    extra: dict[str, Any] | None = None
+    """Merged into the body of every request, in the provider's own names."""
+
+    strategy: str | None = None
+    params: dict[str, Any] | str | None = None
+    """The strategy's parameters, or the file that holds them. Loading the sweep reads the file."""
+    decides: tuple[str, ...] = ()
+    """For a hybrid: the mechanisms that the model decides. The strategy runs the rest."""
+
+    api_key_env: str | None = None
+    price: Price | None = None
+    prompt_cache: bool = True
+    timeout: PositiveFloat = constants.DEFAULT_TIMEOUT_SECONDS
+    """The seconds that one call may take."""
+    usd: PositiveFloat | None = None
+    """The most that this agent may spend in the whole run."""
+    concurrency: PositiveInt = 32
+    requests_per_minute: PositiveInt | None = None
+    tokens_per_minute: PositiveInt | None = None
+    tags: tuple[str, ...] = Field(default=())
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        # Many keys are valid names too, but they are long and not in capitals.
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}|[A-Za-z_][A-Za-z0-9_]{0,19}", name):
+            raise ValueError(
+                "give the name of an environment variable, such as LAB_KEY, never the key itself"
+            )
+        return name
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        try:
+            parts = urlsplit(url)
+            host = (parts.hostname or "").encode("idna")
+            usable = parts.scheme in ("http", "https") and bool(host) and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or not re.fullmatch(r"[!-~]+", url):
+            raise ValueError('give a URL such as "http://127.0.0.1:8000/v1"')
+        if "@" in parts.netloc or "?" in url or "#" in url:
+            raise ValueError("it is stored, so it may hold no password or query; name the key in api_key_env")
+        return url.rstrip("/").removesuffix("/chat/completions")
+
+    @model_validator(mode="after")
+    def _model_or_strategy(self) -> Self:
+        if not self.model and not self.strategy:
+            raise ValueError('give it a model, such as "anthropic:claude-sonnet-4-5", or a strategy')
+        if bool(self.model and self.strategy) != bool(self.decides):
+            raise ValueError("a hybrid needs all of model, strategy and decides; other agents only one")
+        return self
+
+    @model_validator(mode="after")
+    def _model_can_be_reached(self) -> Self:
+        if not self.model:
+            return self
+        if not re.fullmatch(r"[!-~]+( [!-~]+)*", self.model_name):
+            raise ValueError('model needs a name in plain characters, such as "anthropic:claude-sonnet-4-5"')
+        if self.provider is COMPATIBLE and not self.base_url:
+            prefix, colon, _ = self.model.partition(":")
+            hint = f" ({suggest(prefix, HOSTED)})" if colon else ""
+            raise ValueError(
+                f'start model with "openai:", "anthropic:" or "google:"{hint}, '
+                "or give the base_url of an OpenAI-compatible endpoint"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _budget_is_usable(self) -> Self:
+        if not self.model or not isinstance(self.reasoning, int):
+            return self
+        least = self.provider.least_reasoning_budget
+        if least is None:
+            raise ValueError('this endpoint takes reasoning as an effort, such as "medium", not as tokens')
+        if not least <= self.reasoning < self.max_tokens:
+            raise ValueError(f"reasoning must be at least {least} tokens, and less than max_tokens")
+        return self
+
+    @model_validator(mode="after")
+    def _extra_is_harmless(self) -> Self:
+        extra = self.extra or {}
+        try:
+            json.dumps(extra, allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError("extra may hold only text, finite numbers, booleans, lists and tables") from None
+        nested = [table for key, table in extra.items() if _plain(key) == "generationconfig"]
+        for key in [*extra, *(key for table in nested if isinstance(table, dict) for key in table)]:
+            if _plain(key) in _OURS:
+                raise ValueError(f"extra cannot set {key}: remove it")
+            if _plain(key) in _CHANGES_THE_PRICE and self.price is None:
+                raise ValueError(f"extra.{key} changes what a call costs, so give the agent its price")
+        return self
+
+    @property
+    def provider(self) -> Provider:
+        return split_model(self.model or "")[0]
+
+    @property
+    def model_name(self) -> str:
+        """The model as its endpoint knows it."""
+        return split_model(self.model or "")[1]
+
+    @property
+    def scripted(self) -> bool:
+        return self.model is None
+
+    def identity(self) -> str:
+        """A digest of the settings that can change a result."""
+        operational = {"api_key_env", "price", "usd", "concurrency", "tags"}
+        operational |= {"requests_per_minute", "tokens_per_minute", "prompt_cache", "timeout"}
+        return digest(self.model_dump(mode="json", exclude=operational, exclude_none=True))
+
+
+def _plain(key: str) -> str:
+    return key.replace("_", "").lower()
