@@ -38,7 +38,7 @@ PRICED = LOCAL + "price = { input = 1.0, output = 4.0 }\n"
             '[agents.i]\nstrategy = "idle"\n[agents.m]\nstrategy = "veteran"\n[arena]\nseeds = [1]',
             "agents.m: no section",
         ),
-        (LOCAL + '[mine]\nworkload = "nowhere:Mine"\n', "cannot import 'nowhere:Mine'"),
+        (LOCAL + '[mine]\nworkload = "nowhere:Mine"\n', "'nowhere:Mine' cannot be imported"),
         (LOCAL + '[mine]\nworkload = "json:dumps"\n', "not a subclass of markethall.Workload"),
         (LOCAL + 'api_key_env = "NO_SUCH_KEY"\n' + WORK, "export NO_SUCH_KEY="),
         ("[limits]\nusd = 5\n" + LOCAL + WORK, "no price is known for ours, so a dollar cap cannot hold"),

@@ -48,7 +48,7 @@ def bidder_named(strategy: str) -> type[Bidder] | None:
     path = (
         strategy if _IMPORT_PATH.fullmatch(strategy) else plugins.installed(ENTRY_POINT_GROUP).get(strategy)
     )
-    found = plugins.imported(path, "the strategy") if path else None
+    found = plugins.load(path, "the strategy") if path else None
     return found if isinstance(found, type) and issubclass(found, Bidder) else None
 
 

@@ -71,9 +71,9 @@ def _find(entry: str, folder: Path) -> Card:
     points = plugins.installed(ENTRY_POINT_GROUP)
     file = folder / Path(entry).expanduser()
     if entry in points:
-        return Card(entry, plugins.imported(points[entry], "card"), needs_history=True)
+        return Card(entry, plugins.load(points[entry], "card"), needs_history=True)
     if ":" in entry and not file.is_file():
-        return Card(entry.rpartition(":")[2], plugins.imported(entry, "card"), needs_history=True)
+        return Card(entry.rpartition(":")[2], plugins.load(entry, "card"), needs_history=True)
     if file.suffix or file.is_file():
         return _template_card(file.name.lstrip(".").partition(".")[0], read_text(file), str(file))
     raise InputError(

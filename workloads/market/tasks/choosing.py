@@ -18,10 +18,11 @@ _MOST_NAMED = 20
 
 
 def open_source(name: str, setup: SourceSetup) -> TaskSource:
-    known = BUILT_IN if name in BUILT_IN else plugins.installed(ENTRY_POINT_GROUP) | BUILT_IN
-    if name not in known and ":" not in name:
+    path = plugins.path_of(name, ENTRY_POINT_GROUP, BUILT_IN)
+    if path is None:
+        known = [*BUILT_IN, *plugins.installed(ENTRY_POINT_GROUP)]
         raise InputError(f"there is no task source {name!r}; {suggest(name, known)}")
-    kind = plugins.imported(known.get(name, name), "the task source")
+    kind = plugins.load(path, "the task source")
     if not (isinstance(kind, type) and issubclass(kind, TaskSource)):
         raise InputError(f"{name!r} is not a task source; subclass markethall.AnswerSource or TaskSource")
     return kind(setup)
