@@ -18,6 +18,8 @@ Cell = str | int | float | Estimate | None
 
 @dataclass(frozen=True)
 class Column:
+    """A table's column: its title, and how its numbers are written."""
+
     title: str
     style: str = ""
     """A format spec for numbers, such as ".3f" or ".0%". A leading "$" marks dollars: "$,.0f"."""
@@ -41,10 +43,14 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of cells under a title, for the terminal, the report and a paper."""
+
     title: str
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
+    key: str = ""
+    """A name for programs, which stays when the title is reworded. The report places tables by it."""
 
     def __post_init__(self) -> None:
         """A plug-in may give a plain title for a column."""
@@ -54,6 +60,8 @@ class Table:
 
 @dataclass(frozen=True, repr=False)
 class Summary:
+    """The results of one workload or analysis."""
+
     tables: Sequence[Table] = ()
     """For people."""
     data: Mapping[str, Any] = field(default_factory=dict)
@@ -62,6 +70,8 @@ class Summary:
     """Sentences that a reader must not miss, such as tasks that were set aside."""
     datasets: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     """Rows that the run folder keeps as NAME.parquet."""
+    kind: str = ""
+    """Which built-in report section draws `data`, such as "arena". With none, the report shows the tables."""
 
     def __repr__(self) -> str:
         """Short enough for a notebook."""
@@ -74,6 +84,7 @@ def summary_to_json(summary: Summary) -> dict[str, Any]:
         "tables": [asdict(table) for table in summary.tables],
         "data": summary.data,
         "notes": summary.notes,
+        "kind": summary.kind,
     }
 
 
@@ -84,7 +95,8 @@ def summary_from_json(data: Mapping[str, Any]) -> Summary:
             [Column(**column) for column in table["columns"]],
             [[Estimate(*cell) if isinstance(cell, list) else cell for cell in row] for row in table["rows"]],
             table["note"],
+            table.get("key", ""),
         )
         for table in data["tables"]
     ]
-    return Summary(tables, data["data"], data["notes"])
+    return Summary(tables, data["data"], data["notes"], kind=data.get("kind", ""))

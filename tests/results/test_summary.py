@@ -1,6 +1,7 @@
 import pytest
 
-from markethall.results.summary import Column, Summary, Table
+from markethall.results.figures import Figures
+from markethall.results.summary import Column, Estimate, Summary, Table
 
 
 @pytest.mark.parametrize(
@@ -20,3 +21,19 @@ def test_a_plain_title_is_a_column_and_a_summary_shows_briefly():
     assert (
         repr(Summary([table], {"saved": [3] * 1000})) == "<Summary of tables ['Savings'] and data ['saved']>"
     )
+
+
+class Row(Figures):
+    name: str
+    score: Estimate
+    cost: Estimate
+
+
+class Board(Figures):
+    rows: list[Row]
+
+
+def test_typed_data_is_plain_json_with_bounds_under_intervals():
+    board = Board(rows=[Row(name="a", score=Estimate(2, 1, 3), cost=Estimate(5, None, None))])
+    plain = {"rows": [{"name": "a", "score": 2, "cost": 5, "intervals": {"score": [1, 3], "cost": None}}]}
+    assert board.to_data() == plain and Board.from_data(plain) == board
