@@ -1,7 +1,6 @@
 """Run a sweep: check everything, open the run folder, start Ray, and publish what came of it."""
 
 import os
-import sqlite3
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
@@ -19,11 +18,11 @@ from markethall.cluster.telemetry.endpoint import MetricsEndpoint
 from markethall.cluster.telemetry.events import EventLog
 from markethall.cluster.telemetry.health import Health
 from markethall.cluster.workers.protocol import SendKeys
-from markethall.results.errors import InfrastructureError, InputError
+from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord, digest
 from markethall.results.store.run import Run
 from markethall.results.store.status import RunStatus
-from markethall.results.store.writer import Store
+from markethall.results.store.writer import Store, explaining_write_failures
 from markethall.results.summary import Summary
 from markethall.workloads.agent.checks import api_key, key_variables, price_of
 from markethall.workloads.models.pricing import ModelPrice
@@ -108,25 +107,20 @@ def run_sweep(
     if options.address:
         route_to(options.address)
     workloads = sweep.workloads(out, remote=options.address is not None)
-    try:
-        with (
-            ExitStack() as until_published,
-            MetricsEndpoint(options.metrics_host, options.metrics_port) as exporter,
-            Store(out) as store,
-        ):
-            for workload in workloads.values():
-                workload.start()
-            store.set_fact("metrics_url", exporter.url)
-            plan = Plan(workloads, store.records(), regrade=options.regrade)
-            _execute(sweep, plan, store, options, _Exporting(exporter, watcher or Watcher()), until_published)
-            with Run(out) as run:
-                summaries = summarise(run, workloads)
-            publish(store, summaries)
-    except sqlite3.OperationalError as error:
-        raise InfrastructureError(
-            f"the store in {out} could not be written: {error}. What was committed is safe; "
-            "free some disk, then run the same command to resume"
-        ) from None
+    with (
+        explaining_write_failures(out),
+        ExitStack() as until_published,
+        MetricsEndpoint(options.metrics_host, options.metrics_port) as exporter,
+        Store(out) as store,
+    ):
+        for workload in workloads.values():
+            workload.start()
+        store.facts.metrics_url = exporter.url
+        plan = Plan(workloads, store.records(), regrade=options.regrade)
+        _execute(sweep, plan, store, options, _Exporting(exporter, watcher or Watcher()), until_published)
+        with Run(out) as run:
+            summaries = summarise(run, workloads)
+        publish(store, summaries)
     with Run(out) as run:
         return RunResult(out, run.status(), summaries)
 
@@ -152,7 +146,7 @@ def _execute(
     keys = _keys(sweep, agents)
     _record_plan(sweep, plan, proposals, store)
     if not proposals.to_run:
-        store.set_fact("ended", "stopped" if plan.upcoming() else "finished")
+        store.facts.ended = "stopped" if plan.upcoming() else "finished"
         store.commit()
         return
     interrupts = Interrupts()
@@ -164,7 +158,7 @@ def _execute(
         from markethall.cluster.workers.actor import WorkerConfig
         from markethall.cluster.workers.pool import WorkerPool
 
-        label = digest([store.fact("run_id"), str(store.folder.resolve())])  # a copied folder is another run
+        label = digest([store.facts.run_id, str(store.folder.resolve())])  # a copied folder is another run
         config = WorkerConfig(label, sweep.folder, orphan_seconds=2 * sweep.cluster.lease_seconds)
         coordinator = Coordinator(
             sweep, plan, store, WorkerPool(sweep.cluster, config, keys), events, options.limit
@@ -180,14 +174,14 @@ def _record_plan(sweep: Sweep, plan: Plan, proposals: Proposals, store: Store) -
     """Not committed here: if Ray cannot start, the folder stays as it was."""
     store.clear_plan()
     proposals.record(store)
-    store.set_fact("upcoming", plan.upcoming_by_agent())
-    store.set_fact("sweep", sweep.to_data())
-    store.set_fact("sweep_folder", os.path.relpath(sweep.folder, store.folder.resolve()))
-    store.set_fact("ended", None)
-    store.set_fact("summaries", None)
-    store.set_fact("health", {})
+    store.facts.upcoming = plan.upcoming_by_agent()
+    store.facts.sweep = sweep.to_data()
+    store.facts.sweep_folder = os.path.relpath(sweep.folder, store.folder.resolve())
+    store.facts.ended = None
+    store.facts.summaries = None
+    store.facts.health = {}
     versions = {name: metadata.version(name) for name in _RECORDED_PACKAGES}
-    store.set_fact("starts", [*store.fact("starts", []), {"at": time.time(), "versions": versions}])
+    store.facts.starts = [*store.facts.starts, {"at": time.time(), "versions": versions}]
 
 
 def _stored(out: Path) -> list[TrialRecord]:

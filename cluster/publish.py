@@ -19,7 +19,7 @@ def summarise(run: Run, workloads: Mapping[str, Workload]) -> dict[str, Summary]
 
 def is_published(run: Run) -> bool:
     """Nothing has been run since its summaries and Parquet files were written."""
-    return bool(run.fact("ended")) and run.fact("summaries") is not None
+    return bool(run.facts.ended) and run.facts.summaries is not None
 
 
 def current_summaries(run: Run) -> dict[str, Summary]:
@@ -39,7 +39,7 @@ def rebuild_summaries(run: Run) -> dict[str, Summary]:
     """With their datasets. Raises InputError when a file that the sweep names is gone."""
     if not run.sweep:
         return {}
-    sweep = Sweep.from_data(run.sweep, run.folder / run.fact("sweep_folder", "."))
+    sweep = Sweep.from_data(run.sweep, run.folder / run.facts.sweep_folder)
     workloads = sweep.workloads(run.folder, remote=True, dry_run=True)
     Plan(workloads, run.records()).begin()
     return summarise(run, workloads)
@@ -54,8 +54,8 @@ def publish(store: Store, summaries: Mapping[str, Summary]) -> None:
         for name, table in arrow_tables(run, summaries.values()).items():
             write_parquet(table, store.folder / f"{name}.parquet")
     datasets = [name for summary in summaries.values() for name in summary.datasets]
-    for outdated in set(store.fact("published", [])) - set(datasets):
+    for outdated in set(store.facts.published) - set(datasets):
         (store.folder / f"{Path(outdated).name}.parquet").unlink(missing_ok=True)
-    store.set_fact("published", datasets)
-    store.set_fact("summaries", strict_json({name: summary_to_json(one) for name, one in summaries.items()}))
+    store.facts.published = datasets
+    store.facts.summaries = strict_json({name: summary_to_json(one) for name, one in summaries.items()})
     store.commit()

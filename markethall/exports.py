@@ -22,7 +22,7 @@ def run_tables(run: Run) -> dict[str, pa.Table]:
 
     An ended run answers from the datasets that it published, and so needs none of its sweep's files.
     """
-    paths = {name: run.folder / f"{name}.parquet" for name in run.fact("published", [])}
+    paths = {name: run.folder / f"{name}.parquet" for name in run.facts.published}
     if is_published(run) and all(path.exists() for path in paths.values()):
         return arrow_tables(run) | {name: read_parquet(path) for name, path in paths.items()}
     return arrow_tables(run, rebuild_summaries(run).values())

@@ -11,6 +11,7 @@ from markethall.cluster.interrupts import Interrupts
 from markethall.cluster.telemetry.health import Health, HealthReader, Phase
 from markethall.cluster.workers import protocol
 from markethall.cluster.workers.actor import CLEAN_UP_SECONDS
+from markethall.results.store.facts import Ending
 
 TICK_SECONDS = 0.1
 ROUND_SECONDS = 0.5
@@ -128,7 +129,7 @@ class Supervisor:
 
     def _publish(self, phase: Phase) -> Health:
         health = self._health.read(phase, self._stopping)
-        self._coordinator.store.set_fact("health", asdict(health))
+        self._coordinator.store.facts.health = asdict(health)
         self._coordinator.events.flush()
         self._on_health(health)
         return health
@@ -183,8 +184,8 @@ class Supervisor:
         left = coordinator.upcoming.total() or any(
             lane.queue for lane in coordinator.scheduler.lanes.values()
         )
-        phase: Phase = "stopped" if left else "finished"
-        coordinator.store.set_fact("ended", phase)
+        phase: Ending = "stopped" if left else "finished"
+        coordinator.store.facts.ended = phase
         coordinator.events.log("run_ended", state=phase)
         self._publish(phase)
         coordinator.store.commit()

@@ -48,7 +48,7 @@ class Coordinator:
         self.scheduler = Scheduler(sweep.agents, self.budget, self.gate.limiters, self._preflights, limit)
         self.leases: dict[int, Lease] = {}
         """Oldest first."""
-        self.last_lease: int = store.query("SELECT coalesce(max(lease), 0) FROM leases")[0][0]
+        self.last_lease = store.last_lease()
         self.upcoming: Counter[str] = Counter()
         self.progressed_at = time.time()
         self._finished: list[TrialRecord] = []
@@ -69,7 +69,7 @@ class Coordinator:
         for batch in self.plan.upcoming():
             self.scheduler.lane_of(batch.like)
         self.upcoming = self.plan.upcoming_by_agent()
-        self.store.set_fact("upcoming", self.upcoming)
+        self.store.facts.upcoming = self.upcoming
 
     def _queue(self, trial: Trial) -> None:
         queue = self.scheduler.lane_of(trial).queue

@@ -41,10 +41,7 @@ class Gate:
         self._waiting: defaultdict[int, list[protocol.Reserve]] = defaultdict(list)
         self._open: defaultdict[int, dict[int, _OpenCall]] = defaultdict(dict)
         """By lease, then by call."""
-        self._versions: defaultdict[str, set[str]] = defaultdict(set)
-        for agent, served in store.query("SELECT DISTINCT agent, served_model FROM calls WHERE accepted"):
-            if served:
-                self._versions[agent].add(served)
+        self._versions = defaultdict(set, store.served_models(accepted_only=True))
 
     @property
     def waiting(self) -> Collection[int]:

@@ -23,9 +23,7 @@ class AgentTotals:
         for agent, tally in read_tallies(store, live=False).items():
             trial_counts = ("planned", "scored", "errored", "pending")
             self.spend[agent].update({key: value for key, value in tally.items() if key not in trial_counts})
-        ended = "SELECT agent, coalesce(refusal, state), count(*) FROM calls GROUP BY 1, 2"
-        for agent, outcome, count in store.query(ended):
-            self.outcomes[agent][outcome] = count
+        self.outcomes.update(store.call_outcomes())
 
     def count_call(self, agent: str, receipt: Receipt, cost: float | None) -> None:
         self.outcomes[agent][receipt.refusal or receipt.state] += 1

@@ -39,4 +39,4 @@ def _under_way(out: Path, pid: int) -> bool:
     if not Run.exists(out):
         return False
     with Run(out) as run:
-        return bool(run.fact("health", {}).get("pid") == pid)
+        return bool(run.facts.health.get("pid") == pid)

@@ -2,12 +2,14 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, TrialRecord, Usage
+from markethall.results.store.facts import RunFacts
 from markethall.results.text import strict_json
 
 FORMAT_VERSION = 1
@@ -96,8 +98,16 @@ class Database:
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         return self._connection.execute(sql, values).fetchall()
 
+    @property
+    def facts(self) -> RunFacts:
+        """What is known of the run as a whole."""
+        return RunFacts(self)
+
+    def set_fact(self, name: str, value: Any) -> None:
+        self.query("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, to_json(value)])
+
     def fact(self, name: str, default: Any = None) -> Any:
-        """One of the JSON values that describe the run as a whole."""
+        """One fact as plain JSON. `facts` gives the same values with their types."""
         rows = self.query("SELECT value FROM facts WHERE name = ?", [name])
         return json.loads(rows[0][0]) if rows else default
 
@@ -111,6 +121,36 @@ class Database:
     def attachment(self, trial_id: str, name: str) -> bytes | None:
         rows = self.query("SELECT content FROM attachments WHERE trial_id = ? AND name = ?", [trial_id, name])
         return rows[0][0] if rows else None
+
+    def has_pending_trials(self) -> bool:
+        """Whether the plan holds work that is not done, counting trials that are not yet proposed."""
+        pending = "SELECT 1 FROM trials WHERE planned AND status = 'pending' LIMIT 1"
+        return bool(self.facts.upcoming or self.query(pending))
+
+    def scored_trial_ids(self, agent: str) -> set[str]:
+        """The ids of an agent's scored trials, superseded ones included."""
+        rows = self.query("SELECT trial_id FROM trials WHERE agent = ? AND status = 'scored'", [agent])
+        return {trial_id for (trial_id,) in rows}
+
+    def last_lease(self) -> int:
+        """The highest lease number given so far, or 0."""
+        return int(self.query("SELECT coalesce(max(lease), 0) FROM leases")[0][0])
+
+    def served_models(self, *, accepted_only: bool = False) -> dict[str, set[str]]:
+        """For each agent, the model versions that its endpoint said had answered."""
+        sql = "SELECT DISTINCT agent, served_model FROM calls WHERE served_model != ''"
+        served: dict[str, set[str]] = {}
+        for agent, model in self.query(f"{sql} AND accepted" if accepted_only else sql):
+            served.setdefault(agent, set()).add(model)
+        return served
+
+    def call_outcomes(self) -> dict[str, Counter[str]]:
+        """For each agent, its calls counted by how they ended: answered, cut_off or the kind of refusal."""
+        sql = "SELECT agent, coalesce(refusal, state), count(*) FROM calls GROUP BY 1, 2"
+        outcomes: dict[str, Counter[str]] = {}
+        for agent, outcome, count in self.query(sql):
+            outcomes.setdefault(agent, Counter())[outcome] = count
+        return outcomes
 
     def close(self) -> None:
         self._connection.close()

@@ -49,8 +49,7 @@ class Run(Database):
     @property
     def sweep(self) -> Mapping[str, Any]:
         """The sweep as it was last run, with the agents' defaults filled in."""
-        sweep: Mapping[str, Any] = self.fact("sweep", {})
-        return sweep
+        return self.facts.sweep
 
     @property
     def agents(self) -> Mapping[str, Mapping[str, Any]]:
@@ -86,7 +85,7 @@ class Run(Database):
 
     def summaries(self) -> dict[str, Summary]:
         """Each section's summary, without its datasets, as it stood when the run last ended."""
-        return {name: summary_from_json(data) for name, data in self.fact("summaries", {}).items()}
+        return {name: summary_from_json(data) for name, data in (self.facts.summaries or {}).items()}
 
     def status(self) -> RunStatus:
         self.query("BEGIN")  # one snapshot, so that the counts add up on a live run

@@ -64,7 +64,7 @@ def read_status(database: Database) -> RunStatus:
     total: Counter[str] = Counter()
     for tally in tallies.values():
         total.update(tally)
-    ended: RunState = database.fact("ended") or "crashed"
+    ended: RunState = database.facts.ended or "crashed"
     superseded = "SELECT count(*) FROM trials WHERE NOT planned AND NOT auxiliary AND status = 'scored'"
     return RunStatus(
         **total,
@@ -72,8 +72,8 @@ def read_status(database: Database) -> RunStatus:
         agents={agent: Tally(**tally) for agent, tally in tallies.items()},
         errors=_errors(database),
         superseded=database.query(superseded)[0][0],
-        metrics_url=database.fact("metrics_url") if live else None,
-        health=database.fact("health", {}),
+        metrics_url=database.facts.metrics_url if live else None,
+        health=database.facts.health,
     )
 
 
@@ -81,7 +81,7 @@ def read_tallies(database: Database, *, live: bool) -> dict[str, Counter[str]]:
     """Tally's fields for each agent."""
     tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
     trials = "SELECT agent, status, count(*) FROM trials WHERE planned AND NOT auxiliary GROUP BY 1, 2"
-    upcoming = [(agent, "pending", count) for agent, count in database.fact("upcoming", {}).items()]
+    upcoming = [(agent, "pending", count) for agent, count in database.facts.upcoming.items()]
     for agent, status, count in [*database.query(trials), *upcoming]:
         tallies[agent].update({"planned": count, status: count})
     cut_off = "state = 'cut_off'" if live else "state != 'answered'"

@@ -3,16 +3,29 @@
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any, Self
 
-from markethall.results.errors import InputError
+from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Entry, Outcome, Receipt, Trial, TrialRecord
 from markethall.results.store.database import FILE_NAME, SCHEMA, Database, format_version, to_json
 from markethall.results.store.lock import take_lock
 from markethall.results.text import printable
+
+
+@contextmanager
+def explaining_write_failures(folder: Path) -> Iterator[None]:
+    """Turn a failure to write the store, such as a full disk, into an error that says what to do."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise InfrastructureError(
+            f"the store in {folder} could not be written: {error}. What was committed is safe; "
+            "free some disk, then run the same command to resume"
+        ) from None
 
 
 class Store(Database):
@@ -33,8 +46,8 @@ class Store(Database):
         self.query("PRAGMA synchronous = FULL")
         if is_new:
             self._connection.executescript(SCHEMA)
-        if self.fact("run_id") is None:
-            self.set_fact("run_id", uuid.uuid4().hex)
+        if not self.facts.run_id:
+            self.facts.run_id = uuid.uuid4().hex
         self.query("UPDATE calls SET state = 'cut_off' WHERE state = 'in_flight'")
         self.commit()
 
@@ -54,9 +67,6 @@ class Store(Database):
 
     def rollback(self) -> None:
         self._connection.rollback()
-
-    def set_fact(self, name: str, value: Any) -> None:
-        self.query("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, to_json(value)])
 
     def clear_plan(self) -> None:
         """Results stay. Those that are not planned again are superseded."""

@@ -63,7 +63,7 @@ def panel_of(run: Run) -> Panel:
         for status in ("errored", "pending")
         if (count := sum(record.kind == kind and record.status == status for record in measured))
     ]
-    if waiting := sum(run.fact("upcoming", {}).values()):
+    if waiting := sum(run.facts.upcoming.values()):
         notes.append(f"{waiting} more trials of the sweep wait on others, and are not counted here.")
     attempts = count_attempts(
         (record.agent, record.score == 1 if record.status == "scored" else None)

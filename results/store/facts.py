@@ -1,0 +1,72 @@
+"""The facts about a run as a whole: its sweep, how it ended, and what was published."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, Literal, Protocol, TypedDict, TypeVar
+
+T = TypeVar("T")
+
+Ending = Literal["finished", "stopped"]
+
+
+class RunStart(TypedDict):
+    """One start of the coordinator: its time, and the versions of the packages that can affect a result."""
+
+    at: float
+    versions: Mapping[str, str]
+
+
+class _FactTable(Protocol):
+    """The part of a store that holds JSON values by name."""
+
+    def fact(self, name: str, default: Any = None) -> Any: ...
+
+    def set_fact(self, name: str, value: Any) -> None: ...
+
+
+class _Fact(Generic[T]):
+    """One field of `RunFacts`. It is stored as JSON under the field's name, and read anew each time."""
+
+    def __init__(self, default: T) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, facts: "RunFacts", owner: type) -> T:
+        value: T = facts.table.fact(self._name, copy.copy(self._default))
+        return value
+
+    def __set__(self, facts: "RunFacts", value: T) -> None:
+        facts.table.set_fact(self._name, value)
+
+
+class RunFacts:
+    """The typed record of a run's facts, as `store.facts` and `run.facts` give it.
+
+    Reading a field reads the store, so a live run's facts are always current. Assigning to a field writes
+    the store, and is durable at the next commit.
+    """
+
+    run_id = _Fact[str]("")
+    """A random name, given when the store is created."""
+    sweep = _Fact[Mapping[str, Any]]({})
+    """The sweep as it was last run, with the agents' defaults filled in."""
+    sweep_folder = _Fact[str](".")
+    """The folder that the sweep's paths start from, relative to the run folder."""
+    starts = _Fact[Sequence[RunStart]]([])
+    """Every start of the coordinator, oldest first."""
+    upcoming = _Fact[Mapping[str, int]]({})
+    """For each agent, the number of trials that cannot be proposed until others have finished."""
+    ended = _Fact[Ending | None](None)
+    """None while the run is live, and after a crash."""
+    health = _Fact[Mapping[str, Any]]({})
+    """The coordinator's latest report on itself."""
+    metrics_url = _Fact[str | None](None)
+    summaries = _Fact[Mapping[str, Any] | None](None)
+    """Each section's summary as JSON, or None if trials have run since they were written."""
+    published = _Fact[Sequence[str]]([])
+    """The names of the workloads' datasets that have a Parquet file."""
+
+    def __init__(self, table: _FactTable) -> None:
+        self.table = table
