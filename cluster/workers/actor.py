@@ -18,6 +18,7 @@ from markethall.cluster.workers.cleanup import tidy
 from markethall.cluster.workers.host import Outbox, WorkerHost, as_stored
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Outcome
+from markethall.workloads.models.cleaning import scrubbed
 from markethall.workloads.protocol import Runner
 
 HEARTBEAT_SECONDS = 1.0
@@ -146,8 +147,7 @@ class Worker:
             self._outbox.send(protocol.Failed(lease, "bug", self._scrub(message), self._scrub(trace)))
 
     def _scrub(self, text: str) -> str:
-        for key in self._keys.values():
-            text = text.replace(key, "[key]")
+        text = scrubbed(text, *self._keys.values())
         half = _MAX_ERROR_CHARACTERS // 2
         return text if len(text) <= _MAX_ERROR_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
 

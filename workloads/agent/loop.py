@@ -10,13 +10,13 @@ from markethall.results.errors import InfrastructureError
 from markethall.results.records import Entry, Usage
 from markethall.workloads.agent.conversation import Awaited, Conversation
 from markethall.workloads.agent.journal import Ended, Event, Observed, Opened, Resumed, to_entry, to_event
-from markethall.workloads.agent.notices import notice
+from markethall.workloads.agent.notices import clipped, notice
 from markethall.workloads.agent.toolbox import Observation, Toolbox, ToolCall
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.agent.window import prompt_limit, reply_room, trim
 from markethall.workloads.host import Host
 from markethall.workloads.models import constants
-from markethall.workloads.models.cleaning import clean_text, clipped, compact
+from markethall.workloads.models.cleaning import clean_text, compact
 from markethall.workloads.models.messages import Model, Request, RequestedCall
 from markethall.workloads.models.metering import Retries, pay_for_call, worst_case
 from markethall.workloads.models.spec import Caps

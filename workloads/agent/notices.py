@@ -1,14 +1,16 @@
-"""The loop's own words to a model."""
+"""What the agent loop itself writes to a model, such as the answer to a malformed tool call."""
 
-import functools
-import tomllib
-from importlib import resources
+from markethall.workloads.models import constants
+from markethall.workloads.models.cleaning import clean_text
+from markethall.workloads.templates import Templates
 
-
-@functools.cache
-def _templates() -> dict[str, str]:
-    return tomllib.loads(resources.files(__package__).joinpath("templates/notices.toml").read_text("utf-8"))
+notice = Templates("markethall.workloads.agent").render
 
 
-def notice(name: str, **values: object) -> str:
-    return _templates()[name].format(**values)
+def clipped(text: str) -> str:
+    """Return a tool's output as the model gets it: clean, and only its head and tail when it is too long."""
+    excess = len(text) - constants.TOOL_OUTPUT_CHARACTERS
+    if excess > 0:
+        half = constants.TOOL_OUTPUT_CHARACTERS // 2
+        text = text[:half] + notice("clipped", count=excess) + text[-half:]
+    return clean_text(text)

@@ -8,10 +8,9 @@ import math
 
 from markethall.workloads.agent.conversation import Conversation
 from markethall.workloads.agent.journal import Trimmed
-from markethall.workloads.agent.notices import notice
+from markethall.workloads.agent.notices import clipped, notice
 from markethall.workloads.agent.toolbox import Toolbox
 from markethall.workloads.models import constants
-from markethall.workloads.models.cleaning import clipped
 from markethall.workloads.models.messages import Model
 
 

@@ -6,7 +6,6 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from markethall.workloads.agent.notices import notice
 from markethall.workloads.models import constants
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -18,12 +17,12 @@ def encodable(text: str) -> str:
 
 
 def clean_text(text: str) -> str:
-    """Also replace NULs, which commands and many databases cannot hold."""
+    """Replace lone surrogates, and also NULs, which commands and many databases cannot hold."""
     return encodable(text).replace("\0", "\ufffd")
 
 
 def clean_json(value: Any, *, keep_nul: bool = False, depth: int = constants.JSON_DEPTH) -> Any:
-    """The same data with clean text. NaN, infinity and what is nested too deep become null."""
+    """Return the same data with clean text. NaN, infinity and what is nested too deep become null."""
     if isinstance(value, str):
         return encodable(value) if keep_nul else clean_text(value)
     if isinstance(value, float):
@@ -39,23 +38,18 @@ def clean_json(value: Any, *, keep_nul: bool = False, depth: int = constants.JSO
     }
 
 
-def clipped(text: str) -> str:
-    """A tool's output as the model gets it: clean, and only its head and tail when it is too long."""
-    excess = len(text) - constants.TOOL_OUTPUT_CHARACTERS
-    if excess > 0:
-        half = constants.TOOL_OUTPUT_CHARACTERS // 2
-        text = text[:half] + notice("clipped", count=excess) + text[-half:]
-    return clean_text(text)
-
-
-def scrubbed(text: str, key: str | None) -> str:
-    """Take out the key, also as JSON and URLs spell it."""
-    if key:
+def scrubbed(text: str, *keys: str | None) -> str:
+    """Return the text with `[key]` in place of each key, also where JSON or a URL has escaped it."""
+    spellings: set[str] = set()
+    for key in filter(None, keys):
         escaped = json.dumps(key)[1:-1]
-        for spelling in {key, escaped, escaped.replace("/", "\\/"), quote(key, safe="")}:
-            text = text.replace(spelling, "[key]")
+        spellings |= {key, escaped, escaped.replace("/", "\\/"), quote(key, safe="")}
+    # The longest goes first, since one key may be the start of another.
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, "[key]")
     return text
 
 
 def compact(value: Any) -> str:
+    """Return strict JSON with no spaces."""
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from markethall.results.errors import InfrastructureError
+from markethall.workloads.agent.notices import clipped
 from markethall.workloads.agent.toolbox import Observation, Step, ToolCall, ToolSpec
 from markethall.workloads.arena.play.autopilot import Autopilot, closes_day, permits
 from markethall.workloads.arena.play.briefing import recap
@@ -16,7 +17,6 @@ from markethall.workloads.arena.play.recording import diverged
 from markethall.workloads.arena.play.workspace import WORKSPACE_TOOLS, ScriptWorkspace, snapshot_name
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role
 from markethall.workloads.host import Host
-from markethall.workloads.models.cleaning import clipped
 
 MAX_RESULT_CHARACTERS = 12_000
 """One result may take about a fifteenth of a 64k window."""

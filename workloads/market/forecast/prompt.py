@@ -1,29 +1,17 @@
 """The words of a forecast's prompt."""
 
-import functools
 from typing import Literal
 
-import jinja2
-
 from markethall.workloads.models.spec import Caps, Price
+from markethall.workloads.templates import Templates
 
 Style = Literal["direct", "anchored", "reflective"]
 
-
-@functools.cache
-def _templates() -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        auto_reload=False,
-    )
+_TEMPLATES = Templates("markethall.workloads.market.forecast")
 
 
 def render(template: str, **values: object) -> str:
-    return _templates().get_template(f"{template}.txt").render(values).strip()
+    return _TEMPLATES.render(f"{template}.txt", **values)
 
 
 def with_card(card: str, question: str) -> str:

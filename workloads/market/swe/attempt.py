@@ -101,8 +101,8 @@ async def _work(trial: Trial, host: Host, environment: TaskEnvironment) -> tuple
         ended = await converse(
             host,
             toolbox,
-            system=words("system", seconds=f"{environment.settings.command_seconds:g}"),
-            prompt=words("prompt", repo=task.repo, issue=task.problem_statement),
+            system=words("system.md", seconds=f"{environment.settings.command_seconds:g}"),
+            prompt=words("prompt.md", repo=task.repo, issue=task.problem_statement),
             caps=trial.inputs["caps"],
             model=pkgutil.resolve_name(scripted)(task, host.agent, trial.repeat) if scripted else None,
         )

@@ -1,31 +1,31 @@
 """All the words that an attempting agent reads, from `templates/`."""
 
-import tomllib
-from collections.abc import Mapping
+import re
 from functools import cache
-from importlib.resources import files
-from string import Template
 
 from markethall.results.records import digest
 from markethall.workloads.market.swe.settings import SweSettings
+from markethall.workloads.templates import Templates
 
-
-@cache
-def _texts() -> Mapping[str, str]:
-    folder = files(__package__) / "templates"
-    pages = {name: (folder / f"{name}.md").read_text().strip() for name in ("system", "prompt", "scaffold")}
-    return pages | tomllib.loads((folder / "messages.toml").read_text())
-
-
-def words(key: str, /, **values: object) -> str:
-    return Template(_texts()[key]).substitute(values)
+_TEMPLATES = Templates("markethall.workloads.market.swe")
+words = _TEMPLATES.render
 
 
 @cache
 def words_digest() -> str:
-    return digest({name: text for name, text in _texts().items() if name != "scaffold"})
+    """Return a digest of all that an attempting agent reads. It is part of an attempt's id.
+
+    The texts are hashed with `$name` for each variable and no suffix on a file's name, which is the form
+    that the ids of stored attempts were made from.
+    """
+    texts = {
+        name.removesuffix(".md"): text.strip() if name.endswith(".md") else text
+        for name, text in _TEMPLATES.sources.items()
+        if name != "scaffold.md"
+    }
+    return digest({name: re.sub(r"\{\{ (\w+) \}\}", r"$\1", text) for name, text in texts.items()})
 
 
 def describe_scaffold(settings: SweSettings) -> str:
-    """One paragraph, for a forecast's prompt."""
-    return words("scaffold", seconds=f"{settings.command_seconds:g}", output=f"{settings.output_bytes:,}")
+    """Describe the scaffold in one paragraph, for a forecast's prompt."""
+    return words("scaffold.md", seconds=f"{settings.command_seconds:g}", output=f"{settings.output_bytes:,}")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from markethall.results.records import Usage
-from markethall.workloads.agent.notices import notice
 from markethall.workloads.models import constants
 from markethall.workloads.models.formats.base import (
+    NO_TEXT,
     Format,
     Json,
     NoReplyError,
@@ -101,7 +101,7 @@ class Anthropic(Format):
         blocks = None if reply.moved else self.own_items(reply)
         if not blocks:
             blocks = [*([_text(reply.text)] if reply.text.strip() else []), *map(_tool_use, reply.calls)]
-        return [{"role": "assistant", "content": blocks or [_text(notice("no_text"))]}]
+        return [{"role": "assistant", "content": blocks or [_text(NO_TEXT)]}]
 
     def usage(self, raw: Json) -> Usage | None:
         fresh, output = count(raw.get("input_tokens")), count(raw.get("output_tokens"))

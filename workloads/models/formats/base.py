@@ -23,6 +23,9 @@ from markethall.workloads.models.spec import Agent
 
 Json = dict[str, Any]
 
+NO_TEXT = "(no reply)"
+"""What stands in the history for an empty reply, since endpoints refuse an empty message."""
+
 
 class NoReplyError(Exception):
     """The body is not a reply, not even an empty one: the provider's fault, not the model's."""

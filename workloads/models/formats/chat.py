@@ -5,9 +5,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from markethall.results.records import Usage
-from markethall.workloads.agent.notices import notice
 from markethall.workloads.models.cleaning import compact
 from markethall.workloads.models.formats.base import (
+    NO_TEXT,
     Format,
     Json,
     NoReplyError,
@@ -139,7 +139,7 @@ def _tool_call(call: RequestedCall) -> Json:
 def _message(content: str, calls: list[Json]) -> Json:
     if calls:
         return {"role": "assistant", "content": content or None, "tool_calls": calls}
-    return {"role": "assistant", "content": content if content.strip() else notice("no_text")}
+    return {"role": "assistant", "content": content if content.strip() else NO_TEXT}
 
 
 def _content(content: Any) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from markethall.results.records import Usage
-from markethall.workloads.agent.notices import notice
 from markethall.workloads.models import constants
 from markethall.workloads.models.formats.base import (
+    NO_TEXT,
     Format,
     Json,
     NoReplyError,
@@ -102,7 +102,7 @@ class Google(Format):
             if calls:
                 calls[0]["thoughtSignature"] = _UNSIGNED
             parts = [*([{"text": reply.text}] if reply.text.strip() else []), *calls]
-        return [{"role": "model", "parts": parts or [{"text": notice("no_text")}]}]
+        return [{"role": "model", "parts": parts or [{"text": NO_TEXT}]}]
 
     def usage(self, raw: Json) -> Usage | None:
         prompt = count(raw.get("promptTokenCount")) or 0

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from markethall.results.records import Usage, digest
-from markethall.workloads.agent.notices import notice
 from markethall.workloads.models.cleaning import compact
 from markethall.workloads.models.formats.base import (
+    NO_TEXT,
     Format,
     Json,
     NoReplyError,
@@ -70,7 +70,7 @@ class Responses(Format):
         ]
 
     def said(self, reply: Reply) -> list[Json]:
-        words = reply.text if reply.text.strip() or reply.calls else notice("no_text")
+        words = reply.text if reply.text.strip() or reply.calls else NO_TEXT
         spoken = [{"role": "assistant", "content": words}] if words else []
         return self.own_items(reply) or [*spoken, *map(_function_call, reply.calls)]
 
