@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
+from markethall.results.old_summaries import with_kind_and_keys
+
 
 class Estimate(NamedTuple):
     """A figure with its 95% interval. A bound is None where the data cannot give one."""
@@ -29,12 +31,12 @@ class Column:
             if cell.low is None or cell.high is None:
                 return self.text(cell.value)
             return f"{self.text(cell.value)} [{self.text(cell.low)}, {self.text(cell.high)}]"
-        if cell is None or cell != cell:
+        if cell is None or cell != cell:  # Only NaN differs from itself.
             return "-"
         if isinstance(cell, str):
             return cell
         style = self.style.removeprefix("$")
-        if format(abs(cell), style) == format(0 * abs(cell), style):  # what rounds to zero has no minus
+        if format(abs(cell), style) == format(type(cell)(0), style):  # What rounds to zero has no minus.
             cell = abs(cell)
         if self.style.startswith("$"):
             return f"{'-' if cell < 0 else ''}${abs(cell):{style}}"
@@ -89,14 +91,6 @@ def summary_to_json(summary: Summary) -> dict[str, Any]:
 
 
 def summary_from_json(data: Mapping[str, Any]) -> Summary:
-    tables = [
-        Table(
-            table["title"],
-            [Column(**column) for column in table["columns"]],
-            [[Estimate(*cell) if isinstance(cell, list) else cell for cell in row] for row in table["rows"]],
-            table["note"],
-            table.get("key", ""),
-        )
-        for table in data["tables"]
-    ]
-    return Summary(tables, data["data"], data["notes"], kind=data.get("kind", ""))
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Summary).validate_python(with_kind_and_keys(data))

@@ -13,6 +13,7 @@ import pytest
 import markethall
 from markethall.results.store.database import FORMAT_VERSION
 from markethall.results.store.run import Run
+from markethall.workloads.arena.analysis.figures import Leaderboard
 from support.command import markethall as command
 from support.command import markethall_json
 from support.needs import ROOT
@@ -59,3 +60,12 @@ def test_a_newer_format_is_refused_by_name(folder):
     with closing(sqlite3.connect(folder / "store.sqlite")) as store:
         store.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     assert f"run format {FORMAT_VERSION + 1}" in command("status", folder, expect=2).stderr
+
+
+def test_its_summaries_have_the_kinds_and_table_keys_of_today(folder):
+    with Run(folder) as run:
+        arena, market = run.summaries()["arena"], run.summaries()["market"]
+    assert (arena.kind, market.kind) == ("arena", "market")
+    assert [table.key for table in arena.tables[:2]] == ["standings", "skills"]
+    assert {"calibration", "auction", "allocation"} <= {table.key for table in market.tables}
+    assert Leaderboard.from_data(arena.data).to_data() == arena.data

@@ -38,6 +38,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Facet:
+    """One panel of a plot: its traces, axes and marks."""
+
     traces: Sequence[Trace]
     x: Axis = field(default_factory=dict)
     y: Axis = field(default_factory=dict)
@@ -63,6 +65,8 @@ class Plot:
 
 @dataclass(frozen=True)
 class Chart:
+    """A titled figure with a caption, and one or more plots to choose from."""
+
     title: str
     caption: str
     views: Mapping[str, Plot]

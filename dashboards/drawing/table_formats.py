@@ -102,18 +102,18 @@ def to_latex(table: Table) -> str:
     ]
     caption = f"{table.title}. {table.note}" if table.note else table.title
     lines = [
-        rf"% Needs \usepackage{{booktabs{',graphicx' * wide}}}",
+        r"% Needs \usepackage{booktabs,graphicx}" if wide else r"% Needs \usepackage{booktabs}",
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{_latex(caption)}}}",
-        *[_SHRINK] * wide,
+        *([_SHRINK] if wide else []),
         rf"\begin{{tabular}}{{{''.join('l' if words else 'r' for words in worded_columns(table))}}}",
         r"\toprule",
         " & ".join(_latex(column.title) for column in table.columns) + r" \\",
         r"\midrule",
         *rows,
         r"\bottomrule",
-        r"\end{tabular}" + "}" * wide,
+        r"\end{tabular}}" if wide else r"\end{tabular}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -23,6 +23,8 @@ Data = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Section:
+    """One summary in the report: findings in sentences, then charts and tables, then notes."""
+
     title: str
     findings: Sequence[str]
     blocks: Sequence[Block]
@@ -36,7 +38,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Source:
-    """A run folder or a panel file."""
+    """The part of a report that comes from one run folder or panel file."""
 
     name: str
     description: str
@@ -65,20 +67,19 @@ class Source:
         yield from (*self.coverage, *self.provenance)
 
 
-class Shelf:
-    """A summary's tables, to be set beside the charts that they go with. None is ever left out."""
+class Tables:
+    """A summary's tables, which a section takes by key to set beside its charts. None is left out."""
 
     def __init__(self, tables: Sequence[Table]) -> None:
         self._left = list(tables)
 
-    def take(self, *starts: str) -> list[Table]:
-        """Those whose titles start so."""
-        taken = [table for table in self._left if table.title.startswith(starts)]
-        self._left = [table for table in self._left if not table.title.startswith(starts)]
+    def take(self, *keys: str) -> list[Table]:
+        taken = [table for table in self._left if table.key in keys]
+        self._left = [table for table in self._left if table.key not in keys]
         return taken
 
     def rest(self) -> list[Table]:
-        return self.take("")
+        return self._left
 
 
 def in_words(estimate: Estimate, style: Column) -> str:

@@ -32,6 +32,8 @@ _TITLES = {
 
 @dataclass(frozen=True)
 class ReportOptions:
+    """What the command line may change in a report."""
+
     prices: Path | None = None
     terms: Mapping[str, float] = field(default_factory=dict)
     """Any of `penalty`, `max_reserve` and `value`. With these or prices, a run's market is settled again."""
@@ -98,7 +100,7 @@ def _read_run(folder: Path, options: ReportOptions) -> tuple[Source, Roster]:
 
 
 def _description(run: Run) -> str:
-    starts = run.fact("starts", [])
+    starts = run.facts.starts
     agents = f" of {counted(len(run.agents), 'agent')}" if run.agents else ""
     began = (
         f", begun {moment(starts[0]['at'])} with markethall {starts[0]['versions']['markethall']}"
@@ -109,33 +111,37 @@ def _description(run: Run) -> str:
 
 
 def _section(run: Run, name: str, summary: Summary, roster: Roster, options: ReportOptions) -> Section:
-    """A summary is known by its data, since a sweep may give any workload any section name."""
-    keys = summary.data.keys()
-    if keys >= {"agents", "capital", "idle", "expert", "reliability"}:
-        section = arena_section(summary, roster, run.trials(name) if any(roster.tags.values()) else [])
-    elif keys >= {"agents", "pooled", "shared", "allocation"}:
-        if options.prices or options.terms:
-            data = summary.data
-            stored = {
-                "penalty": data["penalty"],
-                "max_reserve": data["max_reserve"],
-                "value": data["allocation"]["value"],
-            }
-            summary = settle(load_source(run.folder, options.prices), **{**stored, **options.terms})
-        section = market_section(
-            summary, roster, panel_rows(run.trials(name)) if any(roster.tags.values()) else []
-        )
-    elif keys >= {"bounty", "balances", "principal_profit"}:
-        section = live_section(summary, roster)
-    elif keys >= {"mechanisms", "seeds"}:
-        section = ablation_section(summary)
-    elif keys >= {"history", "importances", "winner"}:
-        section = search_section(summary)
-    else:
-        tables = f"Its results are in {counted(len(summary.tables), 'table')} of this report."
-        findings = summary.notes or [tables if summary.tables else "It has no results yet."]
-        return Section(_TITLES.get(name, name), findings, summary.tables)
+    """The summary's kind chooses the section, since a sweep may give any workload any name."""
+    tagged = run.trials(name) if any(roster.tags.values()) else []
+    match summary.kind:
+        case "arena":
+            section = arena_section(summary, roster, tagged)
+        case "market":
+            section = market_section(_under_terms(run, summary, options), roster, panel_rows(tagged))
+        case "live":
+            section = live_section(summary, roster)
+        case "ablation":
+            section = ablation_section(summary)
+        case "search":
+            section = search_section(summary)
+        case _:
+            tables = f"Its results are in {counted(len(summary.tables), 'table')} of this report."
+            findings = summary.notes or [tables if summary.tables else "It has no results yet."]
+            return Section(_TITLES.get(name, name), findings, summary.tables)
     return section if name in _TITLES else replace(section, title=f"{section.title}: {name}")
+
+
+def _under_terms(run: Run, summary: Summary, options: ReportOptions) -> Summary:
+    """The market's summary, settled again if the command line gave prices or terms."""
+    if not options.prices and not options.terms:
+        return summary
+    data = summary.data
+    stored = {
+        "penalty": data["penalty"],
+        "max_reserve": data["max_reserve"],
+        "value": data["allocation"]["value"],
+    }
+    return settle(load_source(run.folder, options.prices), **{**stored, **options.terms})
 
 
 def _labelled(section: Section, roster: Roster) -> Section:

@@ -20,6 +20,8 @@ _MOST_AGENTS_SHOWN = 20
 
 
 class Progress(Watcher):
+    """Shows a run's health and messages while it runs."""
+
     def __init__(self) -> None:
         terminal = console(stderr=True)
         self._live = Live(Text("Starting..."), console=terminal, transient=True, auto_refresh=False)

@@ -176,6 +176,7 @@ class MarketWorkload(Workload):
                 *settled.notes,
             ],
             datasets={**settled.datasets, "forecasts": forecast_rows(records, self._planner.texts)},
+            kind=settled.kind,
         )
 
 

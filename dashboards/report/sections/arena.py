@@ -1,19 +1,21 @@
 """The Business Arena's part of the report."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 
 from markethall.dashboards.drawing import charts
-from markethall.dashboards.drawing.charts import DOLLARS, PERCENT, Chart, Facet, Mark, Plot, estimate_of
+from markethall.dashboards.drawing.charts import DOLLARS, PERCENT, Chart, Facet, Mark, Plot
 from markethall.dashboards.drawing.pages import usd
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report import glossary
-from markethall.dashboards.report.document import Block, Data, Folded, Section, Shelf, counted
+from markethall.dashboards.report.document import Block, Folded, Section, Tables, counted
 from markethall.dashboards.report.sections.arena_findings import arena_findings
 from markethall.dashboards.report.sections.tags import arena_by_tag
 from markethall.results.records import TrialRecord
 from markethall.results.summary import Column, Estimate, Summary
 from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS
+from markethall.workloads.arena.analysis.figures import Leaderboard, RankingReliability, Standing
 from markethall.workloads.arena.analysis.skills import STYLES
 
 TITLE = "Business Arena"
@@ -28,95 +30,96 @@ _LOG_SPREAD = 30
 
 def arena_section(summary: Summary, roster: Roster, records: Sequence[TrialRecord]) -> Section:
     """`records` are needed only to group agents by tag."""
-    data = summary.data
-    agents = {name: row for name, row in data["agents"].items() if row["net_worth"] is not None}
+    board = Leaderboard.from_data(summary.data)
+    agents = board.scored
     if not agents:
         return Section(TITLE, ["No episode has been scored yet."], summary.tables, summary.notes)
-    shelf = Shelf(summary.tables)
-    tag_findings, tag_blocks = arena_by_tag(records, roster, list(agents), _yardsticks(data, "x"))
+    tables = Tables(summary.tables)
+    tag_findings, tag_blocks = arena_by_tag(records, roster, list(agents), _yardsticks(board, "x"))
     blocks: list[Block] = [
-        _leaderboard(data, agents, roster),
-        *shelf.take(TITLE),
+        _leaderboard(board, roster),
+        *tables.take("standings"),
         *tag_blocks,
-        _by_day(data, agents, roster),
-        _against_spend(data, agents, roster),
-        _skills(agents, roster),
-        _styles(agents, roster),
-        Folded(shelf.take("Skills")),
-        *_waterfalls(data, agents, roster),
-        *_reliability(data["reliability"]),
-        Folded(shelf.take("Reliability", "Each agent against")),
-        *shelf.rest(),
+        _by_day(board, roster),
+        _against_spend(board, roster),
+        _skills(board, roster),
+        _styles(board, roster),
+        Folded(tables.take("skills")),
+        *_waterfalls(board, roster),
+        *_reliability(board.reliability),
+        Folded(tables.take("reliability", "neighbours")),
+        *tables.rest(),
     ]
-    return Section(TITLE, [*arena_findings(data, agents, roster), *tag_findings], blocks, summary.notes)
+    return Section(TITLE, [*arena_findings(board, roster), *tag_findings], blocks, summary.notes)
 
 
-def _yardsticks(data: Data, axis: charts.Direction) -> list[Mark]:
-    return [Mark(axis, data[name], name) for name in ("idle", "expert") if data[name] is not None]
+def _yardsticks(board: Leaderboard, axis: charts.Direction) -> list[Mark]:
+    worths = {"idle": board.idle, "expert": board.expert}
+    return [Mark(axis, value, name) for name, value in worths.items() if value is not None]
 
 
-def _leaderboard(data: Data, agents: Data, roster: Roster) -> Chart:
-    labels, worths = roster.labels(agents), [estimate_of(row, "net_worth") for row in agents.values()]
-    trace = charts.dots(labels, worths, DOLLARS, [roster.colour(name) for name in agents])
-    panel = Facet([trace], charts.money_axis("Final net worth"), marks=_yardsticks(data, "x"))
-    over = counted(len(data["seeds"]), "seed") if len(data["seeds"]) > 1 else "the repeats of one seed"
+def _leaderboard(board: Leaderboard, roster: Roster) -> Chart:
+    labels, worths = roster.labels(board.scored), [row.net_worth for row in board.scored.values()]
+    trace = charts.dots(labels, worths, DOLLARS, [roster.colour(name) for name in board.scored])
+    panel = Facet([trace], charts.money_axis("Final net worth"), marks=_yardsticks(board, "x"))
+    over = counted(len(board.seeds), "seed") if len(board.seeds) > 1 else "the repeats of one seed"
     caption = (
-        f"Mean net worth after {data['days']} days, with 95% intervals over {over}. The dashed lines are "
+        f"Mean net worth after {board.days} days, with 95% intervals over {over}. The dashed lines are "
         "scripted yardsticks: a shop that does nothing, and the expert strategy on the same seeds."
     )
     return Chart("Leaderboard", caption, {"": charts.by_row(labels, panel, panel_width=180)})
 
 
-def _by_day(data: Data, agents: Data, roster: Roster) -> Chart:
+def _by_day(board: Leaderboard, roster: Roster) -> Chart:
     traces = []
-    for place, (name, row) in enumerate(agents.items()):
-        label, worths = roster.label(name), row["net_worth_by_day"]
+    for place, (name, row) in enumerate(board.scored.items()):
+        label, worths = roster.label(name), row.net_worth_by_day
         hover = [f"{label}\nday {day}: {DOLLARS.text(worth)}" for day, worth in enumerate(worths)]
-        dash = {"dash": _DASHES[place % len(_DASHES)] if len(agents) > 6 else "solid"}
+        dash = {"dash": _DASHES[place % len(_DASHES)] if len(board.scored) > 6 else "solid"}
         traces.append(
             charts.line(range(len(worths)), worths, hover, roster.colour(name), name=label, line=dash)
         )
-    days = charts.whole_axis("Day", data["days"])
-    panel = Facet(
-        traces, days, charts.axis("Net worth", "$~s"), marks=[Mark("y", data["capital"], "capital")]
-    )
+    days = charts.whole_axis("Day", board.days)
+    panel = Facet(traces, days, charts.axis("Net worth", "$~s"), marks=[Mark("y", board.capital, "capital")])
     caption = (
-        f"The mean at each close, from a capital of {DOLLARS.text(data['capital'])}; day 0 is setup. "
+        f"The mean at each close, from a capital of {DOLLARS.text(board.capital)}; day 0 is setup. "
         "Click a name to hide its line, or double-click to see it alone."
     )
     return Chart("Net worth by day", caption, {"": Plot([panel], height=320)})
 
 
-def _against_spend(data: Data, agents: Data, roster: Roster) -> Chart:
-    def plot(known: Data, key: str, title: str, style: str) -> Plot:
+def _against_spend(board: Leaderboard, roster: Roster) -> Chart:
+    def plot(spent_by: Mapping[str, float], title: str, style: str) -> Plot:
         traces = []
-        for place, (name, row) in enumerate(known.items()):
-            worth, label = estimate_of(row, "net_worth"), roster.label(name)
-            spent = f"{usd(row['cost_per_episode_usd'])} and {row['tool_calls']:,.0f} tool calls an episode"
+        for place, (name, amount) in enumerate(spent_by.items()):
+            row = board.agents[name]
+            worth, label = row.net_worth, roster.label(name)
+            spent = f"{usd(row.cost_per_episode_usd)} and {row.tool_calls:,.0f} tool calls an episode"
             marker = {"size": 11, "symbol": _SYMBOLS[place % len(_SYMBOLS)]}
             hover, colour = [f"{label}\n{DOLLARS.text(worth)}\n{spent}"], roster.colour(name)
-            trace = charts.points([row[key]], [worth.value], hover, colour, name=label, marker=marker)
+            trace = charts.points([amount], [worth.value], hover, colour, name=label, marker=marker)
             traces.append(trace | {"error_y": charts.whiskers([worth], colour), "cliponaxis": False})
-        amounts = [row[key] for row in known.values()]
+        amounts = spent_by.values()
         spread = 0 < min(amounts) < max(amounts) / _LOG_SPREAD
         scale = {"type": "log", "dtick": 1} if spread else {"rangemode": "tozero"}
         across = charts.axis(f"{title} (log scale)" if spread else title, style, **scale)
         if style.startswith("$") and not spread:
             across = charts.money_axis(title, **scale)
         up = charts.axis("Final net worth", "$~s")
-        return Plot([Facet(traces, across, up, marks=_yardsticks(data, "y"))], height=320)
+        return Plot([Facet(traces, across, up, marks=_yardsticks(board, "y"))], height=320)
 
-    views = {"Against tool calls": plot(agents, "tool_calls", "Tool calls per episode", ",~r")}
+    calls = {name: row.tool_calls or 0 for name, row in board.scored.items()}
+    views = {"Against tool calls": plot(calls, "Tool calls per episode", ",~r")}
     billed = {
-        name: row
-        for name, row in agents.items()
-        if not row["scripted"] and row["cost_per_episode_usd"] is not None
+        name: row.cost_per_episode_usd
+        for name, row in board.scored.items()
+        if not row.scripted and row.cost_per_episode_usd is not None
     }
     if not billed:
         caption = "No agent has a known model bill, so effort is shown in tool calls. Bars are 95% intervals."
         return Chart("Score against effort", caption, views)
     views = {
-        "Against dollars": plot(billed, "cost_per_episode_usd", "Model bill per episode", "$,~r"),
+        "Against dollars": plot(billed, "Model bill per episode", "$,~r"),
         **views,
     }
     caption = (
@@ -126,18 +129,18 @@ def _against_spend(data: Data, agents: Data, roster: Roster) -> Chart:
     return Chart("Score against dollars spent", caption, views)
 
 
-def _skills(agents: Data, roster: Roster) -> Chart:
-    skills = [row["skills"] for row in agents.values()]
+def _skills(board: Leaderboard, roster: Roster) -> Chart:
+    skills = [row.skills for row in board.scored.values()]
 
     def shade(key: str, value: float | None) -> float:
-        known = [one[key] for one in skills if one[key] is not None]
+        known = [skill for one in skills if (skill := one[key]) is not None]
         if value is None:
             return 0.0
         low, high = min(known), max(known)
         place: float = (2 * value - low - high) / max(high - low, _FULL_SHADE * max(1, high))
         return -place if key in _LOWER_IS_BETTER else place
 
-    labels = roster.labels(agents)
+    labels = roster.labels(board.scored)
     panel = charts.shaded_cells(
         labels,
         [textwrap.fill(column.title, 10) for column in SKILL_COLUMNS.values()],
@@ -153,8 +156,8 @@ def _skills(agents: Data, roster: Roster) -> Chart:
     return Chart("Skill profiles", caption, {"": plot}, terms=terms)
 
 
-def _styles(agents: Data, roster: Roster) -> Chart:
-    labels, counts = roster.labels(agents), [row["styles"] for row in agents.values()]
+def _styles(board: Leaderboard, roster: Roster) -> Chart:
+    labels, counts = roster.labels(board.scored), [row.styles for row in board.scored.values()]
     styles = dict.fromkeys([*reversed(list(STYLES)), *(style for one in counts for style in one)])
     traces = [
         charts.bars(
@@ -173,42 +176,35 @@ def _styles(agents: Data, roster: Roster) -> Chart:
     return Chart("Styles", caption, {"": plot}, terms={style: glossary.STYLES[style] for style in STYLES})
 
 
-def _waterfalls(data: Data, agents: Data, roster: Roster) -> list[Chart]:
-    kinds = {
-        "attribution": (
-            "Attribution",
-            "Every dollar of the mean episode, by the kind of decision or cost behind it.",
-        ),
-        "accounts": ("Income statement", "The same dollars, by account."),
-    }
+def _waterfalls(board: Leaderboard, roster: Roster) -> list[Chart]:
+    def chart(title: str, caption: str, parts: Callable[[Standing], Mapping[str, float]]) -> Chart:
+        views = {
+            roster.label(name): charts.waterfall(board.capital, parts(row), row.net_worth.value or 0)
+            for name, row in board.scored.items()
+        }
+        return Chart(title, caption, views, half=True)
+
+    by_cause = "Every dollar of the mean episode, by the kind of decision or cost behind it."
     return [
-        Chart(
-            title,
-            caption,
-            {
-                roster.label(name): charts.waterfall(data["capital"], row[key], row["net_worth"])
-                for name, row in agents.items()
-            },
-            half=True,
-        )
-        for key, (title, caption) in kinds.items()
+        chart("Attribution", by_cause, lambda row: row.attribution),
+        chart("Income statement", "The same dollars, by account.", lambda row: row.accounts),
     ]
 
 
-def _reliability(found: Data) -> list[Chart]:
+def _reliability(found: RankingReliability) -> list[Chart]:
     measures = {
-        "One episode, ICC(1,1)": estimate_of(found, "icc_1_1"),
-        f"Mean of {found['k']}, ICC(1,{found['k']})": estimate_of(found, "icc_1_k"),
-        "Split-half ranks": Estimate(found["split_half"], None, None),
+        "One episode, ICC(1,1)": found.icc_1_1,
+        f"Mean of {found.k}, ICC(1,{found.k})": found.icc_1_k,
+        "Split-half ranks": Estimate(found.split_half, None, None),
     }
     measures = {name: one for name, one in measures.items() if one.value is not None}
-    shares = {part: share for part, share in found["variance"].items() if share is not None}
+    shares = {part: share for part, share in asdict(found.variance).items() if share is not None}
     drawn = []
     if measures:
         trace = charts.dots(list(measures), list(measures.values()), Column("", ".3f"))
         panel = Facet([trace], charts.axis("Agreement", "~r"), marks=[Mark("x", 0), Mark("x", 1)])
         caption = (
-            f"Would the ranking of these {len(found['agents'])} agents come out again? 1 is certainly, 0 is "
+            f"Would the ranking of these {len(found.agents)} agents come out again? 1 is certainly, 0 is "
             "chance."
         )
         drawn.append(

@@ -1,60 +1,62 @@
 """The leaderboard in sentences. None claims a difference that the intervals do not support."""
 
-from markethall.dashboards.drawing.charts import DOLLARS, PERCENT, estimate_of
+from markethall.dashboards.drawing.charts import DOLLARS, PERCENT
 from markethall.dashboards.drawing.roster import Roster
-from markethall.dashboards.report.document import Data, counted, in_words, listing
+from markethall.dashboards.report.document import counted, in_words, listing
+from markethall.workloads.arena.analysis.figures import Leaderboard
 
 
-def arena_findings(data: Data, agents: Data, roster: Roster) -> list[str]:
-    """`agents` are those with a score, best first."""
-    sentences = [_leader(data, agents, roster), _yardsticks(data, agents, roster), _repeatable(data, roster)]
-    if unscored := [name for name in data["agents"] if name not in agents]:
+def arena_findings(board: Leaderboard, roster: Roster) -> list[str]:
+    sentences = [_leader(board, roster), _yardsticks(board, roster), _repeatable(board, roster)]
+    if unscored := [name for name in board.agents if name not in board.scored]:
         sentences.append(f"No episode of {listing(roster.labels(unscored))} has a score.")
     return [sentence for sentence in sentences if sentence]
 
 
-def _leader(data: Data, agents: Data, roster: Roster) -> str:
+def _leader(board: Leaderboard, roster: Roster) -> str:
+    agents = board.scored
     name, row = next(iter(agents.items()))
-    worth = in_words(estimate_of(row, "net_worth"), DOLLARS)
-    start = f"from {DOLLARS.text(data['capital'])} in {counted(data['days'], 'day')}"
+    worth = in_words(row.net_worth, DOLLARS)
+    start = f"from {DOLLARS.text(board.capital)} in {counted(board.days, 'day')}"
     if len(agents) == 1:
         return f"{roster.label(name)} reached a mean net worth of {worth}, {start}."
     sentence = f"{roster.label(name)} has the highest mean net worth: {worth}, {start}."
-    if row["rank"] > 1:
+    if row.rank != 1:
         return f"{sentence} Agents have played different seeds, and on those that they share it is behind."
-    if row["tied_with"]:
-        return f"{sentence} The data cannot separate it from {listing(roster.labels(row['tied_with']))}."
+    if row.tied_with:
+        return f"{sentence} The data cannot separate it from {listing(roster.labels(row.tied_with))}."
     return f"{sentence} On the same seeds, it is clearly ahead of every other agent."
 
 
-def _yardsticks(data: Data, agents: Data, roster: Roster) -> str:
-    above = sum(round(row["net_worth"], 2) > data["idle"] for row in agents.values())
+def _yardsticks(board: Leaderboard, roster: Roster) -> str:
+    agents = board.scored
+    above = sum(round(row.net_worth.value or 0, 2) > board.idle for row in agents.values())
     sentence = (
         f"On average, {above} of {counted(len(agents), 'agent')} ended above the "
-        f"{DOLLARS.text(data['idle'])} of a shop that does nothing."
+        f"{DOLLARS.text(board.idle)} of a shop that does nothing."
     )
-    models = [name for name, row in agents.items() if not row["scripted"] and row["expert_share"] is not None]
+    models = [name for name, row in agents.items() if not row.scripted and row.expert_share.value is not None]
     if models:
-        share = in_words(estimate_of(agents[models[0]], "expert_share"), PERCENT)
+        share = in_words(agents[models[0]].expert_share, PERCENT)
         return (
             f"{sentence} The best that is not scripted, {models[0]}, made {share} of the scripted expert's "
             "profit."
         )
-    if data["expert"] is not None:
-        return f"{sentence} The scripted expert ends at {DOLLARS.text(data['expert'])}."
+    if board.expert is not None:
+        return f"{sentence} The scripted expert ends at {DOLLARS.text(board.expert)}."
     return sentence
 
 
-def _repeatable(data: Data, roster: Roster) -> str:
-    found = data["reliability"]
-    if len(data["seeds"]) == 1:
+def _repeatable(board: Leaderboard, roster: Roster) -> str:
+    found = board.reliability
+    if len(board.seeds) == 1:
         return "All episodes share one seed, so these results say nothing of other worlds."
-    if found["icc_1_k"] is None:
+    if found.icc_1_k.value is None:
         return ""
     among = counted(
-        len(found["agents"]), "scripted agent" if roster.scripted.issuperset(found["agents"]) else "agent"
+        len(found.agents), "scripted agent" if roster.scripted.issuperset(found.agents) else "agent"
     )
     return (
-        f"Among {among}, the reliability of a mean over {found['k']} episodes is {found['icc_1_k']:.2f}, and "
-        f"of one episode {found['icc_1_1']:.2f} (intraclass correlation, where 1 is perfectly repeatable)."
+        f"Among {among}, the reliability of a mean over {found.k} episodes is {found.icc_1_k.value:.2f}, and "
+        f"of one episode {found.icc_1_1.value:.2f} (intraclass correlation, where 1 is perfectly repeatable)."
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import CENTS, Chart, Facet, Mark, estimate_of
 from markethall.dashboards.drawing.roster import Roster
-from markethall.dashboards.report.document import Block, Folded, Section, Shelf, counted, in_words
+from markethall.dashboards.report.document import Block, Folded, Section, Tables, counted, in_words
 from markethall.dashboards.report.sections import auctions, forecasts
 from markethall.dashboards.report.sections.market_findings import market_findings
 from markethall.dashboards.report.sections.tags import market_by_tag
@@ -16,23 +16,23 @@ from markethall.workloads.market.panel.rows import PanelRow
 
 def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -> Section:
     """`rows` are needed only to group agents by tag."""
-    data, shelf = summary.data, Shelf(summary.tables)
+    data, tables = summary.data, Tables(summary.tables)
     blocks: list[Block] = [
         *forecasts.reliability(data, roster),
-        *shelf.take("Calibration"),
+        *tables.take("calibration"),
         *market_by_tag(rows, roster, Terms(data["penalty"], data["max_reserve"])),
         *forecasts.costs(data, roster),
         *auctions.profits(data, roster),
-        *shelf.take("Auction"),
+        *tables.take("auction"),
         *auctions.terms_grid(data, roster),
-        Folded(shelf.take("Pooled cash profit")),
+        Folded(tables.take("terms_grid")),
         *auctions.allocation(data["allocation"], roster),
-        Folded(shelf.take("Allocation", "Who keeps")),
+        Folded(tables.take("allocation", "surplus_shares")),
         *forecasts.cards(data.get("comparison"), roster),
-        Folded(shelf.take("Arms", "Each arm", "Brier score minus")),
+        Folded(tables.take("arms", "arm_differences", "baselines")),
         *forecasts.schedules(data.get("schedules"), roster),
-        Folded(shelf.take("Production", "Choosing")),
-        *shelf.rest(),
+        Folded(tables.take("schedules", "budget_choice")),
+        *tables.rest(),
     ]
     return Section("MarketBench", market_findings(data, roster), blocks, summary.notes)
 

@@ -15,11 +15,12 @@ from markethall.dashboards.report import write_report
 from markethall.dashboards.report.sections.arena import arena_section
 from markethall.dashboards.report.sections.market import market_section
 from markethall.dashboards.report.sections.tags import arena_by_tag
+from markethall.dashboards.report.sources import read_sources
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.store.run import Run
 from markethall.results.store.writer import Store
-from markethall.results.summary import Summary
+from markethall.results.summary import Summary, Table, summary_to_json
 from markethall.workloads.market.auctions.settlement import settle
 from support.needs import shared
 from support.panels import changed, experiment, row
@@ -153,8 +154,8 @@ def test_the_same_records_give_the_same_file_wherever_they_are(finished_run, tmp
 def test_a_crashed_run_is_reported_from_its_records_and_called_partial(finished_run):
     copy = shutil.copytree(finished_run, finished_run.with_name("crashed"))
     with Store(copy) as store:
-        store.set_fact("ended", None)
-        store.set_fact("summaries", None)
+        store.facts.ended = None
+        store.facts.summaries = None
         store.query(
             "UPDATE trials SET status = 'pending', score = NULL, details = '{}' WHERE agent = 'baseline'"
         )
@@ -170,6 +171,20 @@ def test_a_run_is_settled_again_under_other_terms_beside_another_source(finished
     panel = panel_file(tmp_path, experiment(1, tasks=3))
     report(finished_run, panel, "--penalty", 0.5, "--out", tmp_path / "both.html")
     assert (tmp_path / "both.html").read_text().count("<h3>Auction, per task (penalty $0.5,") == 2
+
+
+@pytest.mark.parametrize("stored_by_the_release", [False, True])
+def test_a_plug_in_whose_keys_are_those_of_an_ablation_gets_a_plain_section(tmp_path, stored_by_the_release):
+    table = Table("Levers", ["Lever", "Gain"], [["price", 3]])
+    stored = summary_to_json(Summary([table], {"mechanisms": ["price"], "seeds": 3}))
+    if stored_by_the_release:
+        del stored["kind"], stored["tables"][0]["key"]
+    with Store(tmp_path) as store:
+        store.facts.ended = "finished"
+        store.facts.summaries = {"levers": stored}
+        store.commit()
+    ((section,),) = (source.sections for source in read_sources([tmp_path]))
+    assert (section.title, section.blocks) == ("levers", [table])
 
 
 def test_a_report_that_cannot_be_written_is_told_and_loses_no_result(tmp_path, monkeypatch, capsys):

@@ -20,6 +20,8 @@ _STOCK_DISCOUNT = 100 - SCORE_PERCENT[Account.INVENTORY]
 
 
 class Share(NamedTuple):
+    """The part of one ledger entry that is credited to one cause."""
+
     cause: Cause
     entry: LedgerEntry
     worth: int
@@ -27,6 +29,8 @@ class Share(NamedTuple):
 
 
 class _Ad(NamedTuple):
+    """The advertising that was running when an order came in."""
+
     cause: Cause
     added: float
     """The share of sales that it brought."""
@@ -89,7 +93,7 @@ def _split_sale(entry: LedgerEntry, buyer: Cause, seller: Cause, ad: _Ad | None)
 
 
 def mechanism_of(episode: Episode, cause: Cause) -> str:
-    """Or a world cost's own name."""
+    """The mechanism of the tool that was called, or a world cost's own name."""
     return cause if isinstance(cause, str) else TOOLS[episode.calls[cause].tool].mechanism
 
 

@@ -1,8 +1,6 @@
-"""How the arena's figures are shown, in tables and in JSON."""
+"""How the arena's figures are shown in tables."""
 
-from typing import Any
-
-from markethall.results.summary import Column, Estimate
+from markethall.results.summary import Column
 
 DOLLARS = "$,.0f"
 DOLLARS_AND_CENTS = "$,.2f"
@@ -21,9 +19,3 @@ SKILL_COLUMNS = {
     "failed_calls": Column("Failed calls", ".0%"),
     "skus_sold": Column("SKUs", ".0f"),
 }
-
-
-def with_intervals(**estimates: Estimate) -> dict[str, Any]:
-    """Plain numbers, and their bounds under "intervals"."""
-    values: dict[str, Any] = {name: estimate.value for name, estimate in estimates.items()}
-    return values | {"intervals": {name: [low, high] for name, (_, low, high) in estimates.items()}}

@@ -30,6 +30,8 @@ class Consequence:
 
 @dataclass(frozen=True)
 class Decision:
+    """A tool call that moved net worth, with the dollars that it is credited with."""
+
     call: int
     day: int
     tool: str

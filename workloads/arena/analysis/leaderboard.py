@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
@@ -11,9 +10,15 @@ import numpy as np
 from markethall.results.records import TrialRecord
 from markethall.results.statistics import Floats, mean_interval
 from markethall.results.summary import Summary
-from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS, with_intervals
+from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS
+from markethall.workloads.arena.analysis.figures import (
+    Leaderboard,
+    PairDifference,
+    RankingReliability,
+    Standing,
+)
 from markethall.workloads.arena.analysis.reliability import reliability
-from markethall.workloads.arena.analysis.scores import Scores
+from markethall.workloads.arena.analysis.scores import Gap, Scores
 from markethall.workloads.arena.analysis.tables import leaderboard_notes, leaderboard_tables
 from markethall.workloads.arena.play.outcome import CAPITAL, idle_net_worth
 from markethall.workloads.models.spec import Agent
@@ -39,28 +44,30 @@ def summarise(records: Sequence[TrialRecord], agents: Mapping[str, Agent]) -> Su
     reference = _by_seed([r for r in records if r.auxiliary or r.agent in experts], seeds)
     rows = {name: _row(name, played[name], agents.get(name), scores, reference) for name in scores.agents}
     spec = episodes[0].spec
-    data = {
-        "scenario": spec["scenario"],
-        "days": spec["days"],
-        "rules_version": spec["rules"],
-        "seeds": seeds,
-        "capital": CAPITAL,
-        "idle": idle_net_worth(spec["days"]),
-        "expert": mean_interval(reference).value,
-        "agents": rows,
-        "differences": [
-            {
-                "first": gap.first,
-                "second": gap.second,
-                "winner": gap.winner,
-                "p_value": gap.difference.p_value,
-            }
-            | with_intervals(difference=gap.difference.estimate)
-            for gap in scores.gaps
-        ],
-        "reliability": _reliability(scores, [name for name, row in rows.items() if not row["scripted"]]),
-    }
-    return Summary(leaderboard_tables(data), data, leaderboard_notes(data), _datasets(episodes))
+    board = Leaderboard(
+        scenario=spec["scenario"],
+        days=spec["days"],
+        rules_version=spec["rules"],
+        seeds=seeds,
+        capital=CAPITAL,
+        idle=idle_net_worth(spec["days"]),
+        expert=mean_interval(reference).value,
+        agents=rows,
+        differences=list(map(_difference, scores.gaps)),
+        reliability=_reliability(scores, [name for name, row in rows.items() if not row.scripted]),
+    )
+    tables, notes = leaderboard_tables(board), leaderboard_notes(board)
+    return Summary(tables, board.to_data(), notes, _datasets(episodes), kind="arena")
+
+
+def _difference(gap: Gap) -> PairDifference:
+    return PairDifference(
+        first=gap.first,
+        second=gap.second,
+        winner=gap.winner,
+        p_value=gap.difference.p_value,
+        difference=gap.difference.estimate,
+    )
 
 
 def _scores(played: Mapping[str, Sequence[TrialRecord]], seeds: Sequence[int]) -> Scores:
@@ -82,43 +89,44 @@ def _by_seed(records: Iterable[TrialRecord], seeds: Sequence[int]) -> Floats:
 
 def _row(
     name: str, records: Sequence[TrialRecord], agent: Agent | None, scores: Scores, reference: Floats
-) -> dict[str, Any]:
+) -> Standing:
     scored = [record for record in records if record.score is not None]
     statuses, rank = Counter(record.status for record in records), scores.ranks[name]
     costs = [record.cost_usd for record in records if record.cost_usd is not None]
     styles = Counter(record.details["style"] for record in scored)
     averages = _Averages(scored)
-    return {
-        "rank": rank.place if scored else None,
-        "tied_with": [other for other in rank.tied_with if scored and other in scores.present],
-        **with_intervals(
-            net_worth=scores.mean(name), expert_share=scores.share_of_profit(name, reference, CAPITAL)
-        ),
-        "run_off_net_worth": averages.of("run_off_net_worth"),
-        "worst": min((r.details["net_worth"] for r in scored), default=None),
-        "best": max((r.details["net_worth"] for r in scored), default=None),
-        "kept_capital": _mean(record.details["net_worth"] >= CAPITAL for record in scored),
-        "planned": len(records),
-        **{status: statuses[status] for status in ("scored", "errored", "pending")},
-        "stop_reasons": dict(Counter(record.stop_reason for record in scored)),
-        "scripted": bool(agent and agent.scripted),
-        "outside": agent is None,
-        "tags": list(agent.tags) if agent else [],
-        "tokens": sum(record.usage.total for record in records) if agent else None,
-        "cost_usd": sum(costs) if agent and len(costs) == len(records) else None,
-        "cost_per_episode_usd": _mean(record.scored_cost_usd for record in scored) if agent else None,
-        "tool_calls": averages.of("tool_calls"),
-        "style": styles.most_common(1)[0][0] if styles else None,
-        "styles": dict(styles),
-        "skills": {key: _mean(r.details["skills"][key] for r in scored) for key in SKILL_COLUMNS},
-        "net_worth_by_day": averages.of("net_worth_by_day") or [],
-        "attribution": averages.of_parts("attribution"),
-        "accounts": averages.of_parts("accounts"),
-    }
+    return Standing(
+        rank=rank.place if scored else None,
+        tied_with=[other for other in rank.tied_with if scored and other in scores.present],
+        net_worth=scores.mean(name),
+        expert_share=scores.share_of_profit(name, reference, CAPITAL),
+        run_off_net_worth=averages.of("run_off_net_worth"),
+        worst=min((r.details["net_worth"] for r in scored), default=None),
+        best=max((r.details["net_worth"] for r in scored), default=None),
+        kept_capital=_mean(record.details["net_worth"] >= CAPITAL for record in scored),
+        planned=len(records),
+        scored=statuses["scored"],
+        errored=statuses["errored"],
+        pending=statuses["pending"],
+        stop_reasons=dict(Counter(record.stop_reason for record in scored)),
+        scripted=bool(agent and agent.scripted),
+        outside=agent is None,
+        tags=list(agent.tags) if agent else [],
+        tokens=sum(record.usage.total for record in records) if agent else None,
+        cost_usd=sum(costs) if agent and len(costs) == len(records) else None,
+        cost_per_episode_usd=_mean(record.scored_cost_usd for record in scored) if agent else None,
+        tool_calls=averages.of("tool_calls"),
+        style=styles.most_common(1)[0][0] if styles else None,
+        styles=dict(styles),
+        skills={key: _mean(r.details["skills"][key] for r in scored) for key in SKILL_COLUMNS},
+        net_worth_by_day=averages.of("net_worth_by_day") or [],
+        attribution=averages.of_parts("attribution"),
+        accounts=averages.of_parts("accounts"),
+    )
 
 
 class _Averages:
-    """Every seed weighs the same, as in the mean net worth, so that the parts add up to it."""
+    """Means of episodes' details. Seeds weigh the same, as in the mean net worth, so parts add up to it."""
 
     def __init__(self, scored: Sequence[TrialRecord]) -> None:
         counts = Counter(record.task for record in scored)
@@ -142,19 +150,20 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def _reliability(scores: Scores, models: Sequence[str]) -> dict[str, Any]:
+def _reliability(scores: Scores, models: Sequence[str]) -> RankingReliability:
     """Among the models alone where there are two: steady scripted agents would flatter it."""
     present = scores.present
     models = [name for name in models if name in present]
     among = models if len(models) > 1 else present or list(scores.agents)
     found = reliability(scores.of(among))
-    return {
-        "agents": among,
-        "k": found.episodes,
-        **with_intervals(icc_1_1=found.icc_single, icc_1_k=found.icc_mean),
-        "split_half": found.split_half,
-        "variance": asdict(found.variance),
-    }
+    return RankingReliability(
+        agents=among,
+        k=found.episodes,
+        icc_1_1=found.icc_single,
+        icc_1_k=found.icc_mean,
+        split_half=found.split_half,
+        variance=found.variance,
+    )
 
 
 def _datasets(episodes: Sequence[TrialRecord]) -> dict[str, list[dict[str, Any]]]:

@@ -25,6 +25,8 @@ class VarianceSplit:
 
 @dataclass(frozen=True)
 class Reliability:
+    """The measures of how well one set of episodes tells agents apart."""
+
     episodes: int
     """The k of ICC(1,k): how many episodes every agent has a score for."""
     icc_single: Estimate

@@ -40,6 +40,8 @@ class Gap:
 
 @dataclass(frozen=True)
 class Rank:
+    """An agent's place, and the agents that the data cannot separate it from."""
+
     place: int
     """One more than the number of agents that are shown to be better; never above one listed before it."""
     tied_with: tuple[str, ...]
@@ -47,6 +49,8 @@ class Rank:
 
 @dataclass(frozen=True)
 class Scores:
+    """The net worths of all episodes of one leaderboard."""
+
     agents: Sequence[str]
     values: Floats
     """By agent, seed and repeat. NaN where an episode has no score."""

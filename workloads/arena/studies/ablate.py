@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -12,14 +11,9 @@ from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.results.settings import parse_settings
 from markethall.results.statistics import mean_interval, paired_interval
-from markethall.results.summary import Column, Summary, Table
-from markethall.workloads.arena.analysis.columns import (
-    DOLLARS,
-    DOLLARS_AND_CENTS,
-    SKILL_COLUMNS,
-    with_intervals,
-)
-from markethall.workloads.arena.analysis.tables import estimate
+from markethall.results.summary import Cell, Column, Estimate, Summary, Table
+from markethall.workloads.arena.analysis.columns import DOLLARS, DOLLARS_AND_CENTS, SKILL_COLUMNS
+from markethall.workloads.arena.analysis.figures import ArenaFigures
 from markethall.workloads.arena.play.autopilot import EVIDENCE_ONLY, Autopilot
 from markethall.workloads.arena.play.episode import TOOLS, Episode, ShopCall
 from markethall.workloads.arena.play.outcome import describe
@@ -36,9 +30,31 @@ ACTING = tuple(name for name in MECHANISMS if name not in EVIDENCE_ONLY)
 
 
 class AblationSettings(WorldSettings):
+    """The keys of the `[ablate]` section."""
+
     seeds: int = Field(default=30, ge=1, le=10_000)
     first_seed: Seed = 1
     mechanisms: tuple[str, ...] = Field(default=MECHANISMS, min_length=1)
+
+
+class MechanismWorth(ArenaFigures):
+    """The mean net worth of one mechanism's three policies, on the seeds that all three have played."""
+
+    intended: Estimate
+    neglect: Estimate
+    misuse: Estimate
+    over_neglect: Estimate
+    over_misuse: Estimate
+    seeds: int
+    holds: bool
+    """The intended policy is clearly ahead of both others."""
+
+
+class Ablations(ArenaFigures):
+    """The data of a summary of kind "ablation"."""
+
+    seeds: list[int]
+    mechanisms: dict[str, MechanismWorth]
 
 
 class AblationWorkload(Workload):
@@ -69,43 +85,41 @@ class AblationWorkload(Workload):
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
         scores = {(r.spec["strategy"], r.spec["seed"]): r.score for r in records if r.score is not None}
         rows = {name: self._compare(variants, scores) for name, variants in self._policies.items()}
-        gaps = ("over_neglect", "over_misuse")
+        titles = ("Intended", "Neglect", "Misuse", "Over neglect", "Over misuse")
         table = Table(
             f"Ablations on seeds {self._seeds[0]} to {self._seeds[-1]}",
-            [
-                Column("Mechanism"),
-                *(Column(key.replace("_", " ").capitalize(), DOLLARS) for key in (*VARIANTS, *gaps)),
-                Column("Holds"),
-            ],
-            [
-                [
-                    name,
-                    *map(row.get, VARIANTS),
-                    *(estimate(row, g) for g in gaps),
-                    "yes" if row["holds"] else "no" if row["seeds"] > 1 else "too few seeds",
-                ]
-                for name, row in rows.items()
-            ],
+            [Column("Mechanism"), *(Column(title, DOLLARS) for title in titles), Column("Holds")],
+            [_line(name, row) for name, row in rows.items()],
             "Mean net worth. It holds when both paired 95% intervals are above zero.",
+            key="ablations",
         )
-        return Summary([table], {"seeds": list(self._seeds), "mechanisms": rows})
+        return Summary(
+            [table], Ablations(seeds=list(self._seeds), mechanisms=rows).to_data(), kind="ablation"
+        )
 
     def _compare(
         self, variants: Mapping[str, StrategySpec], scores: Mapping[tuple[str, int], float]
-    ) -> dict[str, Any]:
-        """Only seeds that all three policies have played count."""
+    ) -> MechanismWorth:
         table = np.array(
             [[scores.get((variants[v].digest, s), np.nan) for s in self._seeds] for v in VARIANTS]
         )
         intended, neglect, misuse = table[:, np.isfinite(table).all(axis=0)]
         gaps = paired_interval(intended, neglect), paired_interval(intended, misuse)
-        return with_intervals(
+        return MechanismWorth(
             intended=mean_interval(intended),
             neglect=mean_interval(neglect),
             misuse=mean_interval(misuse),
             over_neglect=gaps[0],
             over_misuse=gaps[1],
-        ) | {"seeds": len(intended), "holds": all(gap.low is not None and gap.low > 0 for gap in gaps)}
+            seeds=len(intended),
+            holds=all(gap.low is not None and gap.low > 0 for gap in gaps),
+        )
+
+
+def _line(mechanism: str, row: MechanismWorth) -> list[Cell]:
+    holds = "yes" if row.holds else "no" if row.seeds > 1 else "too few seeds"
+    means = [row.intended.value, row.neglect.value, row.misuse.value]
+    return [mechanism, *means, row.over_neglect, row.over_misuse, holds]
 
 
 @dataclass(frozen=True)

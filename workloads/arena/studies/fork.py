@@ -13,6 +13,7 @@ from markethall.results.summary import Column, Summary, Table
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.arena.analysis import leaderboard
 from markethall.workloads.arena.analysis.columns import DOLLARS_AND_CENTS
+from markethall.workloads.arena.analysis.figures import ArenaFigures
 from markethall.workloads.arena.play.recording import read_recording
 from markethall.workloads.arena.play.trials import ForkPoint, Game, Player
 from markethall.workloads.arena.play.workspace import WORKSPACE_TOOLS, snapshot_name
@@ -23,6 +24,8 @@ from markethall.workloads.protocol import Setup, Workload
 
 
 class ForkSettings(Settings):
+    """The keys of the `[fork]` section: which episode to carry on, and from which day."""
+
     run: str
     trial: str
     day: NonNegativeInt
@@ -30,7 +33,29 @@ class ForkSettings(Settings):
     repeats: PositiveInt = 1
 
 
+class Fork(ArenaFigures):
+    """One continuation, and its change from the recorded episode's net worth."""
+
+    trial_id: str
+    agent: str
+    net_worth: float | None
+    change: float | None
+    stop_reason: str | None
+    cost_usd: float | None
+
+
+class Forks(ArenaFigures):
+    """The data of a summary of kind "fork"."""
+
+    source: str
+    day: int
+    original_net_worth: float
+    forks: list[Fork]
+
+
 class ForkWorkload(Workload):
+    """Each of the sweep's agents plays the rest of one recorded episode."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(ForkSettings, setup.settings, "fork")
@@ -72,25 +97,26 @@ class ForkWorkload(Workload):
         source, day = self._source, self._settings.day
         original = source.details["net_worth"]
         forks = [
-            {
-                "trial_id": record.trial_id,
-                "agent": record.agent,
-                "net_worth": record.score,
-                "change": None if record.score is None else round(record.score - original, 2),
-                "stop_reason": record.stop_reason,
-                "cost_usd": record.cost_usd,
-            }
+            Fork(
+                trial_id=record.trial_id,
+                agent=record.agent,
+                net_worth=record.score,
+                change=None if record.score is None else round(record.score - original, 2),
+                stop_reason=record.stop_reason,
+                cost_usd=record.cost_usd,
+            )
             for record in records
         ]
         money = [Column(title, DOLLARS_AND_CENTS) for title in ("Net worth", "Change")]
         table = Table(
             f"{source.agent} on {source.task}, forked on day {day}",
             [Column("Trial"), Column("Agent"), *money, Column("Ended"), Column("Spent", DOLLARS_AND_CENTS)],
-            [list(fork.values()) for fork in forks],
+            [list(fork.to_data().values()) for fork in forks],
             f"As recorded, it ended at {money[0].text(original)}.",
         )
-        data = {"source": source.trial_id, "day": day, "original_net_worth": original, "forks": forks}
-        return Summary([table], data, datasets=leaderboard.summarise(records, self.setup.agents).datasets)
+        found = Forks(source=source.trial_id, day=day, original_net_worth=original, forks=forks)
+        datasets = leaderboard.summarise(records, self.setup.agents).datasets
+        return Summary([table], found.to_data(), datasets=datasets, kind="fork")
 
 
 def _game_of(run: Run, source: TrialRecord, start: ForkPoint) -> Game:

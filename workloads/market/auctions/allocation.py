@@ -52,7 +52,7 @@ def allocate(
         f"{FOLDS} disjoint folds."
     )
     title = f"Allocation of {data['tasks']} tasks worth ${value:g} each"
-    tables = [rules_table(title, data["rules"], note), *_payments_table(data["rules"])]
+    tables = [rules_table(title, data["rules"], note, "allocation"), *_payments_table(data["rules"])]
     return Summary(tables, data, notes)
 
 
@@ -137,7 +137,7 @@ def cost_column(title: str, lines: Iterable[Mapping[str, Any]]) -> Column:
     return Column(title, f"$,.{places}f")
 
 
-def rules_table(title: str, rules: Mapping[str, Mapping[str, Any]], note: str) -> Table:
+def rules_table(title: str, rules: Mapping[str, Mapping[str, Any]], note: str, key: str = "") -> Table:
     known = {name: rule for name, rule in rules.items() if rule["surplus"] is not None}
     columns = [Column("Rule"), Column("Solved", ",.1f"), cost_column("Cost", known.values())]
     columns += [Column("Surplus", "$,.2f"), Column("Gap closed", ".0%")]
@@ -155,7 +155,9 @@ def rules_table(title: str, rules: Mapping[str, Mapping[str, Any]], note: str) -
         ]
         for name, rule in sorted(known.items(), key=lambda item: -round(item[1]["surplus"], 9))
     ]
-    return Table(title, columns, rows, f"{note} The last four columns split the gap to full information.")
+    return Table(
+        title, columns, rows, f"{note} The last four columns split the gap to full information.", key
+    )
 
 
 def _payments_table(rules: Mapping[str, Mapping[str, Any]]) -> list[Table]:
@@ -168,7 +170,7 @@ def _payments_table(rules: Mapping[str, Mapping[str, Any]]) -> list[Table]:
         [name, *(cell(rule, key) for key in columns)] for name, rule in rules.items() if "payments" in rule
     ]
     heads = [Column("Rule"), *(Column(title, "$,.2f") for title in columns.values())]
-    return [Table("Who keeps the surplus", heads, rows)] if rows else []
+    return [Table("Who keeps the surplus", heads, rows, key="surplus_shares")] if rows else []
 
 
 def board_notes(rows: Sequence[PanelRow], board: Board) -> list[str]:

@@ -131,10 +131,12 @@ def _tables(data: dict[str, Any]) -> list[Table]:
         for point in data["points"]
     ]
     columns = [Column("Agent"), Column("Token budget"), *_COLUMNS.values(), Column("Tasks won", ",.1f")]
-    tables = [Table("Production schedules", columns, rows)]
+    tables = [Table("Production schedules", columns, rows, key="schedules")]
     if data["rules"]:
         title = f"Choosing agent and budget together, {data['tasks']} tasks worth ${data['value']:g} each"
-        tables.append(rules_table(title, data["rules"], "A market_at rule is held to one budget."))
+        tables.append(
+            rules_table(title, data["rules"], "A market_at rule is held to one budget.", "budget_choice")
+        )
     return tables
 
 

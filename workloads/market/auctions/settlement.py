@@ -30,4 +30,5 @@ def settle(
             "auctions": settled_rows(rows, Terms(penalty, max_reserve)),
             "allocations": allocation_rows(rows, value),
         },
+        kind="market" if analysis.tables else "",
     )

@@ -61,7 +61,7 @@ def summarise_books(books: Books) -> Summary:
         | {"usd": one.nanodollars / NANODOLLARS}
         for one in books.ledger
     ]
-    return Summary(_tables(data), data, _notes(data), {"contracts": contracts, "ledger": ledger})
+    return Summary(_tables(data), data, _notes(data), {"contracts": contracts, "ledger": ledger}, kind="live")
 
 
 def _contract(books: Books, award: live.Award, verdict: Verdict) -> dict[str, Any]:

@@ -124,6 +124,7 @@ def _table(
     figures: Mapping[str, Any],
     order: Sequence[str],
     note: str = "",
+    key: str = "",
 ) -> Table:
     listed = [
         (marked_scripted(name) if figures["agents"][name]["scripted"] else name, figures["agents"][name])
@@ -133,7 +134,7 @@ def _table(
         [label, *(cell(row, name) if name in _WITH_INTERVAL else row[name] for name in columns)]
         for label, row in listed + [(POOLED, figures["pooled"])] * (len(order) > 1)
     ]
-    return Table(title, [Column("Agent"), *columns.values()], rows, note)
+    return Table(title, [Column("Agent"), *columns.values()], rows, note, key)
 
 
 def _tables(
@@ -144,12 +145,12 @@ def _tables(
         name: column for name, column in _TOKENS.items() if pooled[name] not in (None, pooled["token_ratio"])
     }
     note = "Lower Brier and ECE are better. Skill above 0 beats the base rate. Brackets: 95% over tasks."
-    tables = [_table("Calibration", _CALIBRATION | tokens, figures, sorted(ranking), note)]
+    tables = [_table("Calibration", _CALIBRATION | tokens, figures, sorted(ranking), note, "calibration")]
     if pooled["win_rate"] is None:
         return tables
     title = f"Auction, per task (penalty ${terms.penalty:g}, reserve up to ${terms.max_reserve:g})"
     note = "Ranked by cash profit, which charges the penalty and the real cost. The paper charges neither."
-    return [*tables, _table(title, _AUCTION, figures, ranking, note), _grid_table(grid)]
+    return [*tables, _table(title, _AUCTION, figures, ranking, note, "auction"), _grid_table(grid)]
 
 
 def _grid_table(grid: Sequence[Mapping[str, Any]]) -> Table:
@@ -159,7 +160,7 @@ def _grid_table(grid: Sequence[Mapping[str, Any]]) -> Table:
         line.append(point["pooled"]["cash_profit"])
     reserves = dict.fromkeys(point["max_reserve"] for point in grid)
     columns = [Column("Penalty"), *(Column(f"Reserve to ${top:g}", "$.3f") for top in reserves)]
-    return Table("Pooled cash profit under other terms", columns, list(lines.values()))
+    return Table("Pooled cash profit under other terms", columns, list(lines.values()), key="terms_grid")
 
 
 def _notes(frame: Frame, shared: int) -> list[str]:

@@ -46,6 +46,7 @@ def _levels(data: Figures) -> Table:
         "Token error is the mean number of doublings between stated and actual cost. Gap closed is the "
         f"share of the shortfall from full information under {data['reference']} that a market on these "
         "forecasts wins back.",
+        key="arms",
     )
 
 
@@ -85,7 +86,11 @@ def _changes(data: Figures, *, pooled: bool) -> Table:
         "Detectable: the smallest true difference that these tasks would show four times in five."
     )
     return Table(
-        f"Each arm minus {data['reference']}, {'pooled' if pooled else 'by agent'}", columns, rows, note
+        f"Each arm minus {data['reference']}, {'pooled' if pooled else 'by agent'}",
+        columns,
+        rows,
+        note,
+        key="arm_differences",
     )
 
 
@@ -98,4 +103,5 @@ def _against_baselines(data: Figures) -> Table:
         [Column("Arm"), *(Column(name, "+.4f") for name in data["baselines"])],
         list(lines.values()),
         "Below zero, the arm beats a forecast that needs no model.",
+        key="baselines",
     )

@@ -12,10 +12,44 @@ from markethall.results.files import replacing
 from markethall.results.records import TrialRecord
 from markethall.results.statistics import cluster_bootstrap, mean_interval
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
-from markethall.workloads.arena.analysis.columns import DOLLARS, with_intervals
-from markethall.workloads.arena.analysis.tables import estimate
+from markethall.workloads.arena.analysis.columns import DOLLARS
+from markethall.workloads.arena.analysis.figures import ArenaFigures
 from markethall.workloads.arena.studies.tune.search import Candidate, Search
 from markethall.workloads.arena.studies.tune.settings import TuneSettings
+
+
+class Tried(ArenaFigures):
+    """One candidate of a search, with its value on the training seeds and the best value so far."""
+
+    number: int
+    state: str
+    value: float | None
+    best: float | None
+    validation: float | None
+    params: dict[str, Any]
+
+
+class HeldOutResult(ArenaFigures):
+    """The defaults and the winner, on test seeds that the search never saw."""
+
+    defaults: Estimate
+    tuned: Estimate
+    gain: Estimate
+
+
+class SearchFindings(ArenaFigures):
+    """The data of a summary of kind "search". The last three fields are None until the search is over."""
+
+    strategy: str
+    objective: str
+    sampler: str
+    seeds: dict[str, list[int]]
+    """The first and last seed of training, validation and test."""
+    history: list[Tried]
+    importances: dict[str, float]
+    winner: int | None
+    params: dict[str, Any] | None
+    test: HeldOutResult | None
 
 
 def write_params(path: Path, settings: TuneSettings, winner: Candidate) -> None:
@@ -40,17 +74,17 @@ def findings(search: Search, importances: Mapping[str, float], records: Sequence
     settings, winner = search.settings, search.winner
     history, test = _history(search.candidates), _test(search)
     blocks = {"training": settings.training, "validation": settings.validation, "test": settings.test}
-    data = {
-        "strategy": settings.strategy,
-        "objective": settings.objective,
-        "sampler": settings.sampler,
-        "seeds": {name: [seeds[0], seeds[-1]] for name, seeds in blocks.items()},
-        "history": history,
-        "importances": importances,
-        "winner": winner and winner.number,
-        "params": winner and dict(winner.choice.params),
-        "test": test,
-    }
+    data = SearchFindings(
+        strategy=settings.strategy,
+        objective=settings.objective,
+        sampler=settings.sampler,
+        seeds={name: [seeds[0], seeds[-1]] for name, seeds in blocks.items()},
+        history=history,
+        importances=dict(importances),
+        winner=winner.number if winner else None,
+        params=dict(winner.choice.params) if winner else None,
+        test=test,
+    ).to_data()
     states = Counter(candidate.state for candidate in search.candidates)
     notes = [f"Candidates: {', '.join(f'{count} {state}' for state, count in states.items())}."]
     if failed := [record for record in records if record.status == "scored" and record.score is None]:
@@ -58,36 +92,37 @@ def findings(search: Search, importances: Mapping[str, float], records: Sequence
             f"The strategy raised in {len(failed)} episodes, first with {failed[0].details['error']}"
         )
     if winner is None:
-        return Summary([], data, [*notes, "The search is not over; run it again to go on."])
+        return Summary([], data, [*notes, "The search is not over; run it again to go on."], kind="search")
     if winner.number == 0:
         notes.append("No candidate beat the defaults on the validation seeds.")
-    rows = [{key: value for key, value in row.items() if key != "params"} for row in history]
     flat = [
-        row | {f"param_{name}": value for name, value in whole["params"].items()}
-        for row, whole in zip(rows, history, strict=True)
+        row.model_dump(exclude={"params"}) | {f"param_{name}": value for name, value in row.params.items()}
+        for row in history
     ]
-    return Summary(_tables(search, winner, importances, test), data, notes, {"candidates": flat})
+    return Summary(
+        _tables(search, winner, importances, test), data, notes, {"candidates": flat}, kind="search"
+    )
 
 
-def _history(candidates: Sequence[Candidate]) -> list[dict[str, Any]]:
+def _history(candidates: Sequence[Candidate]) -> list[Tried]:
     rows, best = [], None
     for candidate in candidates:
         if candidate.state == "complete" and candidate.value is not None:
             best = candidate.value if best is None else max(best, candidate.value)
         rows.append(
-            {
-                "number": candidate.number,
-                "state": candidate.state,
-                "value": candidate.value,
-                "best": best,
-                "validation": candidate.validation,
-                "params": dict(candidate.sample.params),
-            }
+            Tried(
+                number=candidate.number,
+                state=candidate.state,
+                value=candidate.value,
+                best=best,
+                validation=candidate.validation,
+                params=dict(candidate.sample.params),
+            )
         )
     return rows
 
 
-def _test(search: Search) -> dict[str, Any] | None:
+def _test(search: Search) -> HeldOutResult | None:
     before = search.test_scores.get(0)
     after = search.test_scores.get(search.winner.number) if search.winner else None
     if before is None or after is None:
@@ -102,11 +137,11 @@ def _test(search: Search) -> dict[str, Any] | None:
             range(len(gained)),
         )
 
-    return with_intervals(defaults=measure(defaults), tuned=measure(tuned), gain=measure(tuned, defaults))
+    return HeldOutResult(defaults=measure(defaults), tuned=measure(tuned), gain=measure(tuned, defaults))
 
 
 def _tables(
-    search: Search, winner: Candidate, importances: Mapping[str, float], test: Mapping[str, Any] | None
+    search: Search, winner: Candidate, importances: Mapping[str, float], test: HeldOutResult | None
 ) -> list[Table]:
     defaults, settings = search.candidates[0], search.settings
     finalists: list[list[Cell]] = [
@@ -139,7 +174,7 @@ def _tables(
             Table(
                 f"{settings.strategy} on {settings.test_seeds} test seeds that the search never saw",
                 [Column(""), Column(f"Net worth ({settings.objective})", DOLLARS)],
-                [[key, estimate(test, key)] for key in ("defaults", "tuned", "gain")],
+                [["defaults", test.defaults], ["tuned", test.tuned], ["gain", test.gain]],
                 "95% intervals; the gain is paired by seed.",
             )
         )
