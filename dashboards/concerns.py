@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from markethall.dashboards.drawing.pages import duration
+from markethall.results.store.activity import recent_calls
 from markethall.results.store.run import Run
 from markethall.results.store.status import RunStatus
 
@@ -16,12 +17,12 @@ _RECENT_SECONDS = 600
 _FEWEST_FAILURES = 10
 _FAILED_SHARE = 0.2
 
-_RECENT_CALLS = 50_000
-"""No more are read, so that a long run is as quick to ask as a short one."""
 _LONGEST_ERROR = 300
 
 
 class Concern(NamedTuple):
+    """One thing that an operator should know about a run, how bad it is, and what to do."""
+
     tone: str
     what: str
     remedy: str = ""
@@ -86,19 +87,12 @@ def _of_coordinator(health: Mapping[str, Any], now: float) -> Iterator[Concern]:
 
 def _of_endpoints(run: Run, health: Mapping[str, Any], now: float) -> Iterator[Concern]:
     """Failed calls are tried again, so for a long while an outage errors no trial."""
-    recent = run.query(
-        "SELECT agent, count(*), sum(state != 'answered'), max(call_id * (state != 'answered')) FROM calls"
-        " WHERE call_id > (SELECT max(call_id) FROM calls) - ? AND started_at >= ?"
-        " AND state != 'in_flight' AND refusal IS NOT 'throttled' GROUP BY 1",
-        [_RECENT_CALLS, max(now - _RECENT_SECONDS, health["started_at"])],
-    )
-    for name, calls, failed, last in recent:
+    for name, calls, failed, error in recent_calls(run, max(now - _RECENT_SECONDS, health["started_at"])):
         paused = health["agents"].get(name, {}).get("paused")
         if failed >= _FEWEST_FAILURES and failed > _FAILED_SHARE * calls and not paused:
-            error = run.query("SELECT error FROM calls WHERE call_id = ?", [last])[0][0] or "cut off"
             yield Concern(
                 "bad",
                 f"{failed:,} of the last {calls:,} calls of {name} failed.",
                 "Check its endpoint; during an outage, `markethall control DIR --pause AGENT`. "
-                f"The latest: {error[:_LONGEST_ERROR]}",
+                f"The latest: {(error or 'cut off')[:_LONGEST_ERROR]}",
             )

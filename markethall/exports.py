@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from markethall.cluster.publish import is_published, rebuild_summaries
 from markethall.results.errors import InputError
 from markethall.results.files import replacing
-from markethall.results.parquet import arrow_tables, read_parquet, write_csv, write_parquet
+from markethall.results.parquet import arrow_tables, write_csv, write_parquet
 from markethall.results.records import Usage
 from markethall.results.store.run import Run
 from markethall.results.text import strict_json
@@ -24,7 +25,7 @@ def run_tables(run: Run) -> dict[str, pa.Table]:
     """
     paths = {name: run.folder / f"{name}.parquet" for name in run.facts.published}
     if is_published(run) and all(path.exists() for path in paths.values()):
-        return arrow_tables(run) | {name: read_parquet(path) for name, path in paths.items()}
+        return arrow_tables(run) | {name: pq.read_table(path) for name, path in paths.items()}
     return arrow_tables(run, rebuild_summaries(run).values())
 
 
@@ -53,13 +54,13 @@ def repriced(calls: pa.Table, agents: Mapping[str, Agent]) -> pa.Table:
     """Adds `repriced_usd`, from stored usage at these agents' prices. It is null where either is unknown."""
     if not agents.keys() & calls["agent"].to_pylist():
         raise InputError("the sweep given to --reprice names none of the agents that made this run's calls")
-    tariffs = {name: ModelPrice(agent) for name, agent in agents.items() if not agent.scripted}
+    prices = {name: ModelPrice(agent) for name, agent in agents.items() if not agent.scripted}
     counts = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 
     def cost(agent: str, *tokens: int) -> float | None:
-        if agent not in tariffs or None in tokens:
+        if agent not in prices or None in tokens:
             return None
-        price = tariffs[agent].at(Usage(*tokens).prompt_tokens)
+        price = prices[agent].at(Usage(*tokens).prompt_tokens)
         return None if price is None else price.cost(Usage(*tokens))
 
     costs = map(cost, *(calls[name].to_pylist() for name in ("agent", *counts)))
@@ -72,5 +73,5 @@ def _write_training(run: Run, path: Path) -> Iterator[Path]:
     lines = [json.dumps(strict_json(example)) + "\n" for example in training_examples(run)]
     if lines:
         with replacing(path) as draft:
-            draft.write_text("".join(lines))
+            draft.write_text("".join(lines), encoding="utf-8")
         yield path

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 
 from markethall.results.files import replacing
 from markethall.results.records import CallRecord, TrialRecord, Usage
-from markethall.results.store.database import FORMAT_VERSION, to_json
+from markethall.results.store.database import to_json
+from markethall.results.store.migrations import FORMAT_VERSION
 from markethall.results.store.run import Run
 from markethall.results.summary import Summary
 from markethall.results.text import spreadsheet_text, strict_json
@@ -58,7 +59,10 @@ CALLS = pa.schema(
 
 
 def arrow_tables(run: Run, summaries: Iterable[Summary] = ()) -> dict[str, pa.Table]:
-    """Every call belongs to a row of `trials`, `auxiliary` or `superseded`."""
+    """A run's own tables and its summaries' datasets, by name.
+
+    Every row of `calls` belongs to a row of `trials`, `auxiliary` or `superseded`.
+    """
     scripted = {name: not agent.get("model") for name, agent in run.agents.items()}
     planned, earlier = run.trials(), run.superseded()
     tables = {
@@ -95,15 +99,13 @@ def _calls(calls: Sequence[CallRecord]) -> pa.Table:
 
 
 def write_parquet(table: pa.Table, path: Path) -> None:
+    """Write a table as Parquet, marked with the run format that its columns belong to."""
     with replacing(path) as draft:
         pq.write_table(table.replace_schema_metadata({"markethall.format": str(FORMAT_VERSION)}), draft)
 
 
-def read_parquet(path: Path) -> pa.Table:
-    return pq.read_table(path)
-
-
 def write_csv(table: pa.Table, path: Path) -> None:
+    """Write a table as CSV. Nested values become JSON, and no text can act as a spreadsheet formula."""
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(map(_cell, table.column_names))

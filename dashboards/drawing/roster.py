@@ -15,6 +15,8 @@ _VERSUS = " - "
 
 @dataclass(frozen=True)
 class Roster:
+    """A run's agents in the sweep's order, with their tags and which of them are scripted."""
+
     names: Sequence[str] = ()
     scripted: frozenset[str] = frozenset()
     tags: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -24,9 +26,8 @@ class Roster:
     def of(cls, run: Run) -> Self:
         """Ablations and searches play strategies under labels of their own, which are scripted too."""
         agents = run.agents
-        labels = run.query("SELECT DISTINCT agent FROM trials WHERE json_extract(spec, '$.score_only')")
         scripted = {name for name, agent in agents.items() if not agent.get("model")}
-        scripted |= {label for (label,) in labels if label not in agents}
+        scripted |= run.agents_with_flag("score_only") - agents.keys()
         return cls(
             list(agents), frozenset(scripted), {name: one.get("tags", ()) for name, one in agents.items()}
         )

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import re
-import sqlite3
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -33,6 +32,7 @@ from markethall.dashboards.viewer.listing import listing_view
 from markethall.dashboards.viewer.navigation import Query, View, link
 from markethall.dashboards.viewer.trial import find_trial, trial_view
 from markethall.results.errors import InputError
+from markethall.results.store.database import StoreError
 from markethall.results.store.lock import is_locked
 from markethall.results.store.run import Run
 
@@ -78,12 +78,12 @@ def create_app(folder: Path) -> Starlette:
     return Starlette(
         routes=routes,
         middleware=[Middleware(_WithHeaders), Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS)],
-        exception_handlers=dict.fromkeys((HTTPException, InputError, sqlite3.Error), pages.problem),
+        exception_handlers=dict.fromkeys((HTTPException, InputError, StoreError), pages.problem),
     )
 
 
 class _Pages:
-    """Each request opens the store afresh, so it sees the latest commit and holds nothing back."""
+    """The handlers of the routes. Each request opens the store afresh, so it sees the latest commit."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -159,6 +159,8 @@ def _static(request: Request) -> Response:
 
 
 class _WithHeaders:
+    """Middleware that adds the security headers to every response that has not set its own."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

@@ -33,6 +33,8 @@ _TOKEN_KINDS = {
 
 
 class ToolUse(NamedTuple):
+    """A tool call that the model asked for, with its result once it has one."""
+
     turn: int
     call: RequestedCall
     result: str | None
@@ -41,8 +43,7 @@ class ToolUse(NamedTuple):
 
 def read_transcript(run: Run, trial_id: str) -> Transcript:
     """A journal only grows, so its last step tells whether it must be read again."""
-    last = run.query("SELECT max(step) FROM journal WHERE trial_id = ?", [trial_id])[0][0]
-    return _transcript(run.folder, run.fact("run_id"), trial_id, last)
+    return _transcript(run.folder, run.facts.run_id, trial_id, run.last_step(trial_id))
 
 
 @functools.lru_cache(maxsize=4)
@@ -65,8 +66,8 @@ def arguments_text(arguments: Mapping[str, Any]) -> str:
     return json.dumps(arguments, ensure_ascii=False) if arguments else ""
 
 
-def brief(text: str) -> str:
-    return text[:_BRIEF_CHARACTERS] + "…" * (len(text) > _BRIEF_CHARACTERS)
+def brief(text: str, most: int = _BRIEF_CHARACTERS) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
 
 
 def _text_of(turn: Turn) -> str:

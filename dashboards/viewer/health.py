@@ -11,6 +11,7 @@ from markethall.dashboards.drawing.coverage import spend_caveats
 from markethall.dashboards.drawing.pages import duration, usd
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.viewer.navigation import Query, View
+from markethall.results.store.activity import call_span, calls_by_period
 from markethall.results.store.run import Run
 
 _TIME_STEPS = 80
@@ -38,18 +39,11 @@ def health_view(run: Run, query: Query) -> View:
 
 def _over_time(run: Run, budget: float | None, now: float | None) -> list[Chart]:
     """On a live run the axis reaches to `now`, so that a silence shows. Calls in flight have no cost yet."""
-    ends = "SELECT started_at FROM calls ORDER BY call_id {} LIMIT 1"
-    first, last = run.query(f"SELECT ({ends.format('ASC')}), ({ends.format('DESC')})")[0]
-    if first is None:
+    if (span := call_span(run)) is None:
         return []
-    last = max(last, now or last)
+    first, last = span[0], max(span[1], now or 0.0)
     step = next((step for step in _STEP_SECONDS if step * _TIME_STEPS >= last - first), _STEP_SECONDS[-1])
-    rows = run.query(
-        "SELECT CAST(started_at / ?1 AS INTEGER) * ?1, total(cost_usd * (state != 'in_flight')),"
-        " total(state = 'answered'), total(state IN ('refused', 'cut_off')) FROM calls GROUP BY 1 ORDER BY 1",
-        [step],
-    )
-    starts, costs, answered, failed = zip(*rows, strict=True)
+    starts, costs, answered, failed = zip(*calls_by_period(run, step), strict=True)
     times, end = list(map(_clock, starts)), _clock((last // step + 1) * step)
     style = "%H:%M:%S" if step < 10 else "%H:%M" if step < 1800 else "%b %d, %H:%M"
     across = charts.axis("UTC", style, type="date", range=[_clock(starts[0] - step), end])

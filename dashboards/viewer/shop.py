@@ -29,6 +29,8 @@ _DRAWN_DETAILS = ("net_worth_by_day", "attribution", "accounts", "skills")
 
 @dataclass(frozen=True, slots=True)
 class ShownCall:
+    """One call to the shop, as the page of its day shows it."""
+
     day: int
     tool: str
     arguments: Mapping[str, Any]
@@ -44,6 +46,8 @@ class ShownCall:
 
 @dataclass(frozen=True)
 class EpisodeDays:
+    """An episode's calls and closing balances, with a note on anything that is missing."""
+
     calls: Sequence[ShownCall]
     closes: Sequence[float]
     """Net worth in dollars at each close, setup first."""
@@ -52,7 +56,7 @@ class EpisodeDays:
 
 def day_by_day(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
     if record.status == "scored" and ATTACHMENT in run.attachment_names(record.trial_id):
-        diary = _recorded(run.folder, run.fact("run_id"), record.trial_id)
+        diary = _recorded(run.folder, run.facts.run_id, record.trial_id)
     else:
         diary = _from_journal(read_transcript(run, record.trial_id))
     last = max(0, len(diary.closes) - 1, *(call.day for call in diary.calls[-1:]))
@@ -93,8 +97,7 @@ def _replayed(recording: Recording) -> list[ShownCall]:
     episode = Episode(recording.scenario, recording.seed)
     calls = []
     for call in recording.calls:
-        answer = render(episode.call(call.tool, call.arguments))
-        answer = answer[:_KEPT_CHARACTERS] + "…" * (len(answer) > _KEPT_CHARACTERS)
+        answer = brief(render(episode.call(call.tool, call.arguments)), _KEPT_CHARACTERS)
         calls.append(
             ShownCall(call.day, call.tool, call.arguments, call.ok, answer, cents.get(call.index, 0) / 100)
         )

@@ -8,17 +8,20 @@ from starlette.exceptions import HTTPException
 
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.viewer import conversation, shop, work
-from markethall.dashboards.viewer.listing import running_among, score_text
+from markethall.dashboards.viewer.listing import score_text
 from markethall.dashboards.viewer.navigation import Query, View
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.store.run import Run
+from markethall.results.store.search import running_among
 from markethall.workloads.arena.play.recording import ATTACHMENT
 
 _LONGEST_VALUE = 2000
 
 
 class Tab(NamedTuple):
+    """One page of a trial: its title, its template, and the function that gives the template's values."""
+
     title: str
     template: str
     values: Callable[[Run, TrialRecord, Query], dict[str, Any]]
@@ -57,11 +60,7 @@ def trial_view(run: Run, query: Query, trial: str, tab: str = "") -> View:
 
 def _tabs_of(run: Run, record: TrialRecord) -> dict[str, Tab]:
     files = run.attachment_names(record.trial_id)
-    talked = bool(
-        run.query(
-            "SELECT 1 FROM journal WHERE trial_id = ? AND kind = 'agent.opening' LIMIT 1", [record.trial_id]
-        )
-    )
+    talked = run.last_step(record.trial_id, "agent.opening") is not None
     played = ATTACHMENT in files or (talked and "world" in record.spec and record.kind == "episode")
     every = {
         "": (True, Tab("Overview", "overview.html", _overview)),
@@ -81,11 +80,10 @@ def _tabs_of(run: Run, record: TrialRecord) -> dict[str, Tab]:
 
 def _overview(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
     drawn, details = shop.episode_blocks(record)
-    files = "SELECT name, length(content) FROM attachments WHERE trial_id = ? ORDER BY name"
     return {
         "blocks": drawn,
         "facts": {"Result": _flat(details), "Specification": _flat(record.spec)},
-        "files": run.query(files, [record.trial_id]),
+        "files": list(run.attachment_sizes(record.trial_id).items()),
     }
 
 
@@ -95,4 +93,4 @@ def _flat(data: Mapping[str, Any]) -> list[tuple[str, str]]:
         for key, value in data.items()
         if value not in (None, [], {})
     }
-    return [(key, text[:_LONGEST_VALUE] + "…" * (len(text) > _LONGEST_VALUE)) for key, text in texts.items()]
+    return [(key, conversation.brief(text, _LONGEST_VALUE)) for key, text in texts.items()]

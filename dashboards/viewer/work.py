@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from markethall.dashboards.viewer.conversation import brief
 from markethall.dashboards.viewer.navigation import Pager, Query
 from markethall.results.records import TrialRecord
 from markethall.results.store.run import Run
@@ -40,9 +41,7 @@ _LOG_TONES = (
 
 def forecasts(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
     """Every forecast about the same attempt, beside that attempt."""
-    where = "(planned OR t.trial_id = ?) AND workload = ? AND t.agent = ? AND task = ?"
-    alike = run.records(where, [record.trial_id, record.workload, record.agent, record.task])
-    paired = [one for one in alike if Slot.of(one) == Slot.of(record)]
+    paired = [one for one in run.on_same_task(record) if Slot.of(one) == Slot.of(record)]
     names = {"Card": CARD_ATTACHMENT, "Reply": REPLY_ATTACHMENT, "Prompt": PROMPT_ATTACHMENT}
     stored = {title: run.attachment(record.trial_id, name) for title, name in names.items()}
     return {
@@ -82,8 +81,5 @@ def _page_of_lines(
     content = run.attachment(record.trial_id, name) or b""
     every = content.removesuffix(b"\n").split(b"\n") if content else []
     pager = Pager.of(query, len(every), LINES_PER_PAGE)
-    lines = [
-        line[:_LONGEST_LINE].decode(errors="replace") + "…" * (len(line) > _LONGEST_LINE)
-        for line in pager.cut(every)
-    ]
+    lines = [brief(line.decode(errors="replace"), _LONGEST_LINE) for line in pager.cut(every)]
     return lines, {"pager": pager, "file": name}

@@ -1,71 +1,51 @@
-"""The store's file: its tables, its format version, and the queries that writer and readers share."""
+"""The queries that the writer and the readers of a store share."""
 
 import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from markethall.results.errors import InputError
 from markethall.results.records import Entry, TrialRecord, Usage
 from markethall.results.store.facts import RunFacts
+from markethall.results.store.migrations import FORMAT_VERSION as FORMAT_VERSION
 from markethall.results.text import strict_json
 
-FORMAT_VERSION = 1
-FILE_NAME = "store.sqlite"
+StoreError = sqlite3.Error
+"""What a query raises when the file cannot be read or written."""
 
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE trials (
-    trial_id TEXT PRIMARY KEY, workload TEXT NOT NULL, kind TEXT NOT NULL, agent TEXT NOT NULL,
-    task TEXT NOT NULL, repeat INTEGER NOT NULL, spec TEXT NOT NULL, scoring TEXT NOT NULL,
-    auxiliary INTEGER NOT NULL,
-    planned INTEGER NOT NULL,  -- 0: superseded by a later sweep; 1: in the sweep; 2: added from outside it
-    status TEXT NOT NULL DEFAULT 'pending', stop_reason TEXT, score REAL, error TEXT,
-    leases INTEGER NOT NULL DEFAULT 0, details TEXT NOT NULL DEFAULT '{{}}',
-    CHECK (status = 'scored' OR score IS NULL)
-);
-CREATE TABLE leases (
-    lease INTEGER PRIMARY KEY, trial_id TEXT NOT NULL, node TEXT NOT NULL, started_at REAL NOT NULL
-);
-CREATE TABLE calls (
-    call_id INTEGER PRIMARY KEY, trial_id TEXT NOT NULL, agent TEXT NOT NULL, lease INTEGER NOT NULL,
-    state TEXT NOT NULL DEFAULT 'in_flight',
-    input_tokens INTEGER, cache_read_tokens INTEGER, cache_write_tokens INTEGER, output_tokens INTEGER,
-    cost_usd REAL, cost_source TEXT NOT NULL DEFAULT 'reservation', reported_cost_usd REAL, reserved_usd REAL,
-    accepted INTEGER NOT NULL DEFAULT 0, served_model TEXT, raw_usage TEXT, started_at REAL NOT NULL,
-    seconds REAL, error TEXT, refusal TEXT
-);
-CREATE INDEX calls_of_trial ON calls (trial_id);
-CREATE TABLE journal (
-    step INTEGER PRIMARY KEY, trial_id TEXT NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL
-);
-CREATE INDEX journal_of_trial ON journal (trial_id);
-CREATE TABLE attachments (
-    trial_id TEXT NOT NULL, name TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (trial_id, name)
-);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+TOKEN_COLUMNS = tuple(field.name for field in fields(Usage))
 
-_COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+
+class Membership(IntEnum):
+    """How a trial belongs to the run. It is stored in the `planned` column, which is false only for 0."""
+
+    SUPERSEDED = 0
+    """An earlier version of the sweep planned it, and the current one does not."""
+    IN_SWEEP = 1
+    OUTSIDE_SWEEP = 2
+    """It was added to the run from outside the sweep, as a served episode is."""
+
 
 _RECORDS = f"""
-SELECT t.trial_id, workload, kind, t.agent, task, repeat, spec, status, auxiliary, stop_reason, score,
-    details, t.error, leases, scoring, count(call_id), total(cost_usd), total(call_id AND cost_usd IS NULL),
-    total(cost_usd * accepted), total(accepted AND cost_source = 'reservation'),
-    total(accepted AND input_tokens IS NULL),
-    {", ".join(f"total({count})" for count in _COUNTS)},
-    {", ".join(f"total({count} * accepted)" for count in _COUNTS)}
+SELECT t.*, count(call_id) AS calls,
+    total(cost_usd) AS cost_usd,
+    total(cost_usd) FILTER (WHERE accepted) AS scored_cost_usd,
+    count(call_id) FILTER (WHERE cost_usd IS NULL) AS unpriced_calls,
+    count(call_id) FILTER (WHERE accepted AND cost_source = 'reservation') AS scored_calls_without_cost,
+    count(call_id) FILTER (WHERE accepted AND input_tokens IS NULL) AS scored_calls_without_usage,
+    {", ".join(f"total({name}) AS {name}" for name in TOKEN_COLUMNS)},
+    {", ".join(f"total({name}) FILTER (WHERE accepted) AS scored_{name}" for name in TOKEN_COLUMNS)}
 FROM trials t LEFT JOIN calls c ON c.trial_id = t.trial_id AND state != 'refused'
 WHERE {{where}} GROUP BY t.rowid ORDER BY t.rowid
 """
 
 
 def to_json(value: Any) -> str:
-    """ASCII only, so that even a lone surrogate from a model is stored."""
+    """Encode a value for the store. The text is ASCII, so even a lone surrogate from a model is kept."""
     return json.dumps(value, separators=(",", ":"), default=_plain)
 
 
@@ -76,26 +56,21 @@ def _plain(value: Any) -> Any:
     return plain
 
 
-def format_version(connection: sqlite3.Connection, folder: Path) -> int:
-    """0 for an empty file. Raises InputError for a file that this program cannot read."""
-    try:
-        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    except sqlite3.DatabaseError as error:
-        raise InputError(f"{folder / FILE_NAME} cannot be read as a run's store: {error}") from None
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{folder} is in run format {version}, and this markethall reads formats up to "
-            f"{FORMAT_VERSION}; upgrade markethall"
-        )
-    return version
-
-
 class Database:
+    """An open store: the base of `Store`, which writes a run, and of `Run`, which only reads one."""
+
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         self._connection = connection
         self.folder = folder
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        """Run one SQL statement and return its rows. Only the store's own modules write SQL."""
         return self._connection.execute(sql, values).fetchall()
 
     @property
@@ -104,6 +79,7 @@ class Database:
         return RunFacts(self)
 
     def set_fact(self, name: str, value: Any) -> None:
+        """Store one fact as JSON. This is what assigning to a field of `facts` does."""
         self.query("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, to_json(value)])
 
     def fact(self, name: str, default: Any = None) -> Any:
@@ -112,13 +88,18 @@ class Database:
         return json.loads(rows[0][0]) if rows else default
 
     def records(self, where: str = "1", values: Sequence[Any] = ()) -> Iterator[TrialRecord]:
-        return map(_record, self._connection.execute(_RECORDS.format(where=where), values))
+        """Every stored trial with the totals of its calls, superseded ones included, oldest first."""
+        cursor = self._connection.execute(_RECORDS.format(where=where), values)
+        cursor.row_factory = sqlite3.Row
+        return map(_record, cursor)
 
     def journal(self, trial_id: str) -> list[Entry]:
+        """A trial's journal, in the order that it was written."""
         rows = self.query("SELECT kind, data FROM journal WHERE trial_id = ? ORDER BY step", [trial_id])
         return [Entry(kind, json.loads(data)) for kind, data in rows]
 
     def attachment(self, trial_id: str, name: str) -> bytes | None:
+        """A file that a trial stored, or None if it has none of that name."""
         rows = self.query("SELECT content FROM attachments WHERE trial_id = ? AND name = ?", [trial_id, name])
         return rows[0][0] if rows else None
 
@@ -153,31 +134,33 @@ class Database:
         return outcomes
 
     def close(self) -> None:
+        """Close the file. What was not committed is dropped."""
         self._connection.close()
 
 
-def _record(row: Any) -> TrialRecord:
-    trial_id, workload, kind, agent, task, repeat, spec, status, auxiliary, stop_reason, score = row[:11]
-    details, error, leases, scoring, calls, cost, unpriced, scored_cost, uncosted, uncounted = row[11:21]
+def _record(row: sqlite3.Row) -> TrialRecord:
+    def usage(prefix: str) -> Usage:
+        return Usage(*(int(row[prefix + name]) for name in TOKEN_COLUMNS))
+
     return TrialRecord(
-        trial_id=trial_id,
-        workload=workload,
-        kind=kind,
-        agent=agent,
-        task=task,
-        repeat=repeat,
-        spec=json.loads(spec),
-        status=status,
-        auxiliary=bool(auxiliary),
-        stop_reason=stop_reason,
-        score=score,
-        details=json.loads(details),
-        error=error,
-        calls=calls,
-        usage=Usage(*map(int, row[21:25])),
-        cost_usd=None if unpriced else cost,
-        scored_usage=None if uncounted else Usage(*map(int, row[25:29])),
-        scored_cost_usd=None if uncosted else scored_cost,
-        leases=leases,
-        scoring=scoring,
+        trial_id=row["trial_id"],
+        workload=row["workload"],
+        kind=row["kind"],
+        agent=row["agent"],
+        task=row["task"],
+        repeat=row["repeat"],
+        status=row["status"],
+        stop_reason=row["stop_reason"],
+        score=row["score"],
+        error=row["error"],
+        calls=row["calls"],
+        leases=row["leases"],
+        scoring=row["scoring"],
+        spec=json.loads(row["spec"]),
+        details=json.loads(row["details"]),
+        auxiliary=bool(row["auxiliary"]),
+        usage=usage(""),
+        cost_usd=None if row["unpriced_calls"] else row["cost_usd"],
+        scored_usage=None if row["scored_calls_without_usage"] else usage("scored_"),
+        scored_cost_usd=None if row["scored_calls_without_cost"] else row["scored_cost_usd"],
     )

@@ -13,7 +13,7 @@ _TRIES = 20
 
 
 def take_lock(folder: Path) -> IO[bytes]:
-    """Held until the returned file is closed."""
+    """Lock a run folder until the returned file is closed. Raises InputError if it has a writer."""
     file = (folder / FILE_NAME).open("ab")
     for _ in range(_TRIES):
         try:
@@ -30,6 +30,7 @@ def take_lock(folder: Path) -> IO[bytes]:
 
 
 def is_locked(folder: Path) -> bool:
+    """Whether a live process is writing the run folder."""
     try:
         with (folder / FILE_NAME).open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -3,13 +3,15 @@
 import os
 import sqlite3
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import CallRecord, TrialRecord
-from markethall.results.store.database import FILE_NAME, Database, format_version
+from markethall.results.store.database import Database
+from markethall.results.store.migrations import FILE_NAME, format_version, in_newest_format
 from markethall.results.store.status import RunStatus, read_status
 from markethall.results.summary import Summary, summary_from_json
 
@@ -17,6 +19,8 @@ _CALL_COLUMNS = ", ".join(field.name for field in fields(CallRecord))
 
 
 class Run(Database):
+    """A run folder opened for reading. Any number of readers can watch a live run."""
+
     def __init__(self, folder: str | Path) -> None:
         folder = Path(folder)
         path = (folder / FILE_NAME).resolve()
@@ -25,26 +29,19 @@ class Run(Database):
         # SQLite makes helper files even to read, which an archived, read-only folder would refuse.
         sealed = not os.access(folder, os.W_OK) and not path.with_name(f"{FILE_NAME}-wal").exists()
         address = f"{path.as_uri()}?{'immutable=1' if sealed else 'mode=ro'}"
-        super().__init__(sqlite3.connect(address, uri=True, check_same_thread=False), folder)
-        if format_version(self._connection, folder) == 0:
+        connection = sqlite3.connect(address, uri=True, check_same_thread=False)
+        if (version := format_version(connection, folder)) == 0:
             raise InputError(f"{folder} holds no results yet")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        super().__init__(in_newest_format(connection, version), folder)
 
     @staticmethod
     def exists(folder: str | Path) -> bool:
+        """Whether the folder holds a run."""
         path = Path(folder) / FILE_NAME
         if not path.is_file():
             return False
-        connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
-        try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
             return format_version(connection, Path(folder)) > 0
-        finally:
-            connection.close()
 
     @property
     def sweep(self) -> Mapping[str, Any]:
@@ -53,11 +50,12 @@ class Run(Database):
 
     @property
     def agents(self) -> Mapping[str, Mapping[str, Any]]:
+        """The settings of the sweep's agents, by name."""
         agents: Mapping[str, Mapping[str, Any]] = self.sweep.get("agents", {})
         return agents
 
     def trials(self, workload: str | None = None, kind: str | None = None) -> list[TrialRecord]:
-        """The current plan, auxiliary trials included."""
+        """The trials of the current plan, auxiliary ones included."""
         where = "planned AND workload = coalesce(?, workload) AND kind = coalesce(?, kind)"
         return list(self.records(where, [workload, kind]))
 
@@ -66,7 +64,7 @@ class Run(Database):
         return list(self.records("NOT planned AND leases"))
 
     def trial(self, trial_id: str) -> TrialRecord:
-        """The start of an id is enough, if only one trial has it."""
+        """The one trial whose id starts with this text. Raises InputError unless there is exactly one."""
         found = list(self.records("t.trial_id BETWEEN ?1 AND ?1 || '~'", [trial_id]))
         if len(found) != 1:
             problem = f"{len(found)} trials whose ids start" if found else "no trial whose id starts"
@@ -74,8 +72,29 @@ class Run(Database):
         return found[0]
 
     def attachment_names(self, trial_id: str) -> list[str]:
-        rows = self.query("SELECT name FROM attachments WHERE trial_id = ? ORDER BY name", [trial_id])
-        return [name for (name,) in rows]
+        """The names of the files that a trial stored, sorted."""
+        return list(self.attachment_sizes(trial_id))
+
+    def attachment_sizes(self, trial_id: str) -> dict[str, int]:
+        """The size in bytes of each file that a trial stored, by name."""
+        sql = "SELECT name, length(content) FROM attachments WHERE trial_id = ? ORDER BY name"
+        return dict(self.query(sql, [trial_id]))
+
+    def last_step(self, trial_id: str, kind: str | None = None) -> int | None:
+        """The position of a trial's latest journal entry, of one kind if given, or None if it has none."""
+        sql = "SELECT max(step) FROM journal WHERE trial_id = ? AND kind = coalesce(?, kind)"
+        step: int | None = self.query(sql, [trial_id, kind])[0][0]
+        return step
+
+    def on_same_task(self, record: TrialRecord) -> list[TrialRecord]:
+        """This trial, and the planned trials that share its section, agent and task."""
+        where = "(planned OR t.trial_id = ?) AND workload = ? AND t.agent = ? AND task = ?"
+        return list(self.records(where, [record.trial_id, record.workload, record.agent, record.task]))
+
+    def agents_with_flag(self, key: str) -> set[str]:
+        """The agents that have a trial in whose spec this key is true."""
+        rows = self.query("SELECT DISTINCT agent FROM trials WHERE json_extract(spec, ?)", [f"$.{key}"])
+        return {agent for (agent,) in rows}
 
     def calls(self, trial_id: str | None = None) -> list[CallRecord]:
         """Every call that was billed or may have been. Refused calls cost nothing and are left out."""
@@ -88,6 +107,7 @@ class Run(Database):
         return {name: summary_from_json(data) for name, data in (self.facts.summaries or {}).items()}
 
     def status(self) -> RunStatus:
+        """How far the run has come, and what it has cost."""
         self.query("BEGIN")  # one snapshot, so that the counts add up on a live run
         try:
             return read_status(self)

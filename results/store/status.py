@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from markethall.results.store.database import Database
+from markethall.results.store.database import TOKEN_COLUMNS, Database
 from markethall.results.store.lock import is_locked
 
 RunState = Literal["live", "finished", "stopped", "crashed"]
@@ -15,7 +15,10 @@ _MOST_CAUSES = 20
 
 @dataclass(frozen=True)
 class Tally:
-    """`scored`, `errored` and `pending` add up to `planned`. Money and tokens cover every call ever made."""
+    """The counts of trials, calls, tokens and dollars of one agent or of a whole run.
+
+    `scored`, `errored` and `pending` add up to `planned`. Money and tokens cover every call ever made.
+    """
 
     planned: int = 0
     scored: int = 0
@@ -38,6 +41,8 @@ class Tally:
 
 @dataclass(frozen=True)
 class ErrorGroup:
+    """Errored trials that share a cause and a message."""
+
     cause: str
     message: str
     trials: int
@@ -47,6 +52,8 @@ class ErrorGroup:
 
 @dataclass(frozen=True, kw_only=True)
 class RunStatus(Tally):
+    """A run's state and totals, with each agent's. This is what `markethall status` shows."""
+
     state: RunState
     agents: Mapping[str, Tally]
     errors: Sequence[ErrorGroup]
@@ -59,6 +66,7 @@ class RunStatus(Tally):
 
 
 def read_status(database: Database) -> RunStatus:
+    """Count a run's trials and calls. A run with no ending and no live writer has crashed."""
     live = is_locked(database.folder)
     tallies = read_tallies(database, live=live)
     total: Counter[str] = Counter()
@@ -78,7 +86,7 @@ def read_status(database: Database) -> RunStatus:
 
 
 def read_tallies(database: Database, *, live: bool) -> dict[str, Counter[str]]:
-    """Tally's fields for each agent."""
+    """The fields of `Tally` for each agent. Unless the run is `live`, a call in flight was cut off."""
     tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
     trials = "SELECT agent, status, count(*) FROM trials WHERE planned AND NOT auxiliary GROUP BY 1, 2"
     upcoming = [(agent, "pending", count) for agent, count in database.facts.upcoming.items()]
@@ -88,14 +96,11 @@ def read_tallies(database: Database, *, live: bool) -> dict[str, Counter[str]]:
     sums = {
         "cost_usd": "cost_usd",
         "calls": "1",
-        "input_tokens": "input_tokens",
-        "cache_read_tokens": "cache_read_tokens",
-        "cache_write_tokens": "cache_write_tokens",
-        "output_tokens": "output_tokens",
+        **{name: name for name in TOKEN_COLUMNS},
         "unpriced_calls": "cost_usd IS NULL",
         "cut_off_calls": cut_off,
-        "cut_off_usd": f"cost_usd * ({cut_off})",
-        "scripted_usd": "cost_usd * (cost_source = 'scripted')",
+        "cut_off_usd": f"CASE WHEN {cut_off} THEN cost_usd END",
+        "scripted_usd": "CASE WHEN cost_source = 'scripted' THEN cost_usd END",
     }
     columns = ", ".join(f"coalesce(sum({term}), 0)" for term in sums.values())
     billed = "state IN ('answered', 'cut_off')" if live else "state != 'refused'"
@@ -105,7 +110,7 @@ def read_tallies(database: Database, *, live: bool) -> dict[str, Counter[str]]:
 
 
 def _errors(database: Database) -> list[ErrorGroup]:
-    """Messages that differ only in the trial's own task are one group."""
+    """Group the errored trials. Messages that differ only in the trial's own task are one group."""
     rows = database.query(
         "SELECT stop_reason, min(error), count(*), trial_id FROM trials WHERE planned AND status = 'errored'"
         " GROUP BY stop_reason, substr(replace(error, task, ''), 1, 60) ORDER BY 3 DESC LIMIT ?",

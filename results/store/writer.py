@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Entry, Outcome, Receipt, Trial, TrialRecord
-from markethall.results.store.database import FILE_NAME, SCHEMA, Database, format_version, to_json
+from markethall.results.store.database import Database, Membership, to_json
 from markethall.results.store.lock import take_lock
+from markethall.results.store.migrations import FILE_NAME, format_version, migrate
 from markethall.results.text import printable
 
 
@@ -29,6 +30,8 @@ def explaining_write_failures(folder: Path) -> Iterator[None]:
 
 
 class Store(Database):
+    """A run folder opened for writing. It holds the folder's lock, so a run has one writer at a time."""
+
     def __init__(self, folder: Path) -> None:
         """Create or open the run. Raises InputError when another process is writing it."""
         try:
@@ -38,62 +41,61 @@ class Store(Database):
             raise InputError(f"cannot use {folder} as a run folder: {error.strerror}") from None
         super().__init__(sqlite3.connect(folder / FILE_NAME, check_same_thread=False), folder)
         try:
-            is_new = format_version(self._connection, folder) == 0
+            version = format_version(self._connection, folder)
         except InputError:
             self.close()
             raise
         self.query("PRAGMA journal_mode = WAL")
         self.query("PRAGMA synchronous = FULL")
-        if is_new:
-            self._connection.executescript(SCHEMA)
+        migrate(self._connection, version)
         if not self.facts.run_id:
             self.facts.run_id = uuid.uuid4().hex
         self.query("UPDATE calls SET state = 'cut_off' WHERE state = 'in_flight'")
         self.commit()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
-        """What was not committed is dropped."""
+        """Close the file and release the lock. What was not committed is dropped."""
         super().close()
         self._lock.close()
 
     def commit(self) -> None:
+        """Make every change since the last commit durable, and visible to readers."""
         self._connection.commit()
 
     def rollback(self) -> None:
+        """Drop every change since the last commit."""
         self._connection.rollback()
 
     def clear_plan(self) -> None:
-        """Results stay. Those that are not planned again are superseded."""
-        self.query("UPDATE trials SET planned = 0 WHERE planned = 1")
+        """Mark the sweep's trials as superseded until they are planned again. Their results are kept."""
+        self.query(
+            "UPDATE trials SET planned = ? WHERE planned = ?", [Membership.SUPERSEDED, Membership.IN_SWEEP]
+        )
 
     def plan(self, workload: str, trials: Iterable[Trial], *, outside_sweep: bool = False) -> None:
-        """A trial from outside the sweep, such as a served episode, outlasts `clear_plan`."""
-        planned = 2 if outside_sweep else 1
+        """Add trials to the plan. One that is already stored keeps its result.
+
+        A trial from outside the sweep, such as a served episode, stays planned after `clear_plan`.
+        """
         rows = (
-            (
-                t.id,
-                workload,
-                t.kind,
-                t.agent,
-                t.task,
-                t.repeat,
-                to_json(t.spec),
-                t.scoring,
-                t.auxiliary,
-                planned,
-            )
-            for t in trials
+            {
+                "trial_id": trial.id,
+                "workload": workload,
+                "kind": trial.kind,
+                "agent": trial.agent,
+                "task": trial.task,
+                "repeat": trial.repeat,
+                "spec": to_json(trial.spec),
+                "scoring": trial.scoring,
+                "auxiliary": trial.auxiliary,
+                "planned": Membership.OUTSIDE_SWEEP if outside_sweep else Membership.IN_SWEEP,
+            }
+            for trial in trials
         )
         self._connection.executemany(
             "INSERT INTO trials"
-            " (trial_id, workload, kind, agent, task, repeat, spec, scoring, auxiliary, planned)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            " (trial_id, workload, kind, agent, task, repeat, spec, scoring, auxiliary, planned) VALUES"
+            " (:trial_id, :workload, :kind, :agent, :task, :repeat, :spec, :scoring, :auxiliary, :planned)"
             " ON CONFLICT DO UPDATE SET planned = excluded.planned, workload = excluded.workload",
             rows,
         )
@@ -107,20 +109,26 @@ class Store(Database):
         )
 
     def lease(self, trial_id: str, node: str) -> int:
-        """Lease numbers only rise, over the whole life of the run."""
+        """Record that a node has taken a trial. Returns the lease's number, which no other lease has had."""
         self.query("UPDATE trials SET leases = leases + 1, stop_reason = NULL WHERE trial_id = ?", [trial_id])
         return self._insert("INSERT INTO leases VALUES (NULL, ?, ?, ?)", [trial_id, node, time.time()])
 
     def append(self, trial_id: str, entry: Entry) -> None:
+        """Add an entry to the end of a trial's journal."""
         self.query("INSERT INTO journal VALUES (NULL, ?, ?, ?)", [trial_id, entry.kind, to_json(entry.data)])
 
     def attach(self, trial_id: str, name: str, content: bytes) -> None:
+        """Store a file with a trial, in place of any that has the same name."""
         self.query("INSERT OR REPLACE INTO attachments VALUES (?, ?, ?)", [trial_id, name, content])
 
     def open_call(
         self, trial: Trial, lease: int, reserved_usd: float | None, *, scripted: bool = False
     ) -> int:
-        """The call is charged its reservation until a receipt says better. A script's cannot be billed."""
+        """Record a call that is about to be sent, and return its id.
+
+        It is charged its reservation until it is settled, because after a crash it may have been billed.
+        A scripted agent's call reaches no provider, so it is charged nothing until then.
+        """
         charge = (0.0, "scripted") if scripted else (reserved_usd, "reservation")
         return self._insert(
             "INSERT INTO calls (trial_id, agent, lease, cost_usd, cost_source, reserved_usd, started_at)"
@@ -129,7 +137,7 @@ class Store(Database):
         )
 
     def settle_call(self, call_id: int, receipt: Receipt, *, accepted: bool) -> float | None:
-        """Returns what the call is now charged."""
+        """Record how a call ended. Returns what it is now charged, or None if its model has no price."""
         cost = 0.0 if receipt.state == "refused" else receipt.cost_usd
         rows = self.query(
             "UPDATE calls SET state = ?, input_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,"
@@ -155,15 +163,18 @@ class Store(Database):
         return None if rows[0][0] is None else float(rows[0][0])
 
     def score(self, trial_id: str, outcome: Outcome) -> TrialRecord:
+        """Give a pending trial its result."""
         values = [printable(outcome.stop_reason), outcome.score, to_json(outcome.details)]
         return self._finish(trial_id, "status = 'scored', stop_reason = ?, score = ?, details = ?", values)
 
     def fail(self, trial_id: str, cause: str, error: str) -> TrialRecord:
+        """Mark a pending trial as errored: the harness failed, so it has no score."""
         return self._finish(
             trial_id, "status = 'errored', stop_reason = ?, error = ?", [cause, printable(error)]
         )
 
     def explain_pending(self, trial_ids: Iterable[str], reason: str) -> None:
+        """Record why trials were left pending when the run stopped."""
         self._connection.executemany(
             "UPDATE trials SET stop_reason = ? WHERE trial_id = ? AND status = 'pending'",
             ((reason, trial_id) for trial_id in trial_ids),

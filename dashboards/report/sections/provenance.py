@@ -45,16 +45,12 @@ def panel_coverage(panel: Sequence[PanelRow], roster: Roster) -> Table:
 
 def run_provenance(run: Run, roster: Roster) -> list[Table]:
     """A report gets passed around, so agents' addresses and request settings stay out of it."""
-    served: dict[str, list[str]] = {}
-    for name, model in run.query(
-        "SELECT DISTINCT agent, served_model FROM calls WHERE served_model != '' ORDER BY 2"
-    ):
-        served.setdefault(name, []).append(model)
+    served = run.served_models()
     agents = [
         [
             roster.label(name),
             agent.get("model"),
-            None if name in roster.scripted else _brief(", ".join(served.get(name, ()))) or None,
+            None if name in roster.scripted else _brief(", ".join(sorted(served.get(name, ())))) or None,
             agent.get("strategy"),
             ", ".join(roster.tags[name]) or None,
         ]
@@ -67,7 +63,7 @@ def run_provenance(run: Run, roster: Roster) -> list[Table]:
         for key, value in values.items()
         if value is not None
     ]
-    versions = dict.fromkeys(pair for start in run.fact("starts", []) for pair in start["versions"].items())
+    versions = dict.fromkeys(pair for start in run.facts.starts for pair in start["versions"].items())
     settings += [["versions", ", ".join(map(" ".join, versions))]] * bool(versions)
     tables = [
         Table("Agents", [*map(Column, ("Agent", "Model", "Served as", "Strategy", "Tags"))], agents),
