@@ -6,11 +6,30 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from markethall.results.records import Entry, Outcome, Trial, TrialRecord
+from markethall.results.store.run import Run
 from markethall.results.summary import Summary
 from markethall.workloads.host import Host
 from markethall.workloads.models.spec import Agent
 
-__all__ = ["Entry", "Host", "Outcome", "Runner", "Setup", "Upcoming", "Workload"]
+__all__ = ["Entry", "History", "Host", "Outcome", "Runner", "Setup", "Upcoming", "Workload"]
+
+
+class History:
+    """A read-only view of what the run folder holds. It is empty until the sweep has first been run."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = out
+
+    def exists(self) -> bool:
+        return Run.exists(self._out)
+
+    def started(self, kind: str) -> list[TrialRecord]:
+        """Return the trials of a kind that were ever given to a worker, the superseded ones first."""
+        if not self.exists():
+            return []
+        with Run(self._out) as run:
+            records = [*run.superseded(), *run.trials(kind=kind)]
+        return [record for record in records if record.leases and record.kind == kind]
 
 
 @dataclass(frozen=True)
@@ -27,6 +46,11 @@ class Setup:
     remote: bool = False
     """Workers are on other machines, so this one need not have Docker or the images."""
     dry_run: bool = False
+
+    @property
+    def history(self) -> History:
+        """What earlier runs stored in `out`. A workload reads its run folder in no other way."""
+        return History(self.out)
 
 
 @dataclass(frozen=True)

@@ -101,8 +101,9 @@ def _typed_rows(
         extra = {header: cells[i] for i, header in others if not isinstance(cells[i], UnreadableCell)}
         rows.append(Row(file, number, typed, extra))
     if problems:
-        more = len(problems) - MAX_PROBLEMS_SHOWN
-        raise InputError("\n".join(problems[:MAX_PROBLEMS_SHOWN] + [f"and {more:,} more"] * (more > 0)))
+        if len(problems) > MAX_PROBLEMS_SHOWN:
+            problems[MAX_PROBLEMS_SHOWN:] = [f"and {len(problems) - MAX_PROBLEMS_SHOWN:,} more"]
+        raise InputError("\n".join(problems))
     return rows
 
 

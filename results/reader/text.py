@@ -1,6 +1,5 @@
 """From a path to text, whatever encoding it was saved in."""
 
-import codecs
 import gzip
 import io
 import re
@@ -10,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
+
 from markethall.results.errors import InputError
 
 MAX_BYTES = 512 * 2**20
@@ -17,13 +18,10 @@ MAX_BYTES = 512 * 2**20
 
 AnyPath = str | PathLike[str]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
+_JUDGED_BYTES = 16
+"""The whole file must decode, but only its start is judged for how natural it looks. Judged as a whole,
+a short UTF-8 file that holds a sign such as € or √ is taken for Windows-1252."""
 _SAMPLE = 512
 _CHUNK = 2**20
 
@@ -87,23 +85,14 @@ def _at_most(file: io.BufferedIOBase, limit: int) -> bytes:
 
 
 def decode(data: bytes, file: str) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _unmarked(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
-        raise InputError(
-            f"{file}, line {line}: not valid {encoding.upper()} text; save the file as UTF-8"
-        ) from None
-    if "\0" in text[:_SAMPLE]:
-        raise InputError(f"{file}: this is not a text file; save it as UTF-8 text")
-    return text.lstrip("\ufeff")
-
-
-def _unmarked(data: bytes) -> str:
-    """A file that mixes UTF-8 with other bytes counts as UTF-8, and so is refused rather than garbled."""
-    sample = data[:_SAMPLE]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 4:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8" if data.isascii() or not data.decode("utf-8", "ignore").isascii() else "cp1252"
+    best = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=ENCODINGS,
+        threshold=1.0,
+        steps=1,
+        chunk_size=_JUDGED_BYTES,
+        preemptive_behaviour=False,
+    ).best()
+    if best is None or "\0" in str(best)[:_SAMPLE]:
+        raise InputError(f"{file}: this is not a text file in a known encoding; save it as UTF-8 text")
+    return str(best).lstrip("\ufeff")

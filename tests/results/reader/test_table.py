@@ -124,7 +124,7 @@ def test_every_way_of_saving_gives_the_same_rows(read, form):
         (LINES.replace('"p": 0.07', '"p": true'), "row 2: p True is not a number"),
         ('{"a": {"p": 1}, "a": {"p": 0}}', "'a' appears twice"),
         ("[" * 100_000, "not usable JSON"),
-        (PLAIN.encode() + "é,1,1,1,1\n".encode("cp1252"), "line 4: not valid UTF-8"),
+        (PLAIN.encode("cp1252") + b"\x81,1,1,1,1\n\n\0", "not a text file"),
         (workbook(GRID, GRID), "both hold such a table"),
         (workbook([GRID[0], ["a", "=1/2", 1, 1, 1]]), "row 2: p is a formula with no saved result"),
         (b"PAR1 cut short", "not a readable Parquet file"),

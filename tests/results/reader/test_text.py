@@ -36,3 +36,15 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
         read_text(tmp_path / "absent")
     with pytest.raises(InputError, match="is a folder"):
         read_text(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "start", ["question,answer\nq,", '{"id": "', "# coding: cp1252\n", "Übersicht\n\na,b\n"]
+)
+@pytest.mark.parametrize("sign", ["€5", "√2", "100 °C", "x²", "\u22123", "Müller", "模型"])
+def test_a_short_file_with_one_sign_in_it_is_not_garbled(tmp_path, start, sign):
+    text = f"{start}{sign}\n"
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"):
+        saved = text.encode(encoding, "replace")
+        (path := tmp_path / encoding).write_bytes(saved)
+        assert read_text(path) == saved.decode(encoding)
