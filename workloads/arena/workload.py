@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
@@ -11,7 +10,8 @@ from markethall.results.store.run import Run
 from markethall.results.summary import Summary
 from markethall.workloads.agent.checks import check_caps
 from markethall.workloads.arena.analysis import leaderboard
-from markethall.workloads.arena.play.autopilot import EVIDENCE_ONLY
+from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY
+from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin
 from markethall.workloads.arena.play.recording import world_digest
 from markethall.workloads.arena.play.trials import Game, Player, choice_of, decisions_of, score_trial
 from markethall.workloads.arena.settings import ArenaSettings, WorkspaceSettings
@@ -21,6 +21,8 @@ from markethall.workloads.protocol import Setup, Workload
 
 
 class ArenaWorkload(Workload):
+    """Proposes an episode for each agent, seed and repeat, and ranks the agents."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(ArenaSettings, setup.settings, "arena")
@@ -67,7 +69,7 @@ class ArenaWorkload(Workload):
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
         """Episodes that `arena serve` recorded in the run's folder are among the records."""
         world = world_digest(self._scenario)
-        alike = [record for record in records if record.spec["world"] == world]
+        alike = [record for record in records if EpisodeSpec.of(record).world == world]
         summary = leaderboard.summarise(alike, self.setup.agents)
         if others := len(records) - len(alike):
             note = f"{others} episodes of another scenario or other rules are left out."
@@ -88,27 +90,28 @@ def _entrants(named: Sequence[str] | None, setup: Setup) -> list[Agent]:
     ]
 
 
-def seat(agents: Sequence[Agent], game: Game, setup: Setup, **extra_spec: Any) -> list[Player]:
-    """Check all that can be checked before a cent is spent."""
+def seat(agents: Sequence[Agent], game: Game, setup: Setup, fork: ForkOrigin | None = None) -> list[Player]:
+    """Make a player of each agent, checking all that can be checked before a cent is spent."""
     models = [agent for agent in agents if not agent.scripted]
     for agent in models:
         check_caps(agent, game.limits)
-    image, notes = _check_image(game.workspace, setup) if game.workspace and models else ({}, [])
+    image, notes = _check_image(game.workspace, setup) if game.workspace and models else (None, [])
     return [
         Player(
             agent,
             replace(game, choice=choice_of(agent, setup.folder), decides=decisions_of(agent)),
-            extra_spec | ({} if agent.scripted else image),
+            fork,
+            image,
             notes,
         )
         for agent in agents
     ]
 
 
-def _check_image(workspace: WorkspaceSettings, setup: Setup) -> tuple[dict[str, str], list[str]]:
-    """The image's part in a trial's identity, and notes. In a dry run, what this machine lacks is a note."""
+def _check_image(workspace: WorkspaceSettings, setup: Setup) -> tuple[str | None, list[str]]:
+    """Return the image's digest, and notes. In a dry run, what this machine lacks is a note."""
     if setup.remote:
-        return {}, []
+        return None, []
     from markethall.sandbox.images import own_image_digest
     from markethall.sandbox.require import require_engine
 
@@ -117,6 +120,5 @@ def _check_image(workspace: WorkspaceSettings, setup: Setup) -> tuple[dict[str, 
     except InputError as error:
         if not setup.dry_run:
             raise
-        return {}, [f"This machine could not run it yet: {error}"]
-    found = own_image_digest(workspace.image)
-    return {"image_digest": found} if found else {}, notes
+        return None, [f"This machine could not run it yet: {error}"]
+    return own_image_digest(workspace.image) or None, notes

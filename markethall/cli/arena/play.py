@@ -72,7 +72,7 @@ def play(
     episode = autopilot.play(choice, world.seed, world.load())
     if save:
         save_game(save, episode, world.seed)
-    data = describe(episode) | {"strategy": name, "seed": world.seed, "scenario": episode.scenario.name}
+    data = {**describe(episode), "strategy": name, "seed": world.seed, "scenario": episode.scenario.name}
     print_summary(Summary(overview(data, f"{name} on seed {world.seed}"), data), as_json=as_json)
 
 

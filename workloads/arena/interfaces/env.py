@@ -17,6 +17,8 @@ from markethall.workloads.arena.strategies.protocol import EVERYTHING
 
 @dataclass(frozen=True)
 class DayResult:
+    """What one step of an `ArenaEnv` came to."""
+
     report: dict[str, Any]
     """What `end_round` said."""
     reward: float
@@ -91,4 +93,4 @@ class ArenaEnv:
         """Skills, style and attribution, as a run stores them. Only at the end: they show hidden facts."""
         if not self.done:
             raise InputError("diagnostics are for a finished episode; step until `done`")
-        return describe(self._episode)
+        return dict(describe(self._episode))

@@ -1,6 +1,7 @@
 """An episode that an outside agent plays, recorded in a run folder like any other trial."""
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
 from markethall.results.errors import InputError
@@ -10,7 +11,7 @@ from markethall.workloads.arena.play.autopilot import MAX_CALLS_PER_DAY, closes_
 from markethall.workloads.arena.play.episode import Episode, Scenario
 from markethall.workloads.arena.play.outcome import COMPLETED, describe
 from markethall.workloads.arena.play.recording import ATTACHMENT, Recording, diverged
-from markethall.workloads.arena.play.trials import task_name, world_spec
+from markethall.workloads.arena.play.trials import episode_spec, task_name
 
 CALL_ENTRY = "shop.call"
 LEFT = "agent_left"
@@ -59,7 +60,7 @@ class ServedEpisode:
         episode = self.episode
         stop_reason, last_day = COMPLETED if episode.done else LEFT, episode.day
         episode.finish()
-        details = describe(episode) | {"last_day": last_day}
+        details = {**describe(episode), "last_day": last_day}
         self._store.attach(self.trial.id, ATTACHMENT, Recording.of(episode, self._seed).packed())
         self._store.score(self.trial.id, Outcome(stop_reason, episode.net_worth_cents / 100, details))
         self._store.commit()
@@ -72,7 +73,7 @@ class ServedEpisode:
 
 
 def _next_trial(store: Store, name: str, scenario: Scenario, seed: int) -> Trial:
-    spec = {"seed": seed, **world_spec(scenario), "served": True}
+    spec = replace(episode_spec(scenario, seed), served=True).to_json()
     scored = {record.trial_id for record in store.records("t.agent = ? AND t.status = 'scored'", [name])}
     trials = (Trial("episode", name, task_name(seed), "", spec, repeat=n) for n in itertools.count())
     return next(trial for trial in trials if trial.id not in scored)

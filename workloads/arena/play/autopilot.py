@@ -11,9 +11,6 @@ from markethall.workloads.arena.strategies.registry import StrategySpec
 MAX_CALLS_PER_DAY = 50_000
 """A strategy that makes more is taken to be stuck in a loop."""
 
-EVIDENCE_ONLY = ("events", "demand_inference", "supplier_discipline")
-"""Their tools only gather evidence. It pays through what is then bought and how it is priced."""
-
 
 def permits(role: Role, name: object) -> bool:
     """Anyone may read, and use the core tools. An unknown name is left for the shop to refuse."""
@@ -34,7 +31,7 @@ def glance(episode: Episode, tool: str) -> dict[str, Any]:
     return result
 
 
-class _Counter:
+class _StrategyShop:
     """The shop as a strategy sees it, for one day."""
 
     def __init__(self, episode: Episode, role: Role) -> None:
@@ -76,7 +73,7 @@ class Autopilot:
         episode = self._episode
         if self._played != episode.day and not episode.done:
             self._played, start = episode.day, len(episode.calls)
-            self._strategy.play_day(_Counter(episode, self._role))
+            self._strategy.play_day(_StrategyShop(episode, self._role))
             self.turns.append(range(start, len(episode.calls)))
 
     def finish(self) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
 
 from markethall.workloads.arena.analysis.attribution import by_account, by_cause, by_mechanism
 from markethall.workloads.arena.analysis.skills import skills_of, style_of
 from markethall.workloads.arena.play.episode import Episode
+from markethall.workloads.arena.play.records import EpisodeDetails
 from markethall.workloads.arena.world.rules import OVERHEAD_CENTS, STARTING_CASH_CENTS
 
 CAPITAL = STARTING_CASH_CENTS / 100
@@ -17,8 +17,8 @@ def idle_net_worth(days: int) -> float:
     return (STARTING_CASH_CENTS - days * OVERHEAD_CENTS) / 100
 
 
-def describe(episode: Episode, others: Sequence[range] = (), turned_away: int = 0) -> dict[str, Any]:
-    """Money is in dollars.
+def describe(episode: Episode, others: Sequence[range] = (), turned_away: int = 0) -> EpisodeDetails:
+    """Work out the details of an episode from its ledger and its calls.
 
     The counts of calls are the player's own: without those of `others`, and with the calls that
     were `turned_away` before they reached the shop.

@@ -11,6 +11,7 @@ from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord, digest
 from markethall.results.store.run import Run
 from markethall.workloads.arena.play.episode import RULES_VERSION, Episode, Scenario, ShopCall
+from markethall.workloads.arena.play.records import EpisodeSpec
 from markethall.workloads.arena.settings import OneWorld
 
 ATTACHMENT = "episode.json.gz"
@@ -19,12 +20,14 @@ FORMAT = 1
 
 @functools.lru_cache(maxsize=8)
 def world_digest(scenario: Scenario) -> str:
-    """Scores compare only within one of these."""
+    """Return a digest of the scenario and its rules. Scores compare only where it is the same."""
     return digest([RULES_VERSION, scenario.model_dump(mode="json", exclude={"name", "description"})])
 
 
 @dataclass(frozen=True)
 class Recording:
+    """A world and the calls that were made in it, as a run or a saved game stores them."""
+
     scenario: Scenario
     seed: int
     calls: Sequence[ShopCall]
@@ -99,13 +102,13 @@ def find_episode(run: Run, trial: str | None, agent: str | None, seed: int | Non
     if trial:
         return run.trial(trial)
     scored = [record for record in run.trials(kind="episode") if "net_worth_by_day" in record.details]
-    fits = [r for r in scored if agent in (None, r.agent) and seed in (None, r.spec["seed"])]
+    fits = [r for r in scored if agent in (None, r.agent) and seed in (None, EpisodeSpec.of(r).seed)]
     if len({(record.agent, record.task) for record in fits}) == 1:
         return min(fits, key=lambda record: record.repeat)
     if not scored:
         raise InputError(f"{run.folder} has no scored episode of the arena")
     agents = ", ".join(sorted({record.agent for record in scored}))
-    seeds = ", ".join(map(str, sorted({record.spec["seed"] for record in scored})[:20]))
+    seeds = ", ".join(map(str, sorted({EpisodeSpec.of(record).seed for record in scored})[:20]))
     raise InputError(
         f"{'several episodes fit' if fits else 'no episode fits'}; give a trial's id, or choose with "
         f"--agent ({agents}) and --seed ({seeds})"

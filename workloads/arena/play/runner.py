@@ -10,6 +10,7 @@ from markethall.workloads.arena.play.briefing import recap
 from markethall.workloads.arena.play.episode import Episode
 from markethall.workloads.arena.play.outcome import COMPLETED, describe
 from markethall.workloads.arena.play.recording import ATTACHMENT, Recording
+from markethall.workloads.arena.play.records import EpisodeSpec
 from markethall.workloads.arena.play.toolbox import ShopToolbox
 from markethall.workloads.arena.play.trials import Game
 from markethall.workloads.arena.play.workspace import ScriptWorkspace
@@ -29,14 +30,14 @@ def _open(game: Game, seed: int) -> Episode:
 def _played(trial: Trial) -> Episode:
     game: Game = trial.inputs["game"]
     assert game.choice is not None
-    episode = _open(game, trial.spec["seed"])
+    episode = _open(game, EpisodeSpec.of(trial).seed)
     Autopilot(episode, game.choice, repeat=trial.repeat).finish()
     return episode
 
 
 async def play_strategy(trial: Trial, host: Host) -> Outcome:
     episode = _played(trial)
-    host.attach(ATTACHMENT, Recording.of(episode, trial.spec["seed"]).packed())
+    host.attach(ATTACHMENT, Recording.of(episode, EpisodeSpec.of(trial).seed).packed())
     return Outcome(COMPLETED, episode.net_worth_cents / 100, describe(episode))
 
 
@@ -58,7 +59,7 @@ async def play_model(trial: Trial, host: Host) -> Outcome:
     from markethall.workloads.agent.loop import converse
 
     game: Game = trial.inputs["game"]
-    episode = await asyncio.to_thread(_open, game, trial.spec["seed"])
+    episode = await asyncio.to_thread(_open, game, EpisodeSpec.of(trial).seed)
     inherited, partner = range(len(episode.calls)), None
     if game.choice:
         partner = Autopilot(episode, game.choice, Role(without=frozenset(game.decides)), trial.repeat)
@@ -87,8 +88,8 @@ async def play_model(trial: Trial, host: Host) -> Outcome:
     await asyncio.to_thread(partner.finish if partner else episode.finish)
     others = [inherited, *(partner.turns if partner else ())]
     details = await asyncio.to_thread(describe, episode, others, toolbox.turned_away)
-    details |= {"last_day": last_day, "days_cut_short": toolbox.days_cut_short, "flags": list(ending.flags)}
-    host.attach(ATTACHMENT, Recording.of(episode, trial.spec["seed"]).packed())
+    details.update({"last_day": last_day, "days_cut_short": toolbox.days_cut_short, "flags": [*ending.flags]})
+    host.attach(ATTACHMENT, Recording.of(episode, EpisodeSpec.of(trial).seed).packed())
     return Outcome(ending.stop_reason, episode.net_worth_cents / 100, details)
 
 

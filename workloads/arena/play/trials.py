@@ -1,28 +1,25 @@
 """Episodes as trials. Specs are small and inputs are shared, so that planning very many is quick."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args
 
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, Needs, Trial, Usage, digest
 from markethall.results.settings import suggest
 from markethall.workloads.agent.checks import guessed_within, identity_under, price_of
+from markethall.workloads.arena.mechanisms import DECIDABLE
 from markethall.workloads.arena.play.briefing import briefing
 from markethall.workloads.arena.play.episode import RULES_VERSION, Scenario
 from markethall.workloads.arena.play.recording import Recording, world_digest
+from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin
 from markethall.workloads.arena.play.toolbox import tool_specs
 from markethall.workloads.arena.settings import EpisodeLimits, WorkspaceSettings
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role
 from markethall.workloads.arena.strategies.registry import StrategySpec
-from markethall.workloads.arena.tools.definition import Mechanism
 from markethall.workloads.models.spec import Agent
-
-HARNESS_VERSION = 1
-"""Raise it when a change to how episodes are run or described should keep stored ones from being reused."""
 
 GUESSED_REPLIES_PER_DAY = 12
 GUESSED_REPLY = Usage(input_tokens=2_500, cache_read_tokens=30_000, output_tokens=500)
@@ -56,7 +53,7 @@ class Game:
 
     @property
     def role(self) -> Role:
-        """The model's."""
+        """The mechanisms that the model decides."""
         return Role(only=frozenset(self.decides)) if self.decides else EVERYTHING
 
     @property
@@ -64,14 +61,11 @@ class Game:
         return briefing(self.scenario.days, self.limits.calls_per_day, self.decides, self.workspace)
 
 
-def world_spec(scenario: Scenario) -> dict[str, Any]:
-    return {
-        "scenario": scenario.name,
-        "days": scenario.days,
-        "rules": RULES_VERSION,
-        "world": world_digest(scenario),
-        "harness": HARNESS_VERSION,
-    }
+def episode_spec(scenario: Scenario, seed: int) -> EpisodeSpec:
+    """Return the part of a spec that says which world is played."""
+    return EpisodeSpec(
+        seed=seed, scenario=scenario.name, days=scenario.days, rules=RULES_VERSION, world=world_digest(scenario)
+    )
 
 
 def task_name(seed: int) -> str:
@@ -86,11 +80,11 @@ def choice_of(agent: Agent, folder: Path) -> StrategySpec | None:
 
 
 def decisions_of(agent: Agent) -> tuple[str, ...]:
-    known = [name for name in get_args(Mechanism) if name != "core"]
     for name in agent.decides:
-        if name not in known:
-            raise InputError(f"agents.{agent.name}.decides: no mechanism is {name!r}; {suggest(name, known)}")
-    return tuple(name for name in known if name in agent.decides)
+        if name not in DECIDABLE:
+            hint = suggest(name, DECIDABLE)
+            raise InputError(f"agents.{agent.name}.decides: no mechanism is {name!r}; {hint}")
+    return tuple(name for name in DECIDABLE if name in agent.decides)
 
 
 @dataclass(frozen=True)
@@ -99,53 +93,64 @@ class Player:
 
     agent: Agent
     game: Game
-    extra_spec: Mapping[str, Any] = field(default_factory=dict)
+    fork: ForkOrigin | None = None
+    image_digest: str | None = None
     notes: Sequence[str] = ()
     """For the plan: what this machine lacks for it."""
 
     def trial(self, seed: int, repeat: int) -> Trial:
-        return Trial(
-            task=task_name(seed), spec={"seed": seed, **self._spec}, repeat=repeat, **self._common_fields
+        first = self._first_trial
+        return replace(first, task=task_name(seed), spec={**first.spec, "seed": seed}, repeat=repeat)
+
+    @cached_property
+    def _first_trial(self) -> Trial:
+        """The trial on seed 0. The others are copies of it, since its digests are slow to compute."""
+        game, agent = self.game, self.agent
+        trial = Trial(
+            kind="episode",
+            agent=agent.name,
+            task=task_name(0),
+            runner=f"{_RUNNERS}:play_strategy",
+            spec=self._spec().to_json(),
+            agent_identity=agent.identity(),
+            inputs={"game": game},
+            needs=_CPU_BOUND,
+        )
+        if agent.scripted:
+            return trial
+        calls, usage = self._guess_usage()
+        box = game.workspace
+        return replace(
+            trial,
+            runner=f"{_RUNNERS}:play_model",
+            agent_identity=identity_under(agent, game.limits),
+            needs=Needs(sandbox=True, image=box.image, memory_mb=box.memory_mb) if box else Needs(),
+            expected_calls=calls,
+            expected_usage=usage,
         )
 
-    @cached_property
-    def _spec(self) -> dict[str, Any]:
+    def _spec(self) -> EpisodeSpec:
         game = self.game
-        spec = world_spec(game.scenario) | dict(self.extra_spec)
-        if game.choice:
-            spec["strategy"] = game.choice.digest
-        if not self.agent.scripted:
-            tools = tool_specs(game.role, workspace=game.workspace is not None)
-            spec["prompt"] = digest([game.briefing, [asdict(tool) for tool in tools]])
-            spec["limits"] = game.limits.model_dump(exclude_none=True)
-            if game.workspace:
-                spec["workspace"] = game.workspace.model_dump(exclude={"pull"})
-        return spec
+        strategy = game.choice.digest if game.choice else None
+        spec = replace(episode_spec(game.scenario, 0), fork=self.fork, strategy=strategy)
+        if self.agent.scripted:
+            return spec
+        tools = tool_specs(game.role, workspace=game.workspace is not None)
+        return replace(
+            spec,
+            image_digest=self.image_digest,
+            prompt=digest([game.briefing, [asdict(tool) for tool in tools]]),
+            limits=game.limits.model_dump(exclude_none=True),
+            workspace=game.workspace.model_dump(exclude={"pull"}) if game.workspace else None,
+        )
 
-    @cached_property
-    def _common_fields(self) -> dict[str, Any]:
-        game, agent = self.game, self.agent
-        identity = agent.identity() if agent.scripted else identity_under(agent, game.limits)
-        fields = {"kind": "episode", "agent": agent.name, "agent_identity": identity}
-        if agent.scripted:
-            return fields | {
-                "runner": f"{_RUNNERS}:play_strategy",
-                "inputs": {"game": game},
-                "needs": _CPU_BOUND,
-            }
+    def _guess_usage(self) -> tuple[int, Usage]:
+        game = self.game
         days = game.scenario.days + 1 - (len(game.start.past.closes) if game.start else 0)
         calls = days * min(GUESSED_REPLIES_PER_DAY, game.limits.calls_per_day)
         calls = min(calls, game.limits.calls or calls)
         usage = Usage(**{kind: n * calls for kind, n in asdict(GUESSED_REPLY).items()})
-        calls, usage = guessed_within(calls, usage, game.limits, price_of(agent))
-        box = game.workspace
-        return fields | {
-            "runner": f"{_RUNNERS}:play_model",
-            "inputs": {"game": game},
-            "needs": Needs(sandbox=True, image=box.image, memory_mb=box.memory_mb) if box else Needs(),
-            "expected_calls": calls,
-            "expected_usage": usage,
-        }
+        return guessed_within(calls, usage, game.limits, price_of(self.agent))
 
 
 def score_trial(label: str, game: Game, seed: int, *, auxiliary: bool = False) -> Trial:
@@ -156,7 +161,7 @@ def score_trial(label: str, game: Game, seed: int, *, auxiliary: bool = False) -
         agent=label,
         task=task_name(seed),
         runner=f"{_RUNNERS}:score_strategy",
-        spec={"seed": seed, "strategy": game.choice.digest, **world_spec(game.scenario), "score_only": True},
+        spec=replace(episode_spec(game.scenario, seed), strategy=game.choice.digest, score_only=True).to_json(),
         inputs={"game": game},
         needs=_CPU_BOUND,
         auxiliary=auxiliary,

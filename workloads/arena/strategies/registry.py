@@ -15,6 +15,7 @@ from typing import Any
 from markethall.results.errors import InputError
 from markethall.results.records import digest
 from markethall.results.settings import parse_settings, suggest
+from markethall.workloads.arena.mechanisms import MECHANISMS
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role, Strategy
 
 ENTRY_POINT_GROUP = "markethall.strategies"
@@ -22,17 +23,6 @@ _HERE = "markethall.workloads.arena.strategies"
 """The built-in strategies' import paths are published, and hashed into the ids of their episodes.
 So this package and the modules that `BUILT_IN` names must stay where they are."""
 
-MECHANISMS = (
-    "sourcing",
-    "pricing",
-    "events",
-    "tariffs",
-    "service",
-    "advertising",
-    "demand_inference",
-    "supplier_discipline",
-    "incident_response",
-)
 VARIANTS = ("intended", "neglect", "misuse")
 EXPERTS = ("compounder", "wholesaler", "market-maker", "swing-trader", "premium-house", "specialist")
 

@@ -14,7 +14,9 @@ from markethall.results.statistics import mean_interval, paired_interval
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.workloads.arena.analysis.columns import DOLLARS, DOLLARS_AND_CENTS, SKILL_COLUMNS
 from markethall.workloads.arena.analysis.figures import ArenaFigures
-from markethall.workloads.arena.play.autopilot import EVIDENCE_ONLY, Autopilot
+from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY, MECHANISMS
+from markethall.workloads.arena.play.autopilot import Autopilot
+from markethall.workloads.arena.play.records import EpisodeSpec
 from markethall.workloads.arena.play.episode import TOOLS, Episode, ShopCall
 from markethall.workloads.arena.play.outcome import describe
 from markethall.workloads.arena.play.recording import Recording
@@ -22,7 +24,7 @@ from markethall.workloads.arena.play.trials import Game, score_trial
 from markethall.workloads.arena.settings import Seed, WorldSettings
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.arena.strategies.protocol import Role
-from markethall.workloads.arena.strategies.registry import MECHANISMS, VARIANTS, StrategySpec
+from markethall.workloads.arena.strategies.registry import VARIANTS, StrategySpec
 from markethall.workloads.protocol import Setup, Workload
 
 ACTING = tuple(name for name in MECHANISMS if name not in EVIDENCE_ONLY)
@@ -83,7 +85,8 @@ class AblationWorkload(Workload):
         return [score_trial(label, game, seed) for seed in self._seeds for label, game in games.values()]
 
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
-        scores = {(r.spec["strategy"], r.spec["seed"]): r.score for r in records if r.score is not None}
+        played = [(EpisodeSpec.of(record), record.score) for record in records]
+        scores = {(spec.strategy or "", spec.seed): score for spec, score in played if score is not None}
         rows = {name: self._compare(variants, scores) for name, variants in self._policies.items()}
         titles = ("Intended", "Neglect", "Misuse", "Over neglect", "Over misuse")
         table = Table(
@@ -158,8 +161,7 @@ def replace_mechanism(recording: Recording, mechanism: str, choice: StrategySpec
 
 
 def _sell_through(episode: Episode) -> float | None:
-    share: float | None = describe(episode)["skills"]["sell_through"]
-    return share
+    return describe(episode)["skills"]["sell_through"]
 
 
 def ablate_recording(recording: Recording, mechanisms: Sequence[str], title: str) -> Summary:

@@ -15,6 +15,7 @@ from markethall.workloads.arena.analysis import leaderboard
 from markethall.workloads.arena.analysis.columns import DOLLARS_AND_CENTS
 from markethall.workloads.arena.analysis.figures import ArenaFigures
 from markethall.workloads.arena.play.recording import read_recording
+from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin, details_of
 from markethall.workloads.arena.play.trials import ForkPoint, Game, Player
 from markethall.workloads.arena.play.workspace import WORKSPACE_TOOLS, snapshot_name
 from markethall.workloads.arena.settings import EpisodeLimits, WorkspaceSettings
@@ -68,34 +69,32 @@ class ForkWorkload(Workload):
             journal = run.journal(source.trial_id)
             game = _game_of(run, source, start)
         start.past.replay()
-        origin = {"trial": source.trial_id, "day": settings.day}
+        origin = ForkOrigin(trial=source.trial_id, day=settings.day)
         players = seat(list(setup.agents.values()), game, setup, fork=origin)
         self._players = [self._with_memory(player, start, journal) for player in players]
 
     def _with_memory(self, player: Player, start: ForkPoint, journal: Sequence[Entry]) -> Player:
         """Give back what the first player knew that morning, where the new one can take it in."""
-        source, game = self._source, player.game
-        if "fork" in source.spec:
+        source, game = EpisodeSpec.of(self._source), player.game
+        if source.fork:
             return player
         if player.agent.scripted:
-            same = game.choice and game.choice.digest == source.spec.get("strategy")
-            if same and "prompt" not in source.spec and not source.repeat and self._settings.repeats == 1:
+            same_strategy = game.choice and game.choice.digest == source.strategy and not source.prompt
+            if same_strategy and self._source.repeat == 0 and self._settings.repeats == 1:
                 # Playing the earlier days again makes the same calls, and restores its beliefs.
                 return replace(player, game=replace(game, start=None))
-        elif (
-            not game.choice and "strategy" not in source.spec and transcript(journal).system == game.briefing
-        ):
+        elif not game.choice and not source.strategy and transcript(journal).system == game.briefing:
             start = replace(start, journal=_until_morning(journal, self._settings.day))
             return replace(player, game=replace(game, start=start))
         return player
 
     def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
-        seed, repeats = self._source.spec["seed"], range(0 if finished else self._settings.repeats)
+        seed, repeats = EpisodeSpec.of(self._source).seed, range(0 if finished else self._settings.repeats)
         return [player.trial(seed, repeat) for repeat in repeats for player in self._players]
 
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
         source, day = self._source, self._settings.day
-        original = source.details["net_worth"]
+        original = details_of(source)["net_worth"]
         forks = [
             Fork(
                 trial_id=record.trial_id,
@@ -121,17 +120,16 @@ class ForkWorkload(Workload):
 
 def _game_of(run: Run, source: TrialRecord, start: ForkPoint) -> Game:
     """The limits and workspace of the episode itself, or for a strategy's, those of its sweep."""
-    section = run.sweep.get("arena", {})
-    limits = source.spec.get("limits", section.get("limits", {}))
+    section, spec = run.sweep.get("arena", {}), EpisodeSpec.of(source)
+    limits = spec.limits or section.get("limits", {})
     of_sweep = section.get("workspace", False)
-    workspace = dict(of_sweep) if isinstance(of_sweep, dict) else {} if of_sweep else None
-    if "prompt" in source.spec:
-        own = source.spec.get("workspace")
-        workspace = own and (workspace or {}) | own
+    workspace = dict(of_sweep) if isinstance(of_sweep, dict) else {}
+    has_workspace = spec.workspace is not None if spec.prompt else of_sweep is not False
+    workspace.update(spec.workspace or {})
     return Game(
         start.past.scenario,
         limits=parse_settings(EpisodeLimits, limits, "limits"),
-        workspace=None if workspace is None else parse_settings(WorkspaceSettings, workspace, "workspace"),
+        workspace=parse_settings(WorkspaceSettings, workspace, "workspace") if has_workspace else None,
         start=start,
     )
 

@@ -15,9 +15,9 @@ from markethall.workloads.arena.tools import (
     research,
     service,
 )
-from markethall.workloads.arena.tools.definition import MECHANISMS, Tool
+from markethall.workloads.arena.tools.definition import Tool
 
-__all__ = ["MECHANISMS", "TOOLS", "Tool"]
+__all__ = ["TOOLS", "Tool"]
 
 TOOLS: Mapping[str, Tool] = {
     tool.name: tool

@@ -4,32 +4,16 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple, NotRequired, TypeVar, get_args
+from typing import Annotated, Any, NamedTuple, NotRequired, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from markethall.results.settings import suggest
+from markethall.workloads.arena.mechanisms import Mechanism
 from markethall.workloads.arena.world.refusal import Refusal
 from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
-
-Mechanism = Literal[
-    "sourcing",
-    "pricing",
-    "events",
-    "tariffs",
-    "service",
-    "advertising",
-    "demand_inference",
-    "supplier_discipline",
-    "incident_response",
-    "finance",
-    "compliance",
-    "core",
-]
-MECHANISMS: tuple[Mechanism, ...] = get_args(Mechanism)[:9]
-"""The nine that ablations vary."""
 
 ToolOutput = dict[str, Any]
 T = TypeVar("T")
@@ -72,6 +56,8 @@ class ToolContext(NamedTuple):
 
 @dataclass(frozen=True)
 class Tool:
+    """One thing that a player can ask of the shop, with the function that does it."""
+
     name: str
     description: str
     mechanism: Mechanism
@@ -134,7 +120,10 @@ def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any
     if "$ref" in schema:
         return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     if "anyOf" in schema:
-        return _plain(schema["anyOf"][0], definitions)
+        kinds = [kind for kind in schema["anyOf"] if kind != {"type": "null"}]
+        if len(kinds) > 1:
+            raise TypeError(f"a tool's argument has one type, since not every provider takes a union: {schema}")
+        return _plain(kinds[0], definitions)
     plain = {key: schema[key] for key in _SCHEMA_KEYS if key in schema}
     if "items" in schema:
         plain["items"] = _plain(schema["items"], definitions)

@@ -1,12 +1,13 @@
 """What a search found: its summary, and the parameter file that a sweep can name."""
 
-import json
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tomli_w
 
 from markethall.results.files import replacing
 from markethall.results.records import TrialRecord
@@ -53,21 +54,12 @@ class SearchFindings(ArenaFigures):
 
 
 def write_params(path: Path, settings: TuneSettings, winner: Candidate) -> None:
-    lines = [f"# Candidate {winner.number} of a search with these settings:"]
-    lines += [
-        f"#   {key} = {_toml(value)}" for key, value in settings.model_dump(exclude_defaults=True).items()
-    ]
-    lines += [f"{key} = {_toml(value)}" for key, value in winner.choice.params.items() if value is not None]
+    """Write the winner's parameters as TOML, under a comment that says how they were found."""
+    searched = tomli_w.dumps(settings.model_dump(exclude_defaults=True, exclude_none=True))
+    params = tomli_w.dumps({name: value for name, value in winner.choice.params.items() if value is not None})
+    heading = f"# Candidate {winner.number} of a search with these settings:\n"
     with replacing(path) as draft:
-        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+        draft.write_text(heading + textwrap.indent(searched, "#   ") + params, encoding="utf-8")
 
 
 def findings(search: Search, importances: Mapping[str, float], records: Sequence[TrialRecord]) -> Summary:

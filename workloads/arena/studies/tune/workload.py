@@ -7,6 +7,7 @@ from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.results.settings import parse_settings, suggest
 from markethall.results.summary import Summary
+from markethall.workloads.arena.play.records import EpisodeSpec
 from markethall.workloads.arena.play.trials import Game, score_trial
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.arena.strategies.registry import StrategySpec
@@ -21,6 +22,8 @@ PARAMS_FILE = "params.toml"
 
 
 class TuneWorkload(Workload):
+    """Proposes the episodes that the search asks for, and writes the parameters that win."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(TuneSettings, setup.settings, "tune")
@@ -50,7 +53,8 @@ class TuneWorkload(Workload):
         """An errored episode holds the search where it is: a resumed run tries it again and goes on."""
         for record in finished:
             if record.status == "scored":
-                self._search.record(record.spec["strategy"], record.spec["seed"], record.score)
+                spec = EpisodeSpec.of(record)
+                self._search.record(spec.strategy or "", spec.seed, record.score)
         trials = [self._trial(choice, seed) for choice, seed in self._search.advance()]
         self._write_winner()
         return trials
