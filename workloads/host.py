@@ -7,20 +7,11 @@ from markethall.results.records import Entry, Receipt, Reservation
 from markethall.workloads.models.spec import Agent
 
 
-class Host(Protocol):
-    """Everything sent through a host reaches the store in the order it was sent, or not at all."""
+class Recorder(Protocol):
+    """The part of a host that records a trial. A trial that pays for no calls needs no more.
 
-    @property
-    def agent(self) -> Agent:
-        """The sweep's agent that plays this trial. Raises LookupError when `trial.agent` is only a label."""
-
-    @property
-    def api_key(self) -> str | None:
-        """That agent's key. It is never to be stored or logged."""
-
-    @property
-    def labels(self) -> Mapping[str, str]:
-        """`run`, `trial` and `lease`, for the containers that the trial starts."""
+    Everything sent through it reaches the store in the order it was sent, or not at all.
+    """
 
     @property
     def history(self) -> Sequence[Entry]:
@@ -37,6 +28,22 @@ class Host(Protocol):
 
     async def flush(self) -> None:
         """Wait until all that was sent is durable."""
+
+
+class Host(Recorder, Protocol):
+    """All that a running trial can ask of the cluster."""
+
+    @property
+    def agent(self) -> Agent:
+        """The sweep's agent that plays this trial. Raises LookupError when `trial.agent` is only a label."""
+
+    @property
+    def api_key(self) -> str | None:
+        """That agent's key. It is never to be stored or logged."""
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """`run`, `trial` and `lease`, for the containers that the trial starts."""
 
     async def attachment(self, name: str) -> bytes | None:
         """What this or an earlier lease attached."""

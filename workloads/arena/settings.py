@@ -36,6 +36,8 @@ class WorldSettings(Settings):
 
 
 class OneWorld(WorldSettings):
+    """One world: a scenario and a seed."""
+
     seed: Seed
 
 
@@ -63,6 +65,8 @@ class WorkspaceSettings(Settings):
 
 
 class ArenaSettings(WorldSettings):
+    """The `[arena]` section: the worlds, who plays them, and under which limits."""
+
     seeds: tuple[Seed, ...] = Field(default=(1,), min_length=1)
     agents: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Who plays. By default every model, and every strategy that the arena knows."""

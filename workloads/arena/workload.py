@@ -11,8 +11,8 @@ from markethall.results.summary import Summary
 from markethall.workloads.agent.checks import check_caps
 from markethall.workloads.arena.analysis import leaderboard
 from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY
-from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin
 from markethall.workloads.arena.play.recording import world_digest
+from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin
 from markethall.workloads.arena.play.trials import Game, Player, choice_of, decisions_of, score_trial
 from markethall.workloads.arena.settings import ArenaSettings, WorkspaceSettings
 from markethall.workloads.arena.strategies import registry

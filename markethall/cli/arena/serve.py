@@ -5,7 +5,7 @@ import os
 import secrets
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,7 +14,6 @@ from markethall.dashboards.terminal.output import say
 from markethall.results.errors import InputError
 
 if TYPE_CHECKING:
-    from markethall.results.store.writer import Store
     from markethall.workloads.arena.interfaces.served import ServedEpisode
 
 TOKEN_VARIABLE = "MARKETHALL_SERVE_TOKEN"
@@ -49,28 +48,34 @@ def serve(
     \b
     markethall arena serve --name my-agent --seed 1 --out runs/served
     """
+    from markethall.cluster.local_host import LocalHost, start_empty_run
     from markethall.results.settings import parse_settings
     from markethall.results.store.writer import Store
-    from markethall.served_run import join_run, open_run, update_run
-    from markethall.workloads.arena.interfaces.served import ServedEpisode
+    from markethall.workloads.arena.interfaces.served import ServedEpisode, next_trial, served_scenario
     from markethall.workloads.arena.settings import OneWorld
 
     asked = options.given(scenario=scenario, days=days, learning_rivals=learning_rivals, catalogue=catalogue)
     parse_settings(OneWorld, asked | {"seed": seed}, "serve").load()
     with _listener(http) as listener, Store(out) as store:
-        served = ServedEpisode(store, name, join_run(store, asked), seed)
+        if not store.facts.sweep:
+            start_empty_run(store, "arena", asked)
+        if name in store.facts.sweep.get("agents", {}):
+            raise InputError(f"the sweep in {out} has an agent named {name!r}; choose another --name")
+        world = served_scenario(store.facts.sweep, out / store.facts.sweep_folder, asked)
+        trial = next_trial(name, world, seed, store.scored_trial_ids(name))
+        host = LocalHost(store, "arena", trial)
+        served = ServedEpisode(host, world, seed, host.score)
         if finish and not served.episode.calls:
             raise InputError(f"{out} has no unfinished episode of {name!r} on seed {seed}")
-        open_run(store)
         try:
             if finish:
                 served.finish()
             else:
-                _serve(served, store, listener)
+                _serve(served, listener)
         finally:
-            update_run(store)
+            host.publish()
     if served.scored:
-        say(f"{name} ended at ${served.episode.net_worth_cents / 100:,.2f}: trial {served.trial.id}")
+        say(f"{name} ended at ${served.episode.net_worth_cents / 100:,.2f}: trial {trial.id}")
         say(f"For the leaderboard: markethall report {out}")
     elif served.episode.calls:
         say(f"Left on day {served.episode.day}. Serve it again to go on, or add --finish to score it.")
@@ -85,21 +90,13 @@ def _listener(port: int | None) -> contextlib.AbstractContextManager[socket.sock
         raise InputError(f"cannot listen on port {port}: {error.strerror}; choose another, or 0") from None
 
 
-def _serve(served: "ServedEpisode", store: "Store", listener: socket.socket | None) -> None:
+def _serve(served: "ServedEpisode", listener: socket.socket | None) -> None:
     import asyncio
 
-    from markethall.served_run import update_run
     from markethall.workloads.arena.interfaces.mcp_server import LOOPBACK, over_http, over_stdio, shop_server
     from markethall.workloads.arena.play.briefing import briefing
 
-    def call(tool: str, arguments: object) -> dict[str, Any]:
-        was_scored = served.scored
-        result = served.call(tool, arguments)
-        if served.scored and not was_scored:
-            update_run(store)  # Now, since a client may kill its server as soon as it has the answer.
-        return result
-
-    server = shop_server(call, briefing(served.episode.scenario.days))
+    server = shop_server(served.call, briefing(served.episode.scenario.days))
     with contextlib.suppress(KeyboardInterrupt):
         if listener is None:
             asyncio.run(over_stdio(server))

@@ -2,7 +2,7 @@
 
 import secrets
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from importlib import metadata
 from typing import Any
 
@@ -29,7 +29,7 @@ _BRIEFING_TOOL = types.Tool(
 """Not every client shows its model a server's instructions."""
 
 
-def shop_server(call: Callable[[str, object], dict[str, Any]], briefing: str) -> Server[Any]:
+def shop_server(call: Callable[[str, object], Awaitable[dict[str, Any]]], briefing: str) -> Server[Any]:
     """`call` runs on the event loop, so calls that arrive together are made one at a time."""
     tools = [_BRIEFING_TOOL] + [
         types.Tool(
@@ -47,7 +47,7 @@ def shop_server(call: Callable[[str, object], dict[str, Any]], briefing: str) ->
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name == _BRIEFING_TOOL.name:
             return types.CallToolResult(content=[types.TextContent(text=briefing)])
-        result = call(params.name, params.arguments)
+        result = await call(params.name, params.arguments)
         return types.CallToolResult(
             content=[types.TextContent(text=shown(result))],
             structured_content=result,

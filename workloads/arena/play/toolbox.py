@@ -47,6 +47,8 @@ def shown(result: dict[str, Any]) -> str:
 
 
 class ShopToolbox:
+    """Implements `agent.toolbox.Toolbox` for one episode of a model."""
+
     def __init__(
         self,
         episode: Episode,

@@ -64,7 +64,11 @@ class Game:
 def episode_spec(scenario: Scenario, seed: int) -> EpisodeSpec:
     """Return the part of a spec that says which world is played."""
     return EpisodeSpec(
-        seed=seed, scenario=scenario.name, days=scenario.days, rules=RULES_VERSION, world=world_digest(scenario)
+        seed=seed,
+        scenario=scenario.name,
+        days=scenario.days,
+        rules=RULES_VERSION,
+        world=world_digest(scenario),
     )
 
 
@@ -161,7 +165,9 @@ def score_trial(label: str, game: Game, seed: int, *, auxiliary: bool = False) -
         agent=label,
         task=task_name(seed),
         runner=f"{_RUNNERS}:score_strategy",
-        spec=replace(episode_spec(game.scenario, seed), strategy=game.choice.digest, score_only=True).to_json(),
+        spec=replace(
+            episode_spec(game.scenario, seed), strategy=game.choice.digest, score_only=True
+        ).to_json(),
         inputs={"game": game},
         needs=_CPU_BOUND,
         auxiliary=auxiliary,

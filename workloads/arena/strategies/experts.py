@@ -42,6 +42,8 @@ C = TypeVar("C", bound=Craft)
 
 
 class Expert(Merchant[C]):
+    """A merchant whose doctrine starts from the parameters that all experts share."""
+
     def craft(self) -> Doctrine:
         p = self.params
         return Doctrine(
@@ -63,6 +65,8 @@ class Expert(Merchant[C]):
 
 
 class CompounderParams(Craft):
+    """The compounder's parameters."""
+
     product_prior: float = tunable(
         3_000.0, 500, 20_000, log=True, doc="Dollars of sales that a prior is worth."
     )
@@ -84,6 +88,8 @@ class Compounder(Expert[CompounderParams]):
 
 
 class WholesalerParams(Craft):
+    """The wholesaler's parameters."""
+
     products: int = tunable(28, 10, 32, doc="Products that may be reordered on a day.")
     cover_days: int = tunable(7, 4, 10, doc="Days of sales that an order is to cover.")
     bulk_discount: float = tunable(0.2, 0.08, 0.35, doc="The discount on a bulk order.")
@@ -108,6 +114,8 @@ class Wholesaler(Expert[WholesalerParams]):
 
 
 class MarketMakerParams(Craft):
+    """The market-maker's parameters."""
+
     products: int = tunable(24, 10, 26, doc="Products that may be reordered on a day.")
     cover_days: int = tunable(4, 2, 6, doc="Days of sales that an order is to cover.")
     sell_days: int = tunable(4, 1, 5, doc="Days over which stock is priced to sell.")
@@ -134,6 +142,8 @@ class MarketMaker(Expert[MarketMakerParams]):
 
 
 class SwingTraderParams(Craft):
+    """The swing trader's parameters."""
+
     products: int = tunable(26, 8, 30, doc="Products that may be reordered with no event ahead.")
     event_products: int = tunable(18, 6, 24, doc="Further products that may be bought for an event.")
     conviction: float = tunable(1.3, 0.8, 2.0, doc="The share of an expected lift that it stocks for.")
@@ -158,6 +168,8 @@ class SwingTrader(Expert[SwingTraderParams]):
 
 
 class PremiumHouseParams(Craft):
+    """The premium house's parameters."""
+
     min_quality: float = tunable(0.78, 0.75, 0.92, doc="The lowest quality that it stocks.")
     price_level: float = tunable(1.02, 1.0, 1.4, doc="Its lowest price, over the going price.")
 
@@ -177,6 +189,8 @@ class PremiumHouse(Expert[PremiumHouseParams]):
 
 
 class SpecialistParams(Craft):
+    """The specialist's parameters."""
+
     products: int = tunable(20, 8, 24, doc="Products that may be reordered on a day.")
     cover_days: int = tunable(8, 4, 10, doc="Days of sales that an order is to cover.")
     surveys: int = tunable(15, 5, 40, doc="Products that it pays to survey.")

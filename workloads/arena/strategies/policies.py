@@ -39,6 +39,8 @@ LAPSES: dict[str, dict[str, Any]] = {
 
 
 class PolicyParams(Params):
+    """Which mechanism is played badly, and how."""
+
     mechanism: str = "sourcing"
     variant: str = "neglect"
 

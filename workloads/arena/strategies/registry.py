@@ -1,20 +1,17 @@
 """Find a strategy by name, import path or entry point, and pin it down for a trial."""
 
 import functools
-import inspect
-import pkgutil
-import sys
 import tomllib
-import types
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib import metadata, resources
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import digest
 from markethall.results.settings import parse_settings, suggest
+from markethall.workloads import plugins
 from markethall.workloads.arena.mechanisms import MECHANISMS
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role, Strategy
 
@@ -66,7 +63,7 @@ class StrategySpec:
     @functools.cached_property
     def digest(self) -> str:
         """Changes with the version and the parameters, and with any edit to a user's own module."""
-        code = self.source if self.source or self.path.startswith(_HERE) else _module_text(self.kind)
+        code = self.source if self.source or self.path.startswith(_HERE) else plugins.module_source(self.kind)
         return digest([self.path, self.kind.version, dict(self.params), code])
 
     def with_params(self, params: Mapping[str, Any], where: str = "params") -> "StrategySpec":
@@ -78,14 +75,14 @@ class StrategySpec:
 
 
 def names() -> list[str]:
-    return [*BUILT_IN, *(name for name in _entry_points() if name not in BUILT_IN)]
+    return [*BUILT_IN, *(name for name in plugins.installed(ENTRY_POINT_GROUP) if name not in BUILT_IN)]
 
 
 def knows(name: str, folder: Path | None = None) -> bool:
     """False for the name or import path of some other workload's scripted agent."""
     if ":" not in name:
         return name in names()
-    return _is_strategy(_import(name, _users_file(name, folder)))
+    return _is_strategy(plugins.load(name, "strategy", _users_file(name, folder)))
 
 
 def choose(
@@ -97,8 +94,8 @@ def choose(
         choice = StrategySpec(listed.path, _shipped(listed.params_file) if listed.params_file else {})
     elif ":" in name:
         choice = StrategySpec(name, {}, _users_file(name, folder))
-    elif name in _entry_points():
-        choice = StrategySpec(_entry_points()[name], {})
+    elif name in plugins.installed(ENTRY_POINT_GROUP):
+        choice = StrategySpec(plugins.installed(ENTRY_POINT_GROUP)[name], {})
     else:
         raise InputError(f"there is no arena strategy {name!r}; {suggest(name, names())}")
     return choice.with_params(params or {}, where)
@@ -116,52 +113,20 @@ def policy(mechanism: str, variant: str) -> StrategySpec:
     )
 
 
-@functools.cache
-def _entry_points() -> dict[str, str]:
-    return {point.name: point.value for point in metadata.entry_points(group=ENTRY_POINT_GROUP)}
-
-
 def _shipped(file: str) -> dict[str, Any]:
     return tomllib.loads((resources.files(_HERE) / "data" / file).read_text(encoding="utf-8"))
 
 
 def _users_file(path: str, folder: Path | None) -> str | None:
-    module = path.rpartition(":")[0]
-    file = (folder or Path.cwd()) / (module if module.endswith(".py") else f"{module}.py")
-    if file.is_file():
-        return file.read_text(encoding="utf-8-sig")
-    if module.endswith(".py"):
-        raise InputError(f"strategy {path!r}: there is no file {file}")
-    return None
-
-
-def _module_text(kind: type) -> str | None:
-    try:
-        return inspect.getsource(sys.modules[kind.__module__])
-    except (OSError, TypeError, KeyError):
-        return None
+    return plugins.read_source(path, "strategy", folder or Path.cwd())
 
 
 def _is_strategy(found: object) -> bool:
     return isinstance(found, type) and issubclass(found, Strategy)
 
 
-@functools.lru_cache(maxsize=256)
-def _import(path: str, source: str | None) -> Any:
-    try:
-        if source is None:
-            return pkgutil.resolve_name(path)
-        file, _, name = path.rpartition(":")
-        module = types.ModuleType(f"markethall_strategy_{digest(source)}")
-        sys.modules[module.__name__] = module
-        exec(compile(source, file, "exec"), module.__dict__)
-        return getattr(module, name)
-    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
-        raise InputError(f"strategy {path!r} cannot be imported: {error}") from error
-
-
 def _load(path: str, source: str | None) -> type[Strategy[Any]]:
-    found: type[Strategy[Any]] = _import(path, source)
+    found: type[Strategy[Any]] = plugins.load(path, "strategy", source)
     if not _is_strategy(found):
         raise InputError(f"{path!r} is not an arena strategy: make it a subclass of markethall.Strategy")
     return found

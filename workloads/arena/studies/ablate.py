@@ -16,10 +16,10 @@ from markethall.workloads.arena.analysis.columns import DOLLARS, DOLLARS_AND_CEN
 from markethall.workloads.arena.analysis.figures import ArenaFigures
 from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY, MECHANISMS
 from markethall.workloads.arena.play.autopilot import Autopilot
-from markethall.workloads.arena.play.records import EpisodeSpec
 from markethall.workloads.arena.play.episode import TOOLS, Episode, ShopCall
 from markethall.workloads.arena.play.outcome import describe
 from markethall.workloads.arena.play.recording import Recording
+from markethall.workloads.arena.play.records import EpisodeSpec
 from markethall.workloads.arena.play.trials import Game, score_trial
 from markethall.workloads.arena.settings import Seed, WorldSettings
 from markethall.workloads.arena.strategies import registry

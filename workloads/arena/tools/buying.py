@@ -33,6 +33,8 @@ _INDEX_DAYS = 7
 
 
 class OrderLine(Item):
+    """One purchase of a basket."""
+
     offer_id: Id
     quantity: Units
 

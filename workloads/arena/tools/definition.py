@@ -22,7 +22,7 @@ PAGE = 25
 MAX_BATCH = 2_000
 _SHOWN_PROBLEMS = 3
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
-_SCHEMA_KEYS = ("type", "enum", "description", "required")
+_SCHEMA_KEYS = ("type", "enum", "required")
 
 
 def _not_a_flag(value: object) -> object:
@@ -122,7 +122,9 @@ def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any
     if "anyOf" in schema:
         kinds = [kind for kind in schema["anyOf"] if kind != {"type": "null"}]
         if len(kinds) > 1:
-            raise TypeError(f"a tool's argument has one type, since not every provider takes a union: {schema}")
+            raise TypeError(
+                f"a tool's argument has one type, since not every provider takes a union: {schema}"
+            )
         return _plain(kinds[0], definitions)
     plain = {key: schema[key] for key in _SCHEMA_KEYS if key in schema}
     if "items" in schema:

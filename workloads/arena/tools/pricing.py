@@ -33,6 +33,8 @@ _MAX_DISCOUNT = 0.9
 
 
 class NewListing(Item):
+    """One listing to create."""
+
     sku: Id
     country: Id
     price: PriceArgument
@@ -41,6 +43,8 @@ class NewListing(Item):
 
 
 class ListingChange(Item):
+    """What to change in one listing."""
+
     sku: Id
     country: Id
     price: NotRequired[PriceArgument | None]
@@ -49,6 +53,8 @@ class ListingChange(Item):
 
 
 class Tier(Item):
+    """A discount for orders of at least this quantity."""
+
     min_quantity: Units
     discount: ShareArgument
 

@@ -3,8 +3,9 @@
 import textwrap
 from typing import Any, get_args
 
+from markethall.workloads.arena.mechanisms import Mechanism
 from markethall.workloads.arena.tools import TOOLS, Tool
-from markethall.workloads.arena.tools.definition import PAGE, Mechanism
+from markethall.workloads.arena.tools.definition import PAGE
 
 _WIDTH = 100
 _PREFACE = f"""# Arena tools
@@ -55,7 +56,6 @@ def as_markdown() -> str:
     parts = [_PREFACE]
     for mechanism, tools in _groups().items():
         parts.append(f"## {mechanism}\n")
-        parts += [
-            f"- `{tool.usage}`{' *reads*' * tool.read_only}  \n  {tool.description}\n" for tool in tools
-        ]
+        for tool in tools:
+            parts.append(f"- `{tool.usage}`{' *reads*' if tool.read_only else ''}  \n  {tool.description}\n")
     return "\n".join(parts)

@@ -18,6 +18,8 @@ MONTHS = 12
 
 
 class Country(Settings):
+    """A country that shops sell in."""
+
     name: str
     size: float
     price_level: float
@@ -28,6 +30,8 @@ class Country(Settings):
 
 
 class Origin(Settings):
+    """A country that goods are made in."""
+
     name: str
     share: float
     cost: float
@@ -38,6 +42,8 @@ class Origin(Settings):
 
 
 class Category(Settings):
+    """A kind of product, with each product's name, cost in dollars and weight in kilograms."""
+
     name: str
     code: str
     season: tuple[float, ...]
@@ -46,6 +52,8 @@ class Category(Settings):
 
 
 class Festival(Settings):
+    """A yearly peak in demand for some categories in some countries."""
+
     name: str
     day: int
     countries: tuple[str, ...]
@@ -54,6 +62,8 @@ class Festival(Settings):
 
 
 class Atlas(Settings):
+    """All the tables of data/atlas.toml."""
+
     us_season: tuple[float, ...]
     countries: tuple[Country, ...]
     origins: tuple[Origin, ...]

@@ -19,6 +19,8 @@ _NAME_TRADES = ("Exports", "Goods", "Industries", "Makers", "Supply", "Trading",
 
 
 class Product(NamedTuple):
+    """A thing to trade. Its typical cost is in cents."""
+
     sku: str
     name: str
     category: int
@@ -27,6 +29,8 @@ class Product(NamedTuple):
 
 
 class Supplier(NamedTuple):
+    """A firm that makes offers."""
+
     id: str
     name: str
     origin: int
@@ -38,6 +42,8 @@ class Supplier(NamedTuple):
 
 
 class Offer(NamedTuple):
+    """One supplier's terms for one product. Its cost is in cents."""
+
     id: str
     product: int
     supplier: Supplier
@@ -65,6 +71,8 @@ class _Advert(NamedTuple):
 
 
 class Catalogue:
+    """The products and offers of one world, with indexes to look them up."""
+
     def __init__(self, scenario: Scenario, luck: Luck) -> None:
         build = _from_rows if scenario.catalogue else _synthetic
         self.products, adverts = build(scenario, luck)

@@ -12,11 +12,15 @@ from markethall.workloads.arena.world.shop import ShopState
 
 
 class Permit(NamedTuple):
+    """A permit's fee in cents, and the days that it takes to issue."""
+
     fee: int
     days: int
 
 
 class PermitRules:
+    """Which products need a permit in which countries."""
+
     def __init__(self, catalogue: Catalogue, luck: Luck) -> None:
         self.by_category = [
             [

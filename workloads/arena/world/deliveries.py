@@ -80,10 +80,8 @@ def _receive(world: World, shop: ShopState, purchase: Purchase) -> None:
     poor = offer.quality - offer.true_quality > rules.SHORTFALL_TOLERANCE
     if missing or poor:
         relation.problems += 1
-        claim = round(
-            missing * rules.CLAIM_FOR_MISSING
-            + poor * purchase.received * purchase.unit_cost * rules.CLAIM_FOR_QUALITY
-        )
+        substandard = purchase.received * purchase.unit_cost if poor else 0
+        claim = round(missing * rules.CLAIM_FOR_MISSING + substandard * rules.CLAIM_FOR_QUALITY)
         text = (
             f"Received {purchase.received} of {purchase.quantity} units, of quality {purchase.quality} "
             f"against {offer.quality} advertised. A claim would bring {money(claim)}."

@@ -26,6 +26,8 @@ class Conditions(NamedTuple):
 
 
 class Demand:
+    """What buyers want and search for on each day. No shop affects it."""
+
     def __init__(self, catalogue: Catalogue, news: News, scale: float, luck: Luck) -> None:
         self._luck, self._news, self._categories = luck, news, catalogue.categories
         countries, products = atlas().countries, catalogue.products

@@ -27,6 +27,8 @@ _OPENINGS = (
 
 
 class Claims(NamedTuple):
+    """What a reply says of a listing. None means that it does not say."""
+
     units_available: int | None = None
     delivery_days: int | None = None
     certified: bool | None = None

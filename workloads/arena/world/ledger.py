@@ -70,6 +70,8 @@ NO_REFS = Refs()
 
 
 class LedgerEntry(NamedTuple):
+    """One event in the books, with postings that add up to zero."""
+
     day: int
     kind: str
     """What happened: "purchase", "sale", "refund", "fine" and so on."""
@@ -84,6 +86,8 @@ class LedgerEntry(NamedTuple):
 
 
 class Ledger:
+    """One shop's entries, and the balance of each account."""
+
     def __init__(self) -> None:
         self.entries: list[LedgerEntry] = []
         self.balances: dict[Account, int] = dict.fromkeys(Account, 0)

@@ -9,6 +9,8 @@ Key = str | int
 
 
 class Luck:
+    """The source of every random draw. The same key always gives the same draw."""
+
     def __init__(self, seed: int) -> None:
         self._seed = seed
 

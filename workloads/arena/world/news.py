@@ -17,6 +17,8 @@ _HEADLINES = {
 
 
 class Story(NamedTuple):
+    """A report of an event, which may be a rumour."""
+
     id: str
     published: int
     kind: str
@@ -42,6 +44,8 @@ class Story(NamedTuple):
 
 
 class News:
+    """Every story of the episode, including those not yet published."""
+
     def __init__(self, scenario: Scenario, categories: list[int], luck: Luck) -> None:
         drafts = [
             _story(kind, true, categories, luck, year, n)

@@ -32,6 +32,8 @@ class Purchase:
 
 @dataclass(slots=True, eq=False)
 class Quote:
+    """Price talks with a supplier about one order."""
+
     id: str
     offer: Offer
     quantity: int
@@ -45,6 +47,8 @@ class Quote:
 
 @dataclass(slots=True, eq=False)
 class SupplierMessage:
+    """A supplier's notice of a problem with a purchase, and the answers that it allows."""
+
     id: str
     day: int
     kind: str
@@ -59,6 +63,8 @@ class SupplierMessage:
 
 @dataclass(slots=True, eq=False)
 class Listing:
+    """One product on sale in one country."""
+
     product: int
     country: int
     price: int
@@ -79,6 +85,8 @@ class Listing:
 
 @dataclass(slots=True, eq=False)
 class SalesOrder:
+    """A buyer's order, once it has shipped."""
+
     id: str
     day: int
     product: int
@@ -103,6 +111,8 @@ class SalesOrder:
 
 @dataclass(slots=True, eq=False)
 class ReturnRequest:
+    """A buyer's claim that an order was defective."""
+
     id: str
     order: SalesOrder
     expires: int
@@ -117,6 +127,8 @@ class ReturnRequest:
 
 @dataclass(slots=True, eq=False)
 class Inquiry:
+    """A buyer's questions about a listing, which a good reply turns into an order."""
+
     id: str
     day: int
     product: int
@@ -129,6 +141,8 @@ class Inquiry:
 
 
 class Buyer(NamedTuple):
+    """A trade buyer, who sends requests for quotation and has a credit grade."""
+
     id: str
     country: int
     grade: str
@@ -158,6 +172,8 @@ class Rfq:
 
 @dataclass(slots=True, eq=False)
 class Receivable:
+    """What a trade buyer owes for a contract that has shipped."""
+
     id: str
     order: SalesOrder
     grade: str
@@ -183,6 +199,8 @@ class Debt:
 
 @dataclass(slots=True, eq=False)
 class Campaign:
+    """The shop's advertising in one country."""
+
     budget: int
     cause: Cause
     spend: int = 0
@@ -193,6 +211,8 @@ class Campaign:
 
 @dataclass(slots=True, eq=False)
 class Relation:
+    """The shop's history with one supplier."""
+
     spend: int = 0
     deliveries: int = 0
     problems: int = 0
@@ -204,11 +224,15 @@ class Relation:
 
 
 class Violation(NamedTuple):
+    """An order that shipped without a permit, and its fine."""
+
     order: SalesOrder
     fine: int
 
 
 class DayClose(NamedTuple):
+    """The shop's balances at the close of a day."""
+
     net_worth: int
     cash: int
     inventory: int

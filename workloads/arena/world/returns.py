@@ -142,7 +142,7 @@ def run_off_cost(world: World, shop: ShopState) -> int:
     cost = 0
     for request in shop.open_returns:
         if request.status == "open":
-            cost += request.order.value * request.valid
+            cost += request.order.value if request.valid else 0
         elif _buyer_wins(request, world.luck):
             cost += round(request.order.value * (1 + rules.LOST_DISPUTE_PENALTY))
     cost += sum(

@@ -16,6 +16,8 @@ _LARGER_CARRY_MORE = 0.55
 
 
 class Rivals:
+    """The prices, stock and cash of every scripted seller."""
+
     def __init__(
         self, demand: Demand, categories: Ints, usual_duty: Floats, learning: bool, luck: Luck
     ) -> None:

@@ -133,6 +133,8 @@ VERIFY_ACCURACY = 0.96
 
 
 class Freight(NamedTuple):
+    """The rate and speed of one mode of freight."""
+
     cents_per_kg: int
     days: int
 

@@ -12,6 +12,8 @@ from markethall.workloads.arena.world.state import World
 
 
 class Sale(NamedTuple):
+    """An agreed sale that has yet to ship."""
+
     product: int
     country: int
     quantity: int
@@ -24,6 +26,8 @@ class Sale(NamedTuple):
 
 
 class SellingCosts(NamedTuple):
+    """What a sale costs the shop besides the goods, in cents."""
+
     freight: int
     duty: int
     inspection: int

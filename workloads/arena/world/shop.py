@@ -25,6 +25,8 @@ ProductCountry = tuple[int, int]
 
 
 class ShopState:
+    """All that one shop owns, owes and has been told."""
+
     def __init__(self) -> None:
         self.ledger = Ledger()
         self.closes: list[DayClose] = []

@@ -12,6 +12,8 @@ from markethall.workloads.arena.world.news import News
 
 
 class Supply:
+    """The suppliers' stock and prices today."""
+
     def __init__(self, catalogue: Catalogue, news: News, luck: Luck) -> None:
         self._catalogue, self._news, self._luck = catalogue, news, luck
         self._taken: dict[str, int] = {}

@@ -12,6 +12,8 @@ from markethall.workloads.arena.world.scenario import Scenario
 
 
 class DutyChange(NamedTuple):
+    """The surcharge on a route from one day on."""
+
     day: int
     origin: int
     country: int
@@ -19,6 +21,8 @@ class DutyChange(NamedTuple):
 
 
 class Tariffs:
+    """The duty on every route, for any day."""
+
     def __init__(self, scenario: Scenario, news: News, luck: Luck) -> None:
         self._news = news
         self.usual: Floats = (

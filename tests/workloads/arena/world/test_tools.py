@@ -3,8 +3,9 @@ import re
 
 import pytest
 
+from markethall.workloads.arena.mechanisms import MECHANISMS
 from markethall.workloads.arena.play.episode import TOOLS, render
-from markethall.workloads.arena.tools import MECHANISMS
+from markethall.workloads.arena.tools.definition import reads
 from markethall.workloads.arena.tools.reference import as_data, as_markdown
 from markethall.workloads.arena.world import rules
 from support.arena import new_episode, ok, rows
@@ -91,3 +92,12 @@ def test_after_the_end_only_reading_works():
 def test_results_render_as_lines_and_tables():
     result = {"cash": 12.0, "rows": [{"a": 1.5, "b": None}, {"a": True, "c": ["x", "y"]}], "waiting": {}}
     assert render(result) == "cash: 12\na|b|c\n1.5||\nyes||x,y\nwaiting: none"
+
+
+def test_an_argument_of_two_types_has_no_schema():
+    @reads("core")
+    def vague(context, amount: int | str | None = None):
+        """Takes either."""
+
+    with pytest.raises(TypeError, match="one type"):
+        vague.parameters  # noqa: B018

@@ -16,6 +16,8 @@ _LEAST_MARGIN = 0.1
 
 
 class Advertiser:
+    """Sets each country's ad budget from what its ads have returned."""
+
     def __init__(self, view: MarketView) -> None:
         self._view = view
         countries = len(view.almanac.countries)

@@ -20,6 +20,8 @@ _SURVEY_TRUST = 0.8
 
 
 class Beliefs:
+    """A merchant's estimate of demand, by product and country."""
+
     def __init__(self, almanac: Almanac, doctrine: Inference) -> None:
         self._almanac, self._doctrine = almanac, doctrine
         self._sizes: list[Floats] = []

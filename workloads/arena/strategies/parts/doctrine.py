@@ -18,6 +18,8 @@ class Buyers:
 
 @dataclass(frozen=True)
 class Inference:
+    """How demand is estimated."""
+
     reading: Literal["filtered", "none", "latest"] = "filtered"
     """Searches are smoothed, never read, or projected from the last day's jump."""
     learns: bool = True
@@ -30,6 +32,8 @@ class Inference:
 
 @dataclass(frozen=True)
 class Events:
+    """How festivals and news are planned for."""
+
     news: Literal["checked", "confirmed", "ignored", "believed"] = "checked"
     """`checked` pays to verify reports of a surge; `confirmed` waits until someone else has."""
     calendar: bool = True
@@ -45,6 +49,8 @@ class Events:
 
 @dataclass(frozen=True)
 class Routes:
+    """How duty is allowed for."""
+
     counts_duty: bool = True
     only: str | None = None
     """Sell in this one country."""
@@ -52,12 +58,16 @@ class Routes:
 
 @dataclass(frozen=True)
 class Diligence:
+    """How suppliers are screened."""
+
     screen: Literal["warnings", "none", "badge"] = "warnings"
     audits: bool = True
 
 
 @dataclass(frozen=True)
 class Sourcing:
+    """What is bought, how much and how often."""
+
     rule: Literal["evidence", "once", "bulk"] = "evidence"
     """Reorder what is forecast to pay, do so in setup only, or fill up on the lowest unit costs."""
     products: int = 8
@@ -79,6 +89,8 @@ class Sourcing:
 
 @dataclass(frozen=True)
 class Pricing:
+    """How prices are set."""
+
     rule: Literal["market", "undercut", "optimal", "markup"] = "market"
     level: float = 1.0
     """A multiple of the going price (market), the lowest rival's (undercut) or the goods' cost (markup)."""
@@ -91,6 +103,8 @@ class Pricing:
 
 @dataclass(frozen=True)
 class Ads:
+    """How ad budgets are set."""
+
     rule: Literal["measured", "none", "blanket"] = "measured"
     opening_share: float = 0.04
     """A country's first budget, as a share of the sales expected there."""
@@ -101,6 +115,8 @@ class Ads:
 
 @dataclass(frozen=True)
 class Service:
+    """How inquiries and requests for quotation are answered."""
+
     manner: Literal["truthful", "ignored", "boastful"] = "truthful"
     ask: float = 0.1
     """How far above a buyer's offer to counter."""
@@ -110,6 +126,8 @@ class Service:
 
 @dataclass(frozen=True)
 class Incidents:
+    """How returns and suppliers' messages are answered."""
+
     manner: Literal["evidence", "ignored", "combative"] = "evidence"
     goodwill_share: float = 0.55
     """The partial refund offered on a claim that looks true."""
@@ -117,6 +135,8 @@ class Incidents:
 
 @dataclass(frozen=True)
 class Capital:
+    """How cash is kept and raised."""
+
     reserve: float = 2_500.0
     """Dollars never spent on stock."""
     borrow_above: float = 0.2
@@ -127,6 +147,8 @@ class Capital:
 
 @dataclass(frozen=True)
 class Doctrine:
+    """A merchant's whole way of playing."""
+
     sourcing: Sourcing = Sourcing()
     pricing: Pricing = Pricing()
     events: Events = Events()

@@ -29,6 +29,8 @@ def index(names: Iterable[str]) -> dict[str, int]:
 
 
 class FreightQuote(NamedTuple):
+    """The rate in dollars and the speed of one mode of freight."""
+
     mode: str
     per_kg: float
     days: int

@@ -46,6 +46,8 @@ def held(view: MarketView) -> Goods:
 
 
 class Outlook:
+    """A forecast of the prices and sales of some goods in every country."""
+
     def __init__(
         self, view: MarketView, goods: Goods, pricing: Pricing, lift: Floats, *, ahead: bool
     ) -> None:

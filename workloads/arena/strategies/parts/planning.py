@@ -24,12 +24,16 @@ _PERMIT_DAYS = 12
 
 
 class PlannedOrder(NamedTuple):
+    """An order to place. `offer` is an index into the merchant's offers."""
+
     offer: int
     quantity: int
     freight: str
 
 
 class PurchasePlan(NamedTuple):
+    """One day's orders."""
+
     orders: list[PlannedOrder]
     """The most profitable first."""
     marginal_return: float
@@ -48,7 +52,7 @@ class Candidates:
         self.flown: Flags = (saved > (air.per_kg - sea.per_kg) * kg) & (view.day > 0)
         price = offers.cost[chosen] * (1 - doctrine.sourcing.haggle / 2)
         self.cost: Floats = price + kg * np.where(self.flown, air.per_kg, sea.per_kg)
-        lead = (offers.lead_days[chosen] + np.where(self.flown, air.days, sea.days)) * (view.day > 0)
+        lead = np.where(view.day > 0, offers.lead_days[chosen] + np.where(self.flown, air.days, sea.days), 0)
         # Opening stock must last until a first reorder can arrive.
         end = lead + doctrine.sourcing.cover_days + (0 if view.day else _OPENING_DAYS)
         wait = view.wait(products, applying=True)

@@ -52,6 +52,8 @@ def appraise(view: MarketView) -> Appraisal:
 
 
 class Lister:
+    """Keeps the shop's listings at the prices of the latest appraisal."""
+
     def __init__(self, shop: Shop, view: MarketView) -> None:
         self._view = view
         self._price: Floats = np.zeros(view.almanac.shape)

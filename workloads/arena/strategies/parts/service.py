@@ -66,7 +66,7 @@ def _least_price(view: MarketView, rfq: ResultRow, value: float, duty: float) ->
     """The price at which a contract just pays for goods of this value."""
     almanac, (product, country) = view.almanac, view.almanac.cell(rfq)
     freight = almanac.weight[product] * almanac.distance[country] * almanac.outbound["standard"].per_kg
-    permit = almanac.permit_fee[product, country] * (view.valid_from[product, country] == NEVER)
+    permit = almanac.permit_fee[product, country] if view.valid_from[product, country] == NEVER else 0
     kept = 1 - duty - view.state["commission_rate"] - _CREDIT_RISK[rfq["credit_grade"]]
     return float((value + freight + permit / rfq["quantity"]) / max(kept, 0.01))
 

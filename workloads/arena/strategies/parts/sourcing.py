@@ -16,6 +16,8 @@ _CONCESSIONS = (1.0, 0.65, 0.3)
 
 
 class Purchaser:
+    """Decides when to restock, draws up the orders and places them."""
+
     def __init__(self, view: MarketView) -> None:
         self._view = view
         self._asked = view.doctrine.sourcing.min_return

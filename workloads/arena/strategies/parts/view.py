@@ -29,6 +29,8 @@ _SCAN_EVERY_DAYS = 6
 
 
 class MarketView:
+    """A merchant's picture of its shop and of the market."""
+
     def __init__(self, shop: Shop, doctrine: Doctrine, role: Role) -> None:
         doctrine = _within(role, doctrine)
         self.doctrine, self.role = doctrine, role
@@ -50,7 +52,7 @@ class MarketView:
         self.diary = Calendar(shop, self.almanac, self.doctrine.events, self.day, self.state["days"])
         self.count_stock(shop)
         self.beliefs.read(shop, self.day)
-        watched = np.flatnonzero(self.stock.on_hand * (self.day % _LOOK_EVERY_DAYS == 0))
+        watched = np.flatnonzero(self.stock.on_hand if self.day % _LOOK_EVERY_DAYS == 0 else [])
         if self.day >= self._scanned_on + _SCAN_EVERY_DAYS and (self._scanned_on < 0 or self.can_restock):
             self._scanned_on, watched = self.day, np.arange(len(self.almanac.skus))
             self.offers.refresh(shop, watched)
@@ -61,9 +63,9 @@ class MarketView:
         schedule = shop.call("get_tariff_schedule")
         if schedule["in_force"] != self._surcharges:
             self._surcharges = schedule["in_force"]
-            self.duty: Floats = read_duty(shop, self.almanac) * counted
+            self.duty: Floats = np.where(counted, read_duty(shop, self.almanac), 0)
             """By category, origin and country. It moves only with the surcharges."""
-        self.duty_ahead: Floats = self.duty + self.diary.coming_duty(schedule) * counted
+        self.duty_ahead: Floats = self.duty + np.where(counted, self.diary.coming_duty(schedule), 0)
 
     @property
     def can_restock(self) -> bool:

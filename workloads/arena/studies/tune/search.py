@@ -23,6 +23,8 @@ _TOLD = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed":
 
 @dataclass
 class Candidate:
+    """One set of parameters, and how it has done so far."""
+
     sample: optuna.Trial
     choice: StrategySpec
     state: CandidateState = "running"
@@ -37,6 +39,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class _Step:
+    """Episodes that were asked for, and what to do with their scores."""
+
     candidate: Candidate
     seeds: range
     then: Callable[[Candidate, Sequence[float] | None], None]

@@ -18,6 +18,8 @@ SeedCount = Annotated[int, Field(ge=1, le=SEED_BLOCK)]
 
 
 class TuneSettings(WorldSettings):
+    """Which strategy to search, on how many seeds, and with which sampler."""
+
     strategy: str
     params: dict[str, Any] = Field(default_factory=dict)
     """Values to start from, in place of the strategy's defaults."""
