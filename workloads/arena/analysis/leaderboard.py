@@ -21,6 +21,7 @@ from markethall.workloads.arena.analysis.reliability import reliability
 from markethall.workloads.arena.analysis.scores import Gap, Scores
 from markethall.workloads.arena.analysis.tables import leaderboard_notes, leaderboard_tables
 from markethall.workloads.arena.play.outcome import CAPITAL, idle_net_worth
+from markethall.workloads.arena.play.records import EpisodeSpec, details_of
 from markethall.workloads.models.spec import Agent
 
 EXPERT = "expert"
@@ -38,19 +39,19 @@ def summarise(records: Sequence[TrialRecord], agents: Mapping[str, Agent]) -> Su
     played: defaultdict[str, list[TrialRecord]] = defaultdict(list)
     for record in episodes:
         played[record.agent].append(record)
-    seeds = sorted({record.spec["seed"] for record in episodes})
+    seeds = sorted({EpisodeSpec.of(record).seed for record in episodes})
     scores = _scores(played, seeds)
     experts = {name for name, agent in agents.items() if is_expert(agent)}
     reference = _by_seed([r for r in records if r.auxiliary or r.agent in experts], seeds)
     rows = {name: _row(name, played[name], agents.get(name), scores, reference) for name in scores.agents}
-    spec = episodes[0].spec
+    spec = EpisodeSpec.of(episodes[0])
     board = Leaderboard(
-        scenario=spec["scenario"],
-        days=spec["days"],
-        rules_version=spec["rules"],
+        scenario=spec.scenario,
+        days=spec.days,
+        rules_version=spec.rules,
         seeds=seeds,
         capital=CAPITAL,
-        idle=idle_net_worth(spec["days"]),
+        idle=idle_net_worth(spec.days),
         expert=mean_interval(reference).value,
         agents=rows,
         differences=list(map(_difference, scores.gaps)),
@@ -78,12 +79,12 @@ def _scores(played: Mapping[str, Sequence[TrialRecord]], seeds: Sequence[int]) -
     for row, records in enumerate(played.values()):
         for record in records:
             if record.score is not None:
-                values[row, column[record.spec["seed"]], record.repeat] = record.score
+                values[row, column[EpisodeSpec.of(record).seed], record.repeat] = record.score
     return Scores(list(played), values).best_first()
 
 
 def _by_seed(records: Iterable[TrialRecord], seeds: Sequence[int]) -> Floats:
-    found = {record.spec["seed"]: record.score for record in records if record.score is not None}
+    found = {EpisodeSpec.of(record).seed: record.score for record in records if record.score is not None}
     return np.array([found.get(seed, np.nan) for seed in seeds], dtype=np.float64)
 
 
@@ -93,7 +94,7 @@ def _row(
     scored = [record for record in records if record.score is not None]
     statuses, rank = Counter(record.status for record in records), scores.ranks[name]
     costs = [record.cost_usd for record in records if record.cost_usd is not None]
-    styles = Counter(record.details["style"] for record in scored)
+    styles = Counter(details_of(record)["style"] for record in scored)
     averages = _Averages(scored)
     return Standing(
         rank=rank.place if scored else None,
@@ -101,9 +102,9 @@ def _row(
         net_worth=scores.mean(name),
         expert_share=scores.share_of_profit(name, reference, CAPITAL),
         run_off_net_worth=averages.of("run_off_net_worth"),
-        worst=min((r.details["net_worth"] for r in scored), default=None),
-        best=max((r.details["net_worth"] for r in scored), default=None),
-        kept_capital=_mean(record.details["net_worth"] >= CAPITAL for record in scored),
+        worst=min((details_of(r)["net_worth"] for r in scored), default=None),
+        best=max((details_of(r)["net_worth"] for r in scored), default=None),
+        kept_capital=_mean(details_of(record)["net_worth"] >= CAPITAL for record in scored),
         planned=len(records),
         scored=statuses["scored"],
         errored=statuses["errored"],
@@ -118,7 +119,7 @@ def _row(
         tool_calls=averages.of("tool_calls"),
         style=styles.most_common(1)[0][0] if styles else None,
         styles=dict(styles),
-        skills={key: _mean(r.details["skills"][key] for r in scored) for key in SKILL_COLUMNS},
+        skills={key: _mean(details_of(r)["skills"][key] for r in scored) for key in SKILL_COLUMNS},
         net_worth_by_day=averages.of("net_worth_by_day") or [],
         attribution=averages.of_parts("attribution"),
         accounts=averages.of_parts("accounts"),
@@ -176,7 +177,11 @@ def _datasets(episodes: Sequence[TrialRecord]) -> dict[str, list[dict[str, Any]]
         key = {"trial_id": record.trial_id, "agent": record.agent}
         sets["episodes"].append(
             key
-            | {"seed": record.spec["seed"], "repeat": record.repeat, "stop_reason": record.stop_reason}
+            | {
+                "seed": EpisodeSpec.of(record).seed,
+                "repeat": record.repeat,
+                "stop_reason": record.stop_reason,
+            }
             | {name: details[name] for name in plain}
             | details["skills"]
         )
