@@ -5,6 +5,7 @@ from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
+from markethall.dashboards.drawing.coverage import spend_caveats
 from markethall.results.store.status import RunStatus, Tally
 from markethall.results.summary import Cell, Column, Summary, Table
 
@@ -53,19 +54,7 @@ def _notes(status: RunStatus) -> list[str]:
     notes += [
         f"Warning: {warning}" for warning in health.get("warnings", ()) if " is paused: " not in warning
     ]
-    if status.scripted_usd:
-        notes.append(
-            f"${status.scripted_usd:,.4f} of the spend is scripted agents' pretence: nobody was paid."
-        )
-    if status.cut_off_calls and (status.cut_off_usd or status.unpriced_calls):
-        notes.append(
-            f"{status.cut_off_calls:,} calls were cut off in flight. They may have been billed, "
-            f"so the spend holds their worst case, ${status.cut_off_usd:,.4f}."
-        )
-    if status.unpriced_calls:
-        notes.append(
-            f"{status.unpriced_calls:,} calls have no price: their cost is unknown, and not in the spend."
-        )
+    notes += spend_caveats(status)
     if status.superseded:
         notes.append(
             f"{status.superseded:,} results of earlier versions of the sweep are in superseded.parquet."

@@ -15,7 +15,7 @@ from markethall.dashboards.report.sections.tags import arena_by_tag
 from markethall.results.records import TrialRecord
 from markethall.results.summary import Column, Estimate, Summary
 from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS
-from markethall.workloads.arena.analysis.figures import Leaderboard, RankingReliability, Standing
+from markethall.workloads.arena.analysis.figures import Leaderboard, Reliability, Standing
 from markethall.workloads.arena.analysis.skills import STYLES
 
 TITLE = "Business Arena"
@@ -191,7 +191,7 @@ def _waterfalls(board: Leaderboard, roster: Roster) -> list[Chart]:
     ]
 
 
-def _reliability(found: RankingReliability) -> list[Chart]:
+def _reliability(found: Reliability) -> list[Chart]:
     measures = {
         "One episode, ICC(1,1)": found.icc_1_1,
         f"Mean of {found.k}, ICC(1,{found.k})": found.icc_1_k,

@@ -1,8 +1,9 @@
 """The typed data of the arena's summary. Money is in dollars."""
 
+from dataclasses import dataclass
+
 from markethall.results.figures import Figures
 from markethall.results.summary import Estimate
-from markethall.workloads.arena.analysis.reliability import VarianceSplit
 
 
 class ArenaFigures(Figures):
@@ -55,7 +56,18 @@ class PairDifference(ArenaFigures):
     difference: Estimate
 
 
-class RankingReliability(ArenaFigures):
+@dataclass(frozen=True)
+class VarianceSplit:
+    """Shares of the variance of one episode's score. None where the design cannot tell."""
+
+    agent: float | None = None
+    world: float | None = None
+    interaction: float | None = None
+    """Some worlds suit some agents. With one repeat, it includes the repeat's share."""
+    repeat: float | None = None
+
+
+class Reliability(ArenaFigures):
     """How far the ranking of `agents` would come out again, from one episode and from the mean of `k`."""
 
     agents: list[str]
@@ -80,7 +92,7 @@ class Leaderboard(ArenaFigures):
     agents: dict[str, Standing]
     """Best first."""
     differences: list[PairDifference]
-    reliability: RankingReliability
+    reliability: Reliability
 
     @property
     def scored(self) -> dict[str, Standing]:

@@ -14,7 +14,7 @@ from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS
 from markethall.workloads.arena.analysis.figures import (
     Leaderboard,
     PairDifference,
-    RankingReliability,
+    Reliability,
     Standing,
 )
 from markethall.workloads.arena.analysis.reliability import reliability
@@ -151,20 +151,12 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def _reliability(scores: Scores, models: Sequence[str]) -> RankingReliability:
+def _reliability(scores: Scores, models: Sequence[str]) -> Reliability:
     """Among the models alone where there are two: steady scripted agents would flatter it."""
     present = scores.present
     models = [name for name in models if name in present]
     among = models if len(models) > 1 else present or list(scores.agents)
-    found = reliability(scores.of(among))
-    return RankingReliability(
-        agents=among,
-        k=found.episodes,
-        icc_1_1=found.icc_single,
-        icc_1_k=found.icc_mean,
-        split_half=found.split_half,
-        variance=found.variance,
-    )
+    return reliability(scores.of(among))
 
 
 def _datasets(episodes: Sequence[TrialRecord]) -> dict[str, list[dict[str, Any]]]:

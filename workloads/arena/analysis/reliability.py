@@ -1,38 +1,14 @@
 """Would the same leaderboard come out again?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from markethall.results.statistics import CONFIDENCE, UNKNOWN, Floats
 from markethall.results.summary import Estimate
+from markethall.workloads.arena.analysis.figures import Reliability, VarianceSplit
 from markethall.workloads.arena.analysis.scores import Scores, known_mean
 
 SPLITS = 200
 """How many random halvings the split-half correlation is averaged over."""
-
-
-@dataclass(frozen=True)
-class VarianceSplit:
-    """Shares of the variance of one episode's score. None where the design cannot tell."""
-
-    agent: float | None = None
-    world: float | None = None
-    interaction: float | None = None
-    """Some worlds suit some agents. With one repeat, it includes the repeat's share."""
-    repeat: float | None = None
-
-
-@dataclass(frozen=True)
-class Reliability:
-    """The measures of how well one set of episodes tells agents apart."""
-
-    episodes: int
-    """The k of ICC(1,k): how many episodes every agent has a score for."""
-    icc_single: Estimate
-    icc_mean: Estimate
-    split_half: float | None
-    variance: VarianceSplit
 
 
 def reliability(scores: Scores) -> Reliability:
@@ -42,7 +18,15 @@ def reliability(scores: Scores) -> Reliability:
     spread = known_mean((episodes - ratings[:, :, None]) ** 2, axis=2)
     single, mean = intraclass(ratings, float(spread.mean()) if spread.size else 0.0)
     count = int(np.isfinite(episodes).sum(axis=2).min(axis=0).sum())
-    return Reliability(count, single, mean, split_half(ratings), variance_split(scores.values))
+    halves, variance = split_half(ratings), variance_split(scores.values)
+    return Reliability(
+        agents=list(scores.agents),
+        k=count,
+        icc_1_1=single,
+        icc_1_k=mean,
+        split_half=halves,
+        variance=variance,
+    )
 
 
 def intraclass(ratings: Floats, averaged_out: float = 0.0) -> tuple[Estimate, Estimate]:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from markethall.results.summary import Column, Estimate, Table
 from markethall.results.text import marked_scripted
 from markethall.workloads.arena.analysis.columns import DOLLARS, DOLLARS_AND_CENTS, SKILL_COLUMNS
-from markethall.workloads.arena.analysis.figures import Leaderboard, RankingReliability
+from markethall.workloads.arena.analysis.figures import Leaderboard, Reliability
 from markethall.workloads.arena.play.outcome import COMPLETED
 
 _MONEY = Column("", DOLLARS)
@@ -75,7 +75,7 @@ def _neighbours(board: Leaderboard) -> Table:
     )
 
 
-def _reliability(found: RankingReliability) -> Table:
+def _reliability(found: Reliability) -> Table:
     figures = {
         "ICC(1,1)": found.icc_1_1,
         f"ICC(1,{found.k})": found.icc_1_k,

@@ -42,7 +42,7 @@ def test_split_half_is_one_for_a_steady_order_and_minus_one_for_a_reversed_one()
 
 def test_nothing_scored_gives_no_figures():
     found = reliability(Scores(["a", "b", "c"], np.full((3, 2, 2), np.nan)))
-    assert (found.icc_single.value, found.split_half, found.variance.agent) == (None, None, None)
+    assert (found.icc_1_1.value, found.split_half, found.variance.agent) == (None, None, None)
 
 
 def test_repeats_of_a_seed_do_not_narrow_the_interval():
@@ -70,24 +70,22 @@ def test_share_of_profit_uses_only_shared_seeds():
 
 def test_copies_of_an_episode_do_not_raise_the_icc():
     once, tenfold = (reliability(Scores("abcdef", RATINGS[:, :, None].repeat(n, 2) * 1.0)) for n in (1, 10))
-    assert (once.episodes, tenfold.episodes) == (4, 40)
-    assert tenfold.icc_single == pytest.approx(once.icc_single)
-    assert tenfold.icc_mean == pytest.approx(once.icc_mean)
+    assert (once.k, tenfold.k) == (4, 40)
+    assert tenfold.icc_1_1 == pytest.approx(once.icc_1_1)
+    assert tenfold.icc_1_k == pytest.approx(once.icc_1_k)
 
 
 def test_repeats_of_the_only_seed_are_the_ratings():
     found = reliability(Scores("abcdef", RATINGS[:, None, :] * 1.0))
-    assert (found.episodes, found.icc_single.value, found.icc_mean.value) == pytest.approx(
-        (4, 0.17, 0.44), abs=0.005
-    )
+    assert (found.k, found.icc_1_1.value, found.icc_1_k.value) == pytest.approx((4, 0.17, 0.44), abs=0.005)
 
 
 def test_icc_recovers_known_components_from_seeds_with_repeats():
     draw = np.random.default_rng(2).normal
     values = draw(0, 1, (1500, 1, 1)) + draw(0, 1, (1500, 3, 1)) + draw(0, 2, (1500, 3, 4))
     found = reliability(Scores(list(map(str, range(1500))), values))
-    assert found.icc_single.value == pytest.approx(1 / (1 + 1 + 4), abs=0.03)
-    assert found.icc_mean.value == pytest.approx(1 / (1 + 1 / 3 + 4 / 12), abs=0.05)
+    assert found.icc_1_1.value == pytest.approx(1 / (1 + 1 + 4), abs=0.03)
+    assert found.icc_1_k.value == pytest.approx(1 / (1 + 1 / 3 + 4 / 12), abs=0.05)
 
 
 def test_an_agent_that_missed_the_hard_worlds_ranks_behind_one_that_beat_it():
