@@ -41,7 +41,7 @@ def arena_run(folder: Path) -> None:
     with Store(folder) as store:
         proposals = Plan(sweep.workloads(folder), []).begin()
         proposals.record(store)
-        store.set_fact("sweep", sweep.to_data())
+        store.facts.sweep = sweep.to_data()
         for trial in proposals.to_run:
             scale = luck.uniform(0.5, 1.5)
             days = [round(worth * scale, 2) for worth in details["net_worth_by_day"]]

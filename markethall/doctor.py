@@ -26,13 +26,15 @@ _MOST_NAMED = 3
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check."""
+
     check: str
     level: Level
     detail: str
 
 
 def examine(sweep: Sweep | None, *, address: str | None, clean: bool) -> Iterator[Finding]:
-    """No model is called and no image is pulled."""
+    """Run each check in turn. No model is called and no image is pulled."""
     settings = sweep.cluster if sweep else ClusterSettings()
     yield Finding("python", "ok", f"{platform.python_version()} at {sys.executable}")
     yield _tried("git", _git)

@@ -13,7 +13,7 @@ from markethall.dashboards.terminal.progress import Progress
 def run_with_progress(
     sweep: Sweep, out: Path | None, address: str | None = None, **options: Any
 ) -> RunResult:
-    """With no `out`, the run folder is temporary and only the result is left."""
+    """Run a sweep. With no `out`, the run folder is temporary and only the result is left."""
     with tempfile.TemporaryDirectory() as scratch, Progress() as progress:
         folder = out or Path(scratch)
         result = run_sweep(sweep, folder, RunOptions(address=address, **options), progress)

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -18,6 +18,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
 
 
+def _allows_bool(annotation: Any) -> bool:
+    if annotation in (bool, Any) or isinstance(annotation, bool):  # The second is a Literal's value.
+        return True
+    return any(map(_allows_bool, get_args(annotation)))
+
+
 class Settings(BaseModel):
     """A frozen table of settings that refuses unknown keys, NaN, and `true` in place of a number."""
 
@@ -31,9 +37,7 @@ class Settings(BaseModel):
             for key, value in data.items():
                 if key not in known:
                     raise ValueError(f"unknown key {key!r}; {suggest(str(key), known)}")
-                if isinstance(value, bool) and not any(
-                    kind in repr(known[key].annotation) for kind in ("bool", "Any")
-                ):
+                if isinstance(value, bool) and not _allows_bool(known[key].annotation):
                     raise ValueError(f"{key} cannot be {str(value).lower()}")
         return data
 
@@ -42,7 +46,10 @@ S = TypeVar("S", bound=BaseModel)
 
 
 def parse_settings(kind: type[S], data: object, where: str) -> S:
-    """Raises InputError, led by `where`. The message never repeats a value: it might be a key."""
+    """Check a table of settings, and return it as a `kind`.
+
+    Raises InputError, led by `where`. The message never repeats a value, because that might be a key.
+    """
     try:
         return kind.model_validate(data)
     except ValidationError as error:

@@ -14,6 +14,8 @@ from markethall.workloads.protocol import Upcoming
 
 @dataclass
 class _Group:
+    """One agent's trials of one kind: an example, what the scored ones cost, and how many are left."""
+
     like: Trial
     costs: list[float | None] = field(default_factory=list)
     to_run: int = 0
@@ -21,6 +23,8 @@ class _Group:
 
 @dataclass(frozen=True)
 class _Line:
+    """One row of the estimate."""
+
     agent: str
     kind: str
     auxiliary: bool
@@ -33,7 +37,7 @@ class _Line:
 
 
 def expected_usd(trial: Trial, agent: Agent | None) -> float | None:
-    """The workload's guess at the agent's prices. None when the model has no price."""
+    """The cost of the tokens that a trial's workload expects it to use, or None if the model has no price."""
     if agent is None or agent.scripted:
         return 0.0
     price = price_of(agent)
@@ -46,6 +50,7 @@ def estimate(
     agents: Mapping[str, Agent],
     cap_left: float | None,
 ) -> Summary:
+    """Estimate the bill for the trials left to run, from scored trials like them where there are any."""
     groups: defaultdict[str, dict[str, _Group]] = defaultdict(dict)
     for trial, record in scored:
         groups[trial.agent].setdefault(trial.kind, _Group(trial)).costs.append(record.cost_usd)

@@ -21,6 +21,8 @@ _OWN_SECTIONS = ("agents", "cluster", "limits")
 
 @dataclass(frozen=True)
 class Sweep:
+    """A parsed sweep file. Its workloads' sections are kept as written, and checked by `workloads`."""
+
     agents: Mapping[str, Agent]
     limits: RunLimits
     cluster: ClusterSettings
@@ -30,11 +32,12 @@ class Sweep:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read a sweep file. Raises InputError, naming the key, for anything that is wrong in it."""
         return cls.from_data(read_toml(path), folder=Path(path).parent)
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any], folder: Path) -> Self:
-        """`data` is what the TOML file would hold."""
+        """Parse the data that a sweep file would hold. Its relative paths start at `folder`."""
         folder = folder.resolve()
         for name, section in data.items():
             if not isinstance(section, Mapping):
@@ -55,6 +58,7 @@ class Sweep:
         )
 
     def to_data(self) -> dict[str, Any]:
+        """The sweep as a run folder stores it. `from_data` reads it back."""
         agents = {
             name: agent.model_dump(mode="json", exclude={"name"}, exclude_none=True)
             for name, agent in self.agents.items()
@@ -63,7 +67,7 @@ class Sweep:
         return own | dict(self.sections)
 
     def workloads(self, out: Path, *, remote: bool = False, dry_run: bool = False) -> dict[str, Workload]:
-        """Each one validates its section as it is built."""
+        """Build the workload of each section. Raises InputError for a bad section or an unused agent."""
         add_plugin_folder(self.folder)
         kinds = {
             name: find_workload(name, section.get("workload")) for name, section in self.sections.items()
@@ -85,7 +89,7 @@ class Sweep:
 
 
 def add_plugin_folder(folder: Path) -> None:
-    """Last on the path, so that a user's file never hides an installed package."""
+    """Let plug-ins be imported from a folder. It goes last, so it never hides an installed package."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
 

@@ -21,11 +21,14 @@ class Proposals:
     already_scored: list[tuple[Trial, TrialRecord]] = field(default_factory=list)
 
     def record(self, store: Store) -> None:
+        """Add the proposed trials to the store's plan."""
         for workload, trials in self.by_workload.items():
             store.plan(workload, trials)
 
 
 class Plan:
+    """The trials of a run. It asks the workloads for them, and sorts them into scored and still to run."""
+
     def __init__(
         self,
         workloads: Mapping[str, Workload],
@@ -34,7 +37,11 @@ class Plan:
         regrade: bool = False,
         dry_run: bool = False,
     ) -> None:
-        """A dry run takes old verdicts to hold, so that it sees what follows them and bills no regrade."""
+        """Plan against the `stored` trials. With `regrade`, every graded trial is graded again.
+
+        A dry run cannot grade, so it assumes that grading again would give the stored verdict. It can
+        then count the trials that depend on that verdict.
+        """
         self.workloads = workloads
         self.stored = {record.trial_id: record for record in stored}
         """As the store stood when the run began."""
@@ -42,12 +49,14 @@ class Plan:
         self._workload_of: dict[str, str] = {}
 
     def begin(self) -> Proposals:
+        """Ask every workload for its first trials."""
         proposals = Proposals()
         for name in self.workloads:
             self._propose(name, [], proposals)
         return proposals
 
     def advance(self, finished: Sequence[TrialRecord]) -> Proposals:
+        """Give finished trials to their workloads, and collect the trials that they make possible."""
         proposals = Proposals()
         for name in self.workloads:
             if own := [record for record in finished if self._workload_of.get(record.trial_id) == name]:
@@ -55,9 +64,11 @@ class Plan:
         return proposals
 
     def upcoming(self) -> list[Upcoming]:
+        """The trials that the workloads will propose once others have finished."""
         return [batch for workload in self.workloads.values() for batch in workload.upcoming() if batch.count]
 
     def upcoming_by_agent(self) -> Counter[str]:
+        """The number of upcoming trials of each agent, without the auxiliary ones."""
         counts: Counter[str] = Counter()
         for batch in self.upcoming():
             if not batch.like.auxiliary:
@@ -65,7 +76,7 @@ class Plan:
         return counts
 
     def _propose(self, name: str, finished: Sequence[TrialRecord], proposals: Proposals) -> None:
-        """A stored result is handed straight back, so a resumed workload retraces its steps for nothing."""
+        """Collect one workload's trials. A stored result is handed straight back, and not bought again."""
         while True:
             replayed = []
             for trial in self.workloads[name].propose(finished):

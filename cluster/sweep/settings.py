@@ -6,11 +6,15 @@ from markethall.results.settings import Settings
 
 
 class RunLimits(Settings):
+    """The `[limits]` section: caps on the run as a whole."""
+
     usd: PositiveFloat | None = None
     """The most that the run may spend, over all the times it is resumed."""
 
 
 class ClusterSettings(Settings):
+    """The `[cluster]` section: how trials are placed, retried and given up on."""
+
     preflight: bool = True
     """Try each model with a short exchange before its first trial."""
     retries: NonNegativeInt = 3

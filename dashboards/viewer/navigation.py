@@ -18,19 +18,21 @@ _MOST_DIGITS = 12
 
 @dataclass(frozen=True)
 class View:
+    """A page to draw: its template, its title and the template's values."""
+
     template: str
     title: str
     values: dict[str, Any]
 
 
 def link(path: str, query: Query | None = None, **changes: object) -> str:
-    """A change to None drops the key."""
+    """The address of a page with changes to its query. A change to None drops the key."""
     kept = {key: value for key, value in {**(query or {}), **changes}.items() if value not in (None, "")}
     return f"{path}?{urlencode(kept, errors='replace')}" if kept else path
 
 
 def number_in(query: Query, key: str, first: int, last: int) -> int:
-    """`first` if absent. One out of range is brought into it, since a live run's ranges move."""
+    """The query's number for a key, or `first`. It is clamped, since a live run's ranges move."""
     text = query.get(key) or str(first)
     if text == LAST:
         return last
@@ -40,7 +42,7 @@ def number_in(query: Query, key: str, first: int, last: int) -> int:
 
 
 def choice_in(query: Query, key: str, choices: Collection[str]) -> str:
-    """Empty if absent."""
+    """The query's value for a key, which must be one of the choices. It is empty if the key is absent."""
     text = query.get(key, "")
     if text and text not in choices:
         raise HTTPException(400, f"{key} must be one of {', '.join(choices)}; not {text!r}.")
@@ -49,6 +51,8 @@ def choice_in(query: Query, key: str, choices: Collection[str]) -> str:
 
 @dataclass(frozen=True)
 class Pager:
+    """One page of a long list."""
+
     number: int
     pages: int
     size: int

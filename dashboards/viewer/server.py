@@ -15,7 +15,7 @@ _SHUTDOWN_SECONDS = 2
 
 
 class Viewer:
-    """It listens from the moment that it is made, so `url` can be given out before `serve` is called."""
+    """The viewer's server. It listens once it is made, so `url` can be given out before `serve` is called."""
 
     def __init__(self, folder: Path, port: int | None = None) -> None:
         """With no port, the usual one or else any that is free."""
