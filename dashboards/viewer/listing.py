@@ -1,11 +1,14 @@
 """The list of trials: filtered, sorted and paged by the store."""
 
+from functools import partial
+
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.viewer.navigation import Pager, Query, View, choice_in
 from markethall.results.records import TrialRecord
 from markethall.results.store import search
 from markethall.results.store.run import Run
 from markethall.results.summary import Column
+from markethall.workloads.sections import BUILT_IN
 
 PAGE_SIZE = 50
 
@@ -31,15 +34,22 @@ def listing_view(run: Run, query: Query) -> View:
         "roster": Roster.of(run),
         "filters": [(key, words, choices[key]) for key, words in _FILTERS.items()],
         "states": search.STATES,
-        "score_text": score_text,
+        "score_text": partial(score_text, run),
     }
     return View("trials.html", "Trials", shown)
 
 
-def score_text(record: TrialRecord) -> str:
+def is_episode(run: Run, record: TrialRecord) -> bool:
+    """Whether one of the arena's workloads planned the trial. A plug-in's `kind` may be any word."""
+    path = run.sweep.get(record.workload, {}).get("workload") or BUILT_IN.get(record.workload, "")
+    return str(path).startswith("markethall.workloads.arena.")
+
+
+def score_text(run: Run, record: TrialRecord) -> str:
+    """A score in the words of its kind: dollars, a verdict or a probability."""
     if record.score is None:
         return "-"
-    if "world" in record.spec and "seed" in record.spec:
+    if is_episode(run, record):
         return Column("", "$,.0f").text(record.score)
     if record.kind == "attempt" and record.score in (0, 1):
         return "passed" if record.score else "failed"

@@ -20,6 +20,7 @@ from markethall.workloads.arena.analysis.explain import overview
 from markethall.workloads.arena.play.episode import TOOLS, Episode, render
 from markethall.workloads.arena.play.outcome import CAPITAL
 from markethall.workloads.arena.play.recording import ATTACHMENT, Recording, read_recording
+from markethall.workloads.arena.play.records import EpisodeSpec, details_of
 from markethall.workloads.models.messages import RequestedCall
 
 _KEPT_CHARACTERS = 3000
@@ -135,13 +136,16 @@ def _net_worth(closes: Sequence[float], day: int | None = None) -> Chart:
 
 def episode_blocks(record: TrialRecord) -> tuple[list[Chart | Table], Mapping[str, Any]]:
     """For a trial's overview: what can be drawn of a scored episode, and the details that are left."""
-    details = record.details
-    if not details.keys() >= {"net_worth", *_DRAWN_DETAILS}:
-        return [], details
+    if record.status != "scored" or EpisodeSpec.of(record).score_only:
+        return [], record.details
+    details = details_of(record)
     _, skills = overview(details, "")
     waterfalls = [
-        Chart(title, "", {"": charts.waterfall(CAPITAL, details[key], details["net_worth"])}, half=True)
-        for key, title in (("attribution", "Attribution"), ("accounts", "Income statement"))
+        Chart(title, "", {"": charts.waterfall(CAPITAL, amounts, details["net_worth"])}, half=True)
+        for title, amounts in (
+            ("Attribution", details["attribution"]),
+            ("Income statement", details["accounts"]),
+        )
     ]
     wide = Table(
         skills.title, [Column(str(name)) for name, _ in skills.rows], [[value for _, value in skills.rows]]

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.viewer import conversation, shop, work
-from markethall.dashboards.viewer.listing import score_text
+from markethall.dashboards.viewer.listing import is_episode, score_text
 from markethall.dashboards.viewer.navigation import Query, View
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
@@ -48,7 +49,7 @@ def trial_view(run: Run, query: Query, trial: str, tab: str = "") -> View:
         "label": label,
         "scripted": record.agent in roster.scripted,
         "state": "running" if running_among(run, [record.trial_id]) else record.status,
-        "score_text": score_text,
+        "score_text": partial(score_text, run),
         "base": f"/trials/{record.trial_id}",
         "tabs": tabs,
         "tab": tab,
@@ -61,7 +62,7 @@ def trial_view(run: Run, query: Query, trial: str, tab: str = "") -> View:
 def _tabs_of(run: Run, record: TrialRecord) -> dict[str, Tab]:
     files = run.attachment_names(record.trial_id)
     talked = run.last_step(record.trial_id, "agent.opening") is not None
-    played = ATTACHMENT in files or (talked and "world" in record.spec and record.kind == "episode")
+    played = is_episode(run, record) and (talked or ATTACHMENT in files)
     every = {
         "": (True, Tab("Overview", "overview.html", _overview)),
         "shop": (played, Tab("Shop", "shop.html", shop.day_by_day)),
@@ -79,7 +80,7 @@ def _tabs_of(run: Run, record: TrialRecord) -> dict[str, Tab]:
 
 
 def _overview(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
-    drawn, details = shop.episode_blocks(record)
+    drawn, details = shop.episode_blocks(record) if is_episode(run, record) else ([], record.details)
     return {
         "blocks": drawn,
         "facts": {"Result": _flat(details), "Specification": _flat(record.spec)},
