@@ -23,6 +23,8 @@ class Figures(BaseModel):
 
     no_interval: ClassVar[tuple[None, None] | None] = None
     """How unknown bounds are written. The market publishes null, and the arena [null, null]."""
+    optional_keys: ClassVar[tuple[str, ...]] = ()
+    """Fields that are left out of the JSON while they are None."""
 
     def to_data(self) -> dict[str, Any]:
         return self.model_dump()
@@ -49,4 +51,6 @@ class Figures(BaseModel):
                 bounds = self.no_interval if field.low is None else (field.low, field.high)
                 data[name] = field.value
                 data.setdefault("intervals", {})[name] = None if bounds is None else list(bounds)
+            elif field is None and name in self.optional_keys:
+                del data[name]
         return data

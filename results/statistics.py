@@ -4,7 +4,7 @@ The unit of resampling is the cluster (a task, a seed), never the row. NaN marks
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -176,14 +176,6 @@ def simultaneous_differences(
     largest, family = np.sort(ratios.max(axis=1, initial=0)), int(varies.sum())
     columns = zip(means.tolist(), errors.tolist(), counts.tolist(), strict=True)
     return [_tested(mean, error, count, family, largest) for mean, error, count in columns]
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, in the order given."""
-    adjusted, floor = [1.0] * len(p_values), 0.0
-    for rank, i in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        floor = adjusted[i] = max(floor, min(1.0, (len(p_values) - rank) * p_values[i]))
-    return adjusted
 
 
 def minimum_detectable_effect(spread: float, clusters: int, *, comparisons: int = 1) -> float | None:

@@ -107,11 +107,6 @@ def by_row(rows: Sequence[str], *panels: Facet, height: int = ROW_HEIGHT, **more
     return Plot(panels, rows, height, **more)
 
 
-def estimate_of(row: Mapping[str, Any], key: str) -> Estimate:
-    """From a summary's row, which keeps bounds under "intervals"."""
-    return Estimate(row.get(key), *(row.get("intervals", {}).get(key) or (None, None)))
-
-
 def whiskers(estimates: Sequence[Estimate], colour: str = "muted") -> dict[str, Any]:
     """An estimate with no interval gets none."""
     reach = [

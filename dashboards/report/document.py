@@ -1,8 +1,7 @@
 """What a report holds, apart from how it looks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from markethall.dashboards.drawing.charts import Chart
 from markethall.results.store.status import RunStatus
@@ -17,8 +16,6 @@ class Folded:
 
 
 Block = Chart | Table | Folded
-Data = Mapping[str, Any]
-"""A summary's data, or a part of it."""
 
 
 @dataclass(frozen=True)

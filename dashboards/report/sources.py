@@ -17,6 +17,7 @@ from markethall.results.errors import InputError
 from markethall.results.settings import suggest
 from markethall.results.store.run import Run
 from markethall.results.summary import Summary, Table
+from markethall.workloads.market.auctions.records import Settlement
 from markethall.workloads.market.auctions.settlement import settle
 from markethall.workloads.market.panel.from_run import panel_rows
 from markethall.workloads.market.panel.source import load_source
@@ -135,12 +136,8 @@ def _under_terms(run: Run, summary: Summary, options: ReportOptions) -> Summary:
     """The market's summary, settled again if the command line gave prices or terms."""
     if not options.prices and not options.terms:
         return summary
-    data = summary.data
-    stored = {
-        "penalty": data["penalty"],
-        "max_reserve": data["max_reserve"],
-        "value": data["allocation"]["value"],
-    }
+    data = Settlement.from_data(summary.data)
+    stored = {"penalty": data.penalty, "max_reserve": data.max_reserve, "value": data.allocation.value}
     return settle(load_source(run.folder, options.prices), **{**stored, **options.terms})
 
 

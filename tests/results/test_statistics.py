@@ -33,10 +33,6 @@ def test_too_little_data_gives_no_interval(values, expected):
     assert statistics.cluster_bootstrap(lambda rows: np.take(values, rows).mean(), values) == expected
 
 
-def test_holm_steps_down_and_keeps_the_order():
-    assert statistics.holm([0.04, 0.01, 0.03, 0.5]) == approx([0.09, 0.04, 0.09, 0.5])
-
-
 def test_max_t_charges_for_independent_comparisons_but_not_for_copies():
     noise = np.random.default_rng(2).normal(size=(200, 10))
 

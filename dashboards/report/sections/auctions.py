@@ -4,11 +4,13 @@ import math
 from dataclasses import replace
 
 from markethall.dashboards.drawing import charts
-from markethall.dashboards.drawing.charts import CENTS, MILLS, Chart, Facet, Mark, Plot, estimate_of
+from markethall.dashboards.drawing.charts import CENTS, MILLS, Chart, Facet, Mark, Plot
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report import glossary
-from markethall.dashboards.report.document import Data, counted
+from markethall.dashboards.report.document import counted
 from markethall.dashboards.report.sections.forecasts import POOLED
+from markethall.workloads.market.auctions.records import Allocation, best_first
+from markethall.workloads.market.scoring.records import Analysis
 
 _MEASURES = {
     "Cash profit": ("cash_profit", "full_information_profit"),
@@ -22,9 +24,9 @@ _GAP_CAUSES = {
 }
 
 
-def profits(data: Data, roster: Roster) -> list[Chart]:
-    rows = data["shared"]["agents"]
-    names = [name for name in data["ranking"] if rows[name]["realized_profit"] is not None]
+def profits(data: Analysis, roster: Roster) -> list[Chart]:
+    rows = data.shared.agents if data.shared else {}
+    names = [name for name in data.ranking if rows[name].realized_profit.value is not None]
     if not names:
         return []
     labels, panels = roster.labels(names), []
@@ -33,12 +35,12 @@ def profits(data: Data, roster: Roster) -> list[Chart]:
         for name in names
         for keys in _MEASURES.values()
         for key in keys
-        for end in estimate_of(rows[name], key)
+        for end in getattr(rows[name], key)
     ]
     margin = 0.06 * (max(0, *ends) - min(0, *ends)) or 1
     across = charts.money_axis("Profit per task", range=[min(0, *ends) - margin, max(0, *ends) + margin])
     for title, (own, ideal) in _MEASURES.items():
-        earned, possible = ([estimate_of(rows[name], key) for name in names] for key in (own, ideal))
+        earned, possible = ([getattr(rows[name], key) for name in names] for key in (own, ideal))
         traces = [
             charts.dots(labels, earned, MILLS, name="on its own forecasts", shift=-0.15),
             charts.dots(
@@ -53,8 +55,8 @@ def profits(data: Data, roster: Roster) -> list[Chart]:
         ]
         panels.append(Facet(traces, across, title=title, marks=[Mark("x", 0)]))
     caption = (
-        f"Each forecast bids alone against a reserve of up to {CENTS.text(data['max_reserve'])}. Cash profit "
-        f"charges the {CENTS.text(data['penalty'])} penalty for failure and the real cost. The measure of "
+        f"Each forecast bids alone against a reserve of up to {CENTS.text(data.max_reserve)}. Cash profit "
+        f"charges the {CENTS.text(data.penalty)} penalty for failure and the real cost. The measure of "
         "the MarketBench paper charges neither, and its benchmark knows the outcome but keeps the stated "
         "cost. Bars are 95% intervals over tasks."
     )
@@ -63,15 +65,17 @@ def profits(data: Data, roster: Roster) -> list[Chart]:
     ]
 
 
-def terms_grid(data: Data, roster: Roster) -> list[Chart]:
-    grid = {(cell["penalty"], cell["max_reserve"]): cell for cell in data["grid"]}
+def terms_grid(data: Analysis, roster: Roster) -> list[Chart]:
+    grid = {(cell.penalty, cell.max_reserve): cell for cell in data.grid}
     penalties, reserves = (list(dict.fromkeys(terms[i] for terms in grid)) for i in (0, 1))
 
     def plot(agent: str | None) -> Plot | None:
-        cells = {at: cell["pooled"] if agent is None else cell["agents"][agent] for at, cell in grid.items()}
+        cells = {at: cell.pooled if agent is None else cell.agents[agent] for at, cell in grid.items()}
         rows, panels = [f"penalty {_price(penalty)}" for penalty in penalties], []
         for title, (key, _) in _MEASURES.items():
-            values = [[cells[penalty, reserve][key] for reserve in reserves] for penalty in penalties]
+            values = [
+                [getattr(cells[penalty, reserve], key).value for reserve in reserves] for penalty in penalties
+            ]
             known = [abs(value) for line in values for value in line if value is not None]
             if known:
                 texts = [[MILLS.text(value) for value in line] for line in values]
@@ -82,7 +86,7 @@ def terms_grid(data: Data, roster: Roster) -> list[Chart]:
                 panels.append(replace(panel, title=title))
         return charts.by_row(rows, *panels, height=34, panel_width=54 * len(reserves)) if panels else None
 
-    plots = {POOLED: plot(None)} | {roster.label(name): plot(name) for name in data["ranking"]}
+    plots = {POOLED: plot(None)} | {roster.label(name): plot(name) for name in data.ranking}
     views = {name: one for name, one in plots.items() if one}
     caption = "Profit per task when the same forecasts bid under other terms. Blue is a gain, orange a loss."
     return [Chart("Penalty and reserve", caption, views)] if views else []
@@ -97,16 +101,16 @@ def _shade(value: float | None, largest: float) -> float:
     return math.copysign(math.sqrt(abs(value) / largest), value) if value else 0.0
 
 
-def allocation(found: Data, roster: Roster) -> list[Chart]:
-    known = {name: rule for name, rule in found["rules"].items() if rule["surplus"] is not None}
+def allocation(found: Allocation, roster: Roster) -> list[Chart]:
+    known = best_first(found.rules)
     if not known:
         return []
-    names = sorted(known, key=lambda name: -round(known[name]["surplus"], 9))
+    names = list(known)
     labels = [roster.mention(name) if name.startswith("only:") else name.replace("_", " ") for name in names]
     colours = [{"market": "series0", "full_information": "ink"}.get(name, "muted") for name in names]
-    surplus = charts.dots(labels, [estimate_of(known[name], "surplus") for name in names], CENTS, colours)
+    surplus = charts.dots(labels, [known[name].surplus for name in names], CENTS, colours)
     causes = [
-        charts.bars(labels, [known[name]["gap_split"][key] for name in names], CENTS, colour, words)
+        charts.bars(labels, [known[name].gap_split[key] for name in names], CENTS, colour, words)
         for key, (words, colour) in _GAP_CAUSES.items()
     ]
     panels = (
@@ -114,7 +118,7 @@ def allocation(found: Data, roster: Roster) -> list[Chart]:
         Facet(causes, charts.money_axis(), title="Gap to full information"),
     )
     caption = (
-        f"Who attempts each of {counted(found['tasks'], 'task')}, worth {CENTS.text(found['value'])} when "
+        f"Who attempts each of {counted(found.tasks, 'task')}, worth {CENTS.text(found.value)} when "
         "solved. Surplus is that value less the cost of every attempt, with 95% intervals over tasks. The "
         "market, in blue, gives each task to the best stated bid."
     )

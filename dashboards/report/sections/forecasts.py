@@ -3,12 +3,20 @@
 import math
 
 from markethall.dashboards.drawing import charts
-from markethall.dashboards.drawing.charts import MILLS, PERCENT, Chart, Facet, Mark, Plot, estimate_of
+from markethall.dashboards.drawing.charts import MILLS, PERCENT, Chart, Facet, Mark, Plot
 from markethall.dashboards.drawing.pages import usd
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report import glossary
-from markethall.dashboards.report.document import Data, clear_of_zero, counted
+from markethall.dashboards.report.document import counted
 from markethall.results.summary import Column, Estimate
+from markethall.workloads.market.auctions.records import Schedules
+from markethall.workloads.market.scoring.records import (
+    LOWER_IS_BETTER,
+    Analysis,
+    ArmChange,
+    Comparison,
+    ReliabilityBin,
+)
 
 POOLED = "All agents, pooled"
 METRICS = {
@@ -18,39 +26,38 @@ METRICS = {
     "cash_profit": Column("Cash profit", MILLS.style),
     "gap_closed": Column("Gap closed", "+.0%"),
 }
-_LOWER_IS_BETTER = ("brier", "ece", "token_error")
 _SHARE = {"range": [-0.06, 1.06], "tickvals": [0, 0.5, 1]}
 
 
-def reliability(data: Data, roster: Roster) -> list[Chart]:
-    def panel(title: str, bins: list[Data], colour: str) -> Facet:
-        rates = [Estimate(one["pass_rate"], one["low"], one["high"]) for one in bins]
+def reliability(data: Analysis, roster: Roster) -> list[Chart]:
+    def panel(title: str, bins: list[ReliabilityBin], colour: str) -> Facet:
+        rates = [Estimate(one.pass_rate, one.low, one.high) for one in bins]
         hover = [
-            f"stated {one['p']:.0%}, passed {PERCENT.text(rate)}\n{counted(one['n'], 'forecast')}"
+            f"stated {one.p:.0%}, passed {PERCENT.text(rate)}\n{counted(one.n, 'forecast')}"
             for one, rate in zip(bins, rates, strict=True)
         ]
-        most = max(one["n"] for one in bins)
+        most = max(one.n for one in bins)
         marker = {
-            "size": [max(4, 17 * math.sqrt(one["n"] / most)) for one in bins],
+            "size": [max(4, 17 * math.sqrt(one.n / most)) for one in bins],
             "opacity": 0.9,
             "line": {"width": 0},
         }
         trace = charts.points(
-            [one["p"] for one in bins], [rate.value for rate in rates], hover, colour, marker=marker
+            [one.p for one in bins], [rate.value for rate in rates], hover, colour, marker=marker
         )
         trace["error_y"] = charts.whiskers(rates, colour) | {"thickness": 1, "width": 0}
         axes = charts.axis("Stated chance", ".0%", **_SHARE), charts.axis("Pass rate", ".0%", **_SHARE)
         return Facet([charts.diagonal(0, 1), trace], *axes, title)
 
-    found = data["reliability"]
+    found = data.reliability
     panels = [
-        panel(roster.label(name), bins, roster.colour(name)) for name, bins in found["agents"].items() if bins
+        panel(roster.label(name), bins, roster.colour(name)) for name, bins in found.agents.items() if bins
     ]
     if len(panels) > 1:
-        panels.append(panel(POOLED, found["pooled"], "muted"))
+        panels.append(panel(POOLED, found.pooled, "muted"))
     caption = (
         "Forecasts in ten bins; a dot's area is its count, and its bar a 95% interval over tasks. On the "
-        f"diagonal an agent is calibrated, and below it overconfident. Card and style: {data['arm']}."
+        f"diagonal an agent is calibrated, and below it overconfident. Card and style: {data.arm}."
     )
     return (
         [Chart("Reliability diagrams", caption, {"": Plot(panels, height=170, panel_width=190)})]
@@ -59,11 +66,11 @@ def reliability(data: Data, roster: Roster) -> list[Chart]:
     )
 
 
-def costs(data: Data, roster: Roster) -> list[Chart]:
-    shown = [point for point in data["costs"] if point["stated"] > 0 and point["actual"] > 0]
+def costs(data: Analysis, roster: Roster) -> list[Chart]:
+    shown = [point for point in data.costs if point.stated > 0 and point.actual > 0]
     if not shown:
         return []
-    amounts = [point[key] for point in shown for key in ("stated", "actual")]
+    amounts = [dollars for point in shown for dollars in (point.stated, point.actual)]
     low, high = math.log10(min(amounts)) - 0.15, math.log10(max(amounts)) + 0.15
     scale = {
         "type": "log",
@@ -71,17 +78,18 @@ def costs(data: Data, roster: Roster) -> list[Chart]:
         "dtick": math.ceil((high - low) / 4) if high - low > 1.5 else "D2",
     }
     panels = []
-    for name in sorted({point["agent"] for point in shown}):
+    for name in sorted({point.agent for point in shown}):
         traces = [charts.diagonal(10**low, 10**high)]
         for passed, word, colour, symbol in (
             (True, "passed", "series0", "circle"),
             (False, "failed", "series1", "x"),
         ):
-            own = [point for point in shown if point["agent"] == name and point["outcome"] == passed]
-            hover = [f"{one['task']}\nstated {usd(one['stated'])}, spent {usd(one['actual'])}" for one in own]
-            actual, stated = [one["actual"] for one in own], [one["stated"] for one in own]
+            own = [point for point in shown if point.agent == name and point.outcome == passed]
+            hover = [f"{one.task}\nstated {usd(one.stated)}, spent {usd(one.actual)}" for one in own]
+            actual, stated = [one.actual for one in own], [one.stated for one in own]
             marker = {"size": 6, "opacity": 0.7, "symbol": symbol}
-            traces += [charts.points(actual, stated, hover, colour, name=word, marker=marker)] * bool(own)
+            if own:
+                traces.append(charts.points(actual, stated, hover, colour, name=word, marker=marker))
         axes = charts.axis("Actual cost", "$,~r", **scale), charts.axis("Stated cost", "$,~r", **scale)
         panels.append(Facet(traces, *axes, roster.label(name)))
     caption = (
@@ -91,54 +99,43 @@ def costs(data: Data, roster: Roster) -> list[Chart]:
     return [Chart("Stated against actual cost", caption, {"": Plot(panels, height=170, panel_width=190)})]
 
 
-def change_of(difference: Data) -> Estimate:
-    return Estimate(difference["value"], difference["low"], difference["high"])
-
-
-def verdict(difference: Data) -> str | None:
-    """Better or worse, where the interval leaves out zero."""
-    if difference["p_value"] is None or not clear_of_zero(change_of(difference)):
-        return None
-    return "better" if (difference["value"] < 0) == (difference["metric"] in _LOWER_IS_BETTER) else "worse"
-
-
-def cards(comparison: Data | None, roster: Roster) -> list[Chart]:
-    if not comparison or not comparison["differences"]:
+def cards(comparison: Comparison | None, roster: Roster) -> list[Chart]:
+    if not comparison or not comparison.differences:
         return []
-    by_agent: dict[str | None, list[Data]] = {}
-    for one in comparison["differences"]:
-        by_agent.setdefault(one["agent"], []).append(one)
+    by_agent: dict[str | None, list[ArmChange]] = {}
+    for one in comparison.differences:
+        by_agent.setdefault(one.agent, []).append(one)
     views = {
         POOLED if name is None else roster.label(name): _differences(own) for name, own in by_agent.items()
     }
     caption = (
-        f"Each card and style minus {comparison['reference']}, paired over "
-        f"{counted(comparison['tasks'], 'task')}. The 95% intervals hold together. Green is clearly better, "
+        f"Each card and style minus {comparison.reference}, paired over "
+        f"{counted(comparison.tasks, 'task')}. The 95% intervals hold together. Green is clearly better, "
         "red clearly worse, and grey may be chance."
     )
     return [Chart("Card differences", caption, views), _against_baselines(comparison)]
 
 
-def _differences(found: list[Data]) -> Plot:
-    arms = list(dict.fromkeys(one["arm"] for one in found))
+def _differences(found: list[ArmChange]) -> Plot:
+    arms = list(dict.fromkeys(one.arm for one in found))
     colours = {"better": "good", "worse": "bad", None: "muted"}
     panels = []
     for metric, column in METRICS.items():
-        own = [one for one in found if one["metric"] == metric]
-        if any(one["value"] is not None for one in own):
+        own = [one for one in found if one.metric == metric]
+        if any(one.value is not None for one in own):
             trace = charts.dots(
-                arms, list(map(change_of, own)), column, [colours[verdict(one)] for one in own]
+                arms, [one.estimate for one in own], column, [colours[one.verdict] for one in own]
             )
-            way = f"{'lower' if metric in _LOWER_IS_BETTER else 'higher'} is better"
+            way = f"{'lower' if metric in LOWER_IS_BETTER else 'higher'} is better"
             style = {"cash_profit": "$~r", "gap_closed": "~%"}.get(metric, "~r")
             panels.append(Facet([trace], charts.axis(way, style), title=column.title, marks=[Mark("x", 0)]))
     return charts.by_row(arms, *panels, panel_width=160)
 
 
-def _against_baselines(comparison: Data) -> Chart:
-    names = [*comparison["arms"], *(name.replace("_", " ") for name in comparison["baselines"])]
-    briers = [one["pooled"]["brier"] for kind in ("arms", "baselines") for one in comparison[kind].values()]
-    arms, style = len(comparison["arms"]), Column("", ".4f")
+def _against_baselines(comparison: Comparison) -> Chart:
+    names = [*comparison.arms, *(name.replace("_", " ") for name in comparison.baselines)]
+    briers = [one.pooled["brier"] for one in (*comparison.arms.values(), *comparison.baselines.values())]
+    arms, style = len(comparison.arms), Column("", ".4f")
     traces = [
         charts.bars(names[:arms], briers[:arms], style, "series0", "card and style"),
         charts.bars(names, [None] * arms + briers[arms:], style, "muted", "baseline"),
@@ -151,23 +148,23 @@ def _against_baselines(comparison: Data) -> Chart:
     return Chart("Cards against baselines", caption, {"": plot}, terms=glossary.BASELINES)
 
 
-def schedules(found: Data | None, roster: Roster) -> list[Chart]:
+def schedules(found: Schedules | None, roster: Roster) -> list[Chart]:
     if not found:
         return []
-    budgets = sorted({point["token_budget"] for point in found["points"]}, key=lambda one: one or math.inf)
+    budgets = sorted({point.token_budget for point in found.points}, key=lambda one: one or math.inf)
     names = [_budget_name(budget) for budget in budgets]
     across = charts.axis(
         "Token budget", tickvals=list(range(len(names))), ticktext=names, range=[-0.4, len(names) - 0.6]
     )
     panels = []
-    for agent in dict.fromkeys(point["agent"] for point in found["points"]):
-        own = [point for point in found["points"] if point["agent"] == agent]
-        places, traces = [budgets.index(point["token_budget"]) for point in own], []
+    for agent in dict.fromkeys(point.agent for point in found.points):
+        own = [point for point in found.points if point.agent == agent]
+        places, traces = [budgets.index(point.token_budget) for point in own], []
         for key, name, colour, dash in (
             ("p", "stated chance", "series1", "dash"),
             ("pass_rate", "pass rate", "series0", "solid"),
         ):
-            values = [estimate_of(point, key) for point in own]
+            values = [getattr(point, key) for point in own]
             hover = [
                 f"{names[at]} tokens\n{name} {PERCENT.text(one)}"
                 for at, one in zip(places, values, strict=True)

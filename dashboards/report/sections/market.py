@@ -3,34 +3,36 @@
 from collections.abc import Sequence
 
 from markethall.dashboards.drawing import charts
-from markethall.dashboards.drawing.charts import CENTS, Chart, Facet, Mark, estimate_of
+from markethall.dashboards.drawing.charts import CENTS, Chart, Facet, Mark
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report.document import Block, Folded, Section, Tables, counted, in_words
 from markethall.dashboards.report.sections import auctions, forecasts
 from markethall.dashboards.report.sections.market_findings import market_findings
 from markethall.dashboards.report.sections.tags import market_by_tag
 from markethall.results.summary import Summary
+from markethall.workloads.market.auctions.records import Settlement
 from markethall.workloads.market.auctions.reserve_price import Terms
+from markethall.workloads.market.live.summary import LiveResults
 from markethall.workloads.market.panel.rows import PanelRow
 
 
 def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -> Section:
     """`rows` are needed only to group agents by tag."""
-    data, tables = summary.data, Tables(summary.tables)
+    data, tables = Settlement.from_data(summary.data), Tables(summary.tables)
     blocks: list[Block] = [
         *forecasts.reliability(data, roster),
         *tables.take("calibration"),
-        *market_by_tag(rows, roster, Terms(data["penalty"], data["max_reserve"])),
+        *market_by_tag(rows, roster, Terms(data.penalty, data.max_reserve)),
         *forecasts.costs(data, roster),
         *auctions.profits(data, roster),
         *tables.take("auction"),
         *auctions.terms_grid(data, roster),
         Folded(tables.take("terms_grid")),
-        *auctions.allocation(data["allocation"], roster),
+        *auctions.allocation(data.allocation, roster),
         Folded(tables.take("allocation", "surplus_shares")),
-        *forecasts.cards(data.get("comparison"), roster),
+        *forecasts.cards(data.comparison, roster),
         Folded(tables.take("arms", "arm_differences", "baselines")),
-        *forecasts.schedules(data.get("schedules"), roster),
+        *forecasts.schedules(data.schedules, roster),
         Folded(tables.take("schedules", "budget_choice")),
         *tables.rest(),
     ]
@@ -38,20 +40,20 @@ def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -
 
 
 def live_section(summary: Summary, roster: Roster) -> Section:
-    data = summary.data
+    data = LiveResults.from_data(summary.data)
     finding = (
-        f"At a bounty of {CENTS.text(data['bounty'])}, the market solved {data['solved']} of "
-        f"{counted(data['tasks']['planned'], 'task')} in {counted(data['attempts'], 'attempt')}"
+        f"At a bounty of {CENTS.text(data.bounty)}, the market solved {data.solved} of "
+        f"{counted(data.tasks['planned'], 'task')} in {counted(data.attempts, 'attempt')}"
     )
-    if data["surplus"] is not None:
-        finding += f", for a surplus of {in_words(estimate_of(data, 'surplus'), CENTS)}"
-    if unsettled := data["tasks"]["pending"] + data["tasks"]["errored"]:
+    if data.surplus.value is not None:
+        finding += f", for a surplus of {in_words(data.surplus, CENTS)}"
+    if unsettled := data.tasks["pending"] + data.tasks["errored"]:
         finding += f", with {counted(unsettled, 'task')} pending or errored"
-    labels, accounts = roster.labels(data["agents"]), data["agents"].values()
-    trace = charts.bars(labels, [account["profit"] for account in accounts], CENTS, "series0")
+    labels, accounts = roster.labels(data.agents), data.agents.values()
+    trace = charts.bars(labels, [account.profit for account in accounts], CENTS, "series0")
     panel = Facet([trace], charts.money_axis("Profit"), marks=[Mark("x", 0)])
     chart = Chart(
         "Agents' profit", "Asks paid, less penalties and token costs.", {"": charts.by_row(labels, panel)}
     )
-    drawn = [chart] if any(account["profit"] for account in accounts) else []
+    drawn = [chart] if any(account.profit for account in accounts) else []
     return Section("Live market", [f"{finding}."], [*drawn, *summary.tables], summary.notes)

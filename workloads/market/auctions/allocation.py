@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from markethall.results.statistics import UNKNOWN, finite
+from markethall.results.statistics import finite
 from markethall.results.summary import Cell, Column, Summary, Table
 from markethall.workloads.market.auctions.board import GAP_CAUSES, LEAST_GAP, Board, RuleResult
 from markethall.workloads.market.auctions.holdout import FOLDS
+from markethall.workloads.market.auctions.records import Allocation, RuleFigures, best_first
 from markethall.workloads.market.auctions.rules import FULL_INFORMATION, MARKET, every_rule, market
 from markethall.workloads.market.panel.frame import (
     Frame,
@@ -19,7 +20,7 @@ from markethall.workloads.market.panel.frame import (
     selection_notes,
 )
 from markethall.workloads.market.panel.rows import PanelRow, notes_of
-from markethall.workloads.market.scoring.resampling import TaskDraws, as_data, cell, estimate, ratio
+from markethall.workloads.market.scoring.resampling import TaskDraws, estimate, ratio
 
 VALUE = 2.0
 """What a solved task is worth, in dollars, where the user names no value."""
@@ -42,18 +43,18 @@ def allocate(
     own = next(iter(arms.values()), [])
     board = board_of(own, value)
     notes = [*notes_of(rows), *selection_notes(arms), *board_notes(own, board)]
-    data: dict[str, Any] = {"rules": {}, "value": value, "reserve": reserve, "tasks": len(board.frame.tasks)}
-    if not board.frame.tasks:
-        return Summary(data=data, notes=notes)
-    data |= {"arm": str(own[0].arm), "rules": rule_figures(board, every_rule(board, reserve, seed))}
+    tasks = len(board.frame.tasks)
+    rules = rule_figures(board, every_rule(board, reserve, seed)) if tasks else {}
+    found = Allocation(rules=rules, value=value, reserve=reserve, tasks=tasks, arm=next(map(str, arms), None))
+    if not tasks:
+        return Summary(data=found.to_data(), notes=notes)
     note = (
         "Surplus is value times solved, less the cost of every attempt. Gap closed runs from the market "
         "(0%) to full information (100%). Corrected markets, the router and cascades learn from "
         f"{FOLDS} disjoint folds."
     )
-    title = f"Allocation of {data['tasks']} tasks worth ${value:g} each"
-    tables = [rules_table(title, data["rules"], note, "allocation"), *_payments_table(data["rules"])]
-    return Summary(tables, data, notes)
+    table = rules_table(f"Allocation of {tasks} tasks worth ${value:g} each", rules, note, "allocation")
+    return Summary([table, *_payments_table(rules)], found.to_data(), notes)
 
 
 def auction_gap(rows: Sequence[PanelRow], value: float) -> float | None:
@@ -91,7 +92,7 @@ def _task_records(board: Board, result: RuleResult) -> list[dict[str, Any]]:
     ]
 
 
-def rule_figures(board: Board, results: Results) -> dict[str, dict[str, Any]]:
+def rule_figures(board: Board, results: Results) -> dict[str, RuleFigures]:
     """`results` must hold the market and full information, which the others are measured against."""
     tasks = np.arange(len(board.frame.tasks))
     draws = TaskDraws(len(tasks))
@@ -104,11 +105,10 @@ def rule_figures(board: Board, results: Results) -> dict[str, dict[str, Any]]:
         total(one.surplus if (one := results[name]) else unknown) for name in (FULL_INFORMATION, MARKET)
     )
     room = np.where(ideal - plain > LEAST_GAP * board.value * len(tasks), ideal - plain, 0)
-    figures: dict[str, dict[str, Any]] = {}
+    figures = {}
     for name, result in results.items():
         if result is None:
-            blank = dict.fromkeys(("solved", "cost", "surplus", "gap", "gap_closed", "over_market"), UNKNOWN)
-            figures[name] = as_data(blank) | {"gap_split": dict.fromkeys(GAP_CAUSES), "attempts": {}}
+            figures[name] = RuleFigures(attempts={})
             continue
         surplus = total(result.surplus)
         sums = {"solved": total(result.solved), "cost": total(result.cost), "surplus": surplus}
@@ -121,55 +121,48 @@ def rule_figures(board: Board, results: Results) -> dict[str, dict[str, Any]]:
             paid = total(result.payments)
             sums |= {"payments": paid, "agent_profit": paid - sums["cost"]}
             sums |= {"principal_profit": board.value * sums["solved"] - paid}
-        figures[name] = as_data({key: estimate(one) for key, one in sums.items()}) | {
-            "gap_split": dict(zip(GAP_CAUSES, result.gap_split.sum(axis=0).tolist(), strict=True)),
-            "attempts": dict(zip(board.frame.agents, result.attempts.sum(axis=0).tolist(), strict=True)),
-        }
-        if figures[name]["solved"].is_integer():
-            figures[name]["solved"] = int(figures[name]["solved"])
+        estimates = {key: estimate(one) for key, one in sums.items()}
+        if (solved := float(sums["solved"][0])).is_integer():
+            estimates["solved"] = estimates["solved"]._replace(value=int(solved))
+        figures[name] = RuleFigures(
+            **estimates,
+            gap_split=dict(zip(GAP_CAUSES, result.gap_split.sum(axis=0).tolist(), strict=True)),
+            attempts=dict(zip(board.frame.agents, result.attempts.sum(axis=0).tolist(), strict=True)),
+        )
     return figures
 
 
-def cost_column(title: str, lines: Iterable[Mapping[str, Any]]) -> Column:
+def cost_column(title: str, costs: Iterable[float | None]) -> Column:
     """In cents, unless the tasks are so cheap that the dearest line would then lose its first two digits."""
-    dearest = max((line["cost"] or 0 for line in lines), default=0)
+    dearest = max(filter(None, costs), default=0)
     places = min(6, 1 - math.floor(math.log10(dearest))) if 0 < dearest < 1 else 2
     return Column(title, f"$,.{places}f")
 
 
-def rules_table(title: str, rules: Mapping[str, Mapping[str, Any]], note: str, key: str = "") -> Table:
-    known = {name: rule for name, rule in rules.items() if rule["surplus"] is not None}
-    columns = [Column("Rule"), Column("Solved", ",.1f"), cost_column("Cost", known.values())]
+def rules_table(title: str, rules: dict[str, RuleFigures], note: str, key: str = "") -> Table:
+    costs = cost_column("Cost", (rule.cost.value for rule in rules.values()))
+    columns = [Column("Rule"), Column("Solved", ",.1f"), costs]
     columns += [Column("Surplus", "$,.2f"), Column("Gap closed", ".0%")]
     columns += [
         Column(words, "$,.2f") for words in ("Wrong agent", "Hopeless", "Left solvable", "Excess cost")
     ]
     rows: list[list[Cell]] = [
-        [
-            name,
-            rule["solved"],
-            rule["cost"],
-            cell(rule, "surplus"),
-            cell(rule, "gap_closed"),
-            *rule["gap_split"].values(),
-        ]
-        for name, rule in sorted(known.items(), key=lambda item: -round(item[1]["surplus"], 9))
+        [name, rule.solved.value, rule.cost.value, rule.surplus, rule.gap_closed, *rule.gap_split.values()]
+        for name, rule in best_first(rules).items()
     ]
     return Table(
         title, columns, rows, f"{note} The last four columns split the gap to full information.", key
     )
 
 
-def _payments_table(rules: Mapping[str, Mapping[str, Any]]) -> list[Table]:
-    columns = {
-        "payments": "Paid to agents",
-        "agent_profit": "Agents' profit",
-        "principal_profit": "Principal's profit",
-    }
+def _payments_table(rules: Mapping[str, RuleFigures]) -> list[Table]:
+    titles = ("Paid to agents", "Agents' profit", "Principal's profit")
     rows: list[list[Cell]] = [
-        [name, *(cell(rule, key) for key in columns)] for name, rule in rules.items() if "payments" in rule
+        [name, rule.payments, rule.agent_profit, rule.principal_profit]
+        for name, rule in rules.items()
+        if rule.payments is not None
     ]
-    heads = [Column("Rule"), *(Column(title, "$,.2f") for title in columns.values())]
+    heads = [Column("Rule"), *(Column(title, "$,.2f") for title in titles)]
     return [Table("Who keeps the surplus", heads, rows, key="surplus_shares")] if rows else []
 
 
@@ -177,9 +170,8 @@ def board_notes(rows: Sequence[PanelRow], board: Board) -> list[str]:
     """Say what of one arm's rows is not on the board, or cannot bid."""
     frame, tasks = board.frame, len({row.task for row in rows})
     if not frame.tasks:
-        return [
-            "No task has an outcome and an actual cost for every agent, so none can be allocated."
-        ] * bool(rows)
+        reason = "No task has an outcome and an actual cost for every agent, so none can be allocated."
+        return [reason] if rows else []
     notes = []
     if absent := sorted({row.agent for row in rows} - set(frame.agents)):
         notes.append(

@@ -10,9 +10,9 @@ from markethall.workloads.market.panel.frame import Frame, Mask
 
 GAP_CAUSES = ("wrong_agent", "hopeless_attempt", "left_solvable", "excess_cost")
 TIE = 1e-12
+"""Scores closer than this are tied: 0.7 * 2 - 0.2 and 0.65 * 2 - 0.1 differ only by rounding."""
 LEAST_GAP = 1e-3
 """A market that comes within this share of the tasks' value of full information has no gap to close."""
-"""Scores closer than this are tied: 0.7 * 2 - 0.2 and 0.65 * 2 - 0.1 differ only by rounding."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,10 @@ class RuleResult:
 
 @dataclass(frozen=True)
 class Board:
-    """A lot is one task in one repeat. Only lots for which every agent has an outcome and a cost are here."""
+    """A panel laid out as a grid of lots by agents, where a lot is one task in one repeat.
+
+    Only lots for which every agent has an outcome and a cost are here.
+    """
 
     frame: Frame
     """Ordered by lot and then by agent, so that each of its columns folds into a grid."""
@@ -73,14 +76,13 @@ class Board:
     def result(self, attempts: Mask, payments: Floats | None = None) -> RuleResult:
         passes = self.grid(self.frame.y) == 1
         solved, tried, solvable = (attempts & passes).any(axis=1), attempts.any(axis=1), passes.any(axis=1)
-        cost = (attempts * self.grid(self.frame.cost)).sum(axis=1)
+        cost = np.where(attempts, self.grid(self.frame.cost), 0).sum(axis=1)
         surplus = self.value * solved - cost
         gap = np.maximum(0, self.true_scores().max(axis=1)) - surplus
         causes = np.column_stack([tried & solvable & ~solved, tried & ~solvable, ~tried, solved])
         paid = np.full(len(cost), np.nan) if payments is None else payments
-        return RuleResult(
-            *map(self._per_task, (attempts, solved, cost, surplus, causes * gap[:, None], paid))
-        )
+        split = np.where(causes, gap[:, None], 0)
+        return RuleResult(*map(self._per_task, (attempts, solved, cost, surplus, split, paid)))
 
     def _per_task(self, per_lot: Floats | Mask) -> Floats:
         repeats = np.bincount(self.lot_task)

@@ -23,7 +23,7 @@ def splits(tasks: int, seed: int = 0) -> Iterator[Indices]:
 
 @dataclass(frozen=True)
 class History:
-    """For each row, the same agent's rows in the other folds."""
+    """The history of a row is the same agent's rows in the other folds."""
 
     frame: Frame
     fold_of_task: Indices

@@ -6,17 +6,17 @@ with that margin: at 1 the outcome is known, as the proposition assumes, and at 
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from markethall.results.figures import Figures
 from markethall.results.settings import Settings
 from markethall.results.statistics import Floats, mean_interval
-from markethall.results.summary import Cell, Column, Summary, Table
+from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.workloads.market.auctions.board import best_above
 from markethall.workloads.market.panel.frame import Mask
-from markethall.workloads.market.scoring.resampling import as_data, cell
 
 AGENT_QUALITIES = tuple(step / 10 for step in range(11))
 PRINCIPAL_QUALITIES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
@@ -25,6 +25,8 @@ _MARGIN_CORRELATION = np.array([[1, 0.5], [0.5, 1]])
 
 
 class Economy(Settings):
+    """The simulated tasks and the two agents: dollars, abilities, and how many tasks to draw."""
+
     value: float = Field(default=2.0, le=1e9)
     cost_high: float = 0.8
     cost_low: float = Field(default=0.3, gt=0)
@@ -71,7 +73,7 @@ class SimulatedTasks:
 
     def surplus(self, attempts: Mask) -> Floats:
         solved = (attempts & self.passes).any(axis=1)
-        return np.asarray(self.economy.value * solved - (attempts * self._costs).sum(axis=1))
+        return np.asarray(self.economy.value * solved - np.where(attempts, self._costs, 0).sum(axis=1))
 
     def fixed_rules(self) -> dict[str, Floats]:
         rules = {"only:H": [True, False], "only:L": [False, True], "parallel": [True, True]}
@@ -99,13 +101,38 @@ class SimulatedTasks:
         return np.asarray(ndtr((self._head_start + signals @ gain.T) / doubt))
 
 
+class KnownOutcomes(Figures):
+    """A rule's surplus per task, beside the market's, when agents know their outcomes."""
+
+    surplus: Estimate
+    market_advantage: Estimate
+    tasks_where_market_is_worse: int
+
+
+class Signals(Figures):
+    """The qualities of both sides' signals, and the principal's best rule without a market."""
+
+    principal_quality: float
+    rival: str
+    agent_quality: float | None
+
+
+class Advantage(Signals):
+    """What the market gains per task over that rule."""
+
+    advantage: Estimate
+
+
 def simulate(economy: Economy | None = None) -> Summary:
     """Figures are surplus per task. The market's rival is the best that the principal can do alone."""
     world = SimulatedTasks.draw(economy or Economy())
     fixed, markets = world.fixed_rules(), {quality: world.market(quality) for quality in AGENT_QUALITIES}
     rules = {
-        name: as_data({"surplus": mean_interval(one), "market_advantage": mean_interval(markets[1] - one)})
-        | {"tasks_where_market_is_worse": int((markets[1] < one).sum())}
+        name: KnownOutcomes(
+            surplus=mean_interval(one),
+            market_advantage=mean_interval(markets[1] - one),
+            tasks_where_market_is_worse=(markets[1] < one).sum(),
+        )
         for name, one in {"market": markets[1], **fixed}.items()
     }
     grid, pays_from = [], []
@@ -115,32 +142,37 @@ def simulate(economy: Economy | None = None) -> Summary:
         gains = {quality: mean_interval(one - options[rival]) for quality, one in markets.items()}
         labels = {"principal_quality": principal, "rival": rival}
         grid += [
-            {**labels, "agent_quality": quality, **as_data({"advantage": gain})}
-            for quality, gain in gains.items()
+            Advantage(**labels, agent_quality=quality, advantage=gain) for quality, gain in gains.items()
         ]
         paying = (quality for quality, gain in gains.items() if (gain.low or 0) > 0)
-        pays_from.append({**labels, "agent_quality": min(paying, default=None)})
-    data = {"economy": world.economy.model_dump(), "rules": rules, "grid": grid, "pays_from": pays_from}
-    return Summary(_tables(data), data, [f"Simulated agents, on {world.economy.tasks:,} drawn tasks."])
+        pays_from.append(Signals(**labels, agent_quality=min(paying, default=None)))
+    data = {
+        "economy": world.economy.model_dump(),
+        "rules": {name: rule.to_data() for name, rule in rules.items()},
+        "grid": [point.to_data() for point in grid],
+        "pays_from": [point.to_data() for point in pays_from],
+    }
+    note = f"Simulated agents, on {world.economy.tasks:,} drawn tasks."
+    return Summary(_tables(rules, grid, pays_from), data, [note])
 
 
-def _tables(data: dict[str, Any]) -> list[Table]:
+def _tables(rules: dict[str, KnownOutcomes], grid: list[Advantage], pays_from: list[Signals]) -> list[Table]:
     known: list[list[Cell]] = [
-        [name, cell(rule, "surplus"), cell(rule, "market_advantage"), rule["tasks_where_market_is_worse"]]
-        for name, rule in data["rules"].items()
+        [name, rule.surplus, rule.market_advantage, rule.tasks_where_market_is_worse]
+        for name, rule in rules.items()
     ]
     heads = [Column("Rule"), Column("Surplus per task", "$.3f"), Column("Market's advantage", "$.3f")]
-    advantage = {(one["agent_quality"], one["principal_quality"]): one["advantage"] for one in data["grid"]}
-    lines = [
-        [f"{own:.1f}", *(advantage[own, other] for other in PRINCIPAL_QUALITIES)] for own in AGENT_QUALITIES
+    lines: list[list[Cell]] = [
+        [f"{own:.1f}", *(one.advantage.value for one in grid if one.agent_quality == own)]
+        for own in AGENT_QUALITIES
     ]
     limits = [
         [
-            f"{one['principal_quality']:.1f}",
-            one["rival"],
-            "never" if one["agent_quality"] is None else f"{one['agent_quality']:.1f}",
+            f"{one.principal_quality:.1f}",
+            one.rival,
+            "never" if one.agent_quality is None else f"{one.agent_quality:.1f}",
         ]
-        for one in data["pays_from"]
+        for one in pays_from
     ]
     return [
         Table("Agents that know their outcome", [*heads, Column("Tasks where the market is worse")], known),

@@ -6,6 +6,7 @@ reserve is above its bid, is paid the reserve on success, and pays `penalty` on 
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from markethall.results.statistics import Floats, finite
 from markethall.results.summary import Estimate
 from markethall.workloads.market.panel.frame import Frame, check_amount, in_order
 from markethall.workloads.market.panel.rows import PanelRow
-from markethall.workloads.market.scoring.resampling import TaskDraws, as_data, estimate
+from markethall.workloads.market.scoring.records import GridPoint, Profits
+from markethall.workloads.market.scoring.resampling import TaskDraws, estimate
 
 PENALTY = 2.0
 MAX_RESERVE = 1.0
@@ -22,11 +24,12 @@ MAX_RESERVE = 1.0
 GRID_PENALTIES = (0.0, 0.25, 0.5, 1.0, 2.0)
 GRID_RESERVES = (0.5, 1.0, 2.0, 5.0)
 """The grid, as multiples of the chosen penalty (of the paper's, if that is zero) and reserve."""
-_GRID_FIGURES = ("win_rate", "realized_profit", "cash_profit", "full_information_profit")
 
 
 @dataclass(frozen=True)
 class Terms:
+    """The auction's terms in dollars: what a failure forfeits, and the top of the reserve's range."""
+
     penalty: float = PENALTY
     max_reserve: float = MAX_RESERVE
 
@@ -69,17 +72,14 @@ def auction(frame: Frame, draws: TaskDraws, terms: Terms, names: Sequence[str] =
     }
 
 
-def terms_grid(frame: Frame, draws: TaskDraws, terms: Terms) -> list[dict[str, Any]]:
+def terms_grid(frame: Frame, draws: TaskDraws, terms: Terms) -> list[GridPoint]:
     """The auction again under other terms, since the terms drive the result."""
-    agents = frame.by_agent()
-    penalties = [share * (terms.penalty or PENALTY) for share in GRID_PENALTIES]
+    agents, names = frame.by_agent(), list(Profits.model_fields)
     grid = []
-    for penalty in penalties:
-        for multiple in GRID_RESERVES:
-            other = Terms(penalty, multiple * terms.max_reserve)
-            each = {name: as_data(auction(own, draws, other, _GRID_FIGURES)) for name, own in agents.items()}
-            pooled = as_data(auction(frame, draws, other, _GRID_FIGURES))
-            grid.append({**asdict(other), "agents": each, "pooled": pooled})
+    for share, multiple in product(GRID_PENALTIES, GRID_RESERVES):
+        other = Terms(share * (terms.penalty or PENALTY), multiple * terms.max_reserve)
+        each = {name: Profits(**auction(own, draws, other, names)) for name, own in agents.items()}
+        grid.append(GridPoint(**asdict(other), agents=each, pooled=auction(frame, draws, other, names)))
     return grid
 
 

@@ -33,7 +33,7 @@ def second_score(board: Board, reserve: float) -> RuleResult:
     """The winner receives v y - s, so it pays s on failure. Truthful bidding is then best in expectation."""
     winners, handed_over = second_score_terms(board.scores(), reserve)
     received = board.value * board.grid(board.frame.y) - handed_over[:, None]
-    return board.result(winners, (winners * received).sum(axis=1))
+    return board.result(winners, np.where(winners, received, 0).sum(axis=1))
 
 
 def first_price(board: Board, reserve: float) -> RuleResult:

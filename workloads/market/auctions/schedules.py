@@ -3,30 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from markethall.results.summary import Cell, Column, Summary, Table
 from markethall.workloads.market.auctions.allocation import rule_figures, rules_table
 from markethall.workloads.market.auctions.board import Board, RuleResult, best_above
+from markethall.workloads.market.auctions.records import BudgetChoice, RuleFigures, SchedulePoint, Schedules
 from markethall.workloads.market.auctions.rules import FULL_INFORMATION, MARKET, every_rule
 from markethall.workloads.market.panel.frame import Frame, by_arm, check_amount
 from markethall.workloads.market.panel.rows import PanelRow
 from markethall.workloads.market.scoring.calibration import pass_rate
-from markethall.workloads.market.scoring.resampling import TaskDraws, as_data, cell, estimate, ratio
+from markethall.workloads.market.scoring.resampling import TaskDraws, estimate, ratio
 
 _SECONDS_PER_HOUR = 3600
 _KEPT_RULES = (FULL_INFORMATION, MARKET, "corrected_market", "router", "cascade")
-_COLUMNS = {
-    "n": Column("Rows"),
-    "p": Column("Stated p", ".0%"),
-    "pass_rate": Column("Pass rate", ".0%"),
-    "brier": Column("Brier", ".3f"),
-    "stated_seconds": Column("Stated seconds", ",.1f"),
-    "seconds": Column("Seconds", ",.1f"),
-    "cost": Column("Cost", "$.4f"),
-}
 
 Option = tuple[str, int | None]
 """An agent at a token budget. None is no budget."""
@@ -49,19 +40,26 @@ def schedules(
     frame = Frame.of([replace(row, agent=names[row.agent, row.token_budget]) for row in own])
     options = {name: option for option, name in names.items()}
     draws = TaskDraws(len(frame.tasks))
-    points = [_point(options[name], one, draws) for name, one in frame.by_agent().items()]
-    data = {
-        "points": points,
-        "falling_share": _falling_share(own),
-        "value": value,
-        "usd_per_hour": usd_per_hour,
-    }
     complete = frame.where(np.array([not row.forecast_owed for row in own]))
-    data |= _auction(Board.of(_with_waiting(complete, usd_per_hour), value), options)
-    return Summary(_tables(data), data, _notes(data, len(frame.tasks)))
+    board = Board.of(_with_waiting(complete, usd_per_hour), value)
+    rules = _auction(board, options) if board.frame.tasks else {}
+    won = (rules[MARKET].attempts if rules else None) or {}
+    found = Schedules(
+        points=[_point(options[name], one, draws) for name, one in frame.by_agent().items()],
+        falling_share=_falling_share(own),
+        value=value,
+        usd_per_hour=usd_per_hour,
+        tasks=len(board.frame.tasks),
+        rules={name: rule.model_copy(update={"attempts": None}) for name, rule in rules.items()},
+        chosen=[
+            BudgetChoice(agent=options[name][0], token_budget=options[name][1], tasks=tasks)
+            for name, tasks in won.items()
+        ],
+    )
+    return Summary(_tables(found), found.to_data(), _notes(found, len(frame.tasks)))
 
 
-def _point(option: Option, frame: Frame, draws: TaskDraws) -> dict[str, Any]:
+def _point(option: Option, frame: Frame, draws: TaskDraws) -> SchedulePoint:
     figures = {
         "p": draws.mean(frame.task, frame.p),
         "brier": draws.mean(frame.task, (frame.p - frame.y) ** 2),
@@ -71,10 +69,9 @@ def _point(option: Option, frame: Frame, draws: TaskDraws) -> dict[str, Any]:
         "stated_cost": draws.mean(frame.task, frame.stated_cost),
         "cost": draws.mean(frame.task, frame.cost),
     }
-    estimates = {"pass_rate": pass_rate(frame, draws)} | {
-        name: estimate(one) for name, one in figures.items()
-    }
-    return {"agent": option[0], "token_budget": option[1], "n": len(frame.y), **as_data(estimates)}
+    estimates = {name: estimate(one) for name, one in figures.items()}
+    rate = pass_rate(frame, draws)
+    return SchedulePoint(agent=option[0], token_budget=option[1], n=len(frame.y), pass_rate=rate, **estimates)
 
 
 def _falling_share(rows: Sequence[PanelRow]) -> dict[str, float]:
@@ -98,10 +95,8 @@ def _with_waiting(frame: Frame, usd_per_hour: float) -> Frame:
     return replace(frame, stated_cost=stated, cost=frame.cost + rate * frame.seconds)
 
 
-def _auction(board: Board, options: dict[str, Option]) -> dict[str, Any]:
+def _auction(board: Board, options: dict[str, Option]) -> dict[str, RuleFigures]:
     """The market over every option, beside markets held to one budget."""
-    if not board.frame.tasks:
-        return {"tasks": 0, "rules": {}, "chosen": []}
     results: dict[str, RuleResult | None] = {
         name: result for name, result in every_rule(board).items() if name in _KEPT_RULES
     }
@@ -110,44 +105,40 @@ def _auction(board: Board, options: dict[str, Option]) -> dict[str, Any]:
         scores = np.where([one == budget for one in budgets], board.scores(), np.nan)
         if np.isfinite(scores).any():
             results[f"market_at:{budget or 'unlimited'}"] = board.result(best_above(scores))
-    rules = rule_figures(board, results)
-    attempts = {name: rule.pop("attempts") for name, rule in rules.items()}
-    chosen = [
-        {"agent": options[name][0], "token_budget": options[name][1], "tasks": tasks}
-        for name, tasks in attempts[MARKET].items()
-    ]
-    return {"tasks": len(board.frame.tasks), "rules": rules, "chosen": chosen}
+    return rule_figures(board, results)
 
 
-def _tables(data: dict[str, Any]) -> list[Table]:
-    won = {(one["agent"], one["token_budget"]): one["tasks"] for one in data["chosen"]}
+def _tables(found: Schedules) -> list[Table]:
+    won = {(one.agent, one.token_budget): one.tasks for one in found.chosen}
     rows: list[list[Cell]] = [
         [
-            point["agent"],
-            (point["token_budget"] and f"{point['token_budget']:,}") or "unlimited",
-            *(cell(point, name) if name in ("pass_rate", "brier") else point[name] for name in _COLUMNS),
-            won.get((point["agent"], point["token_budget"])),
+            point.agent,
+            "unlimited" if point.token_budget is None else f"{point.token_budget:,}",
+            *(point.n, point.p.value, point.pass_rate, point.brier),
+            *(point.stated_seconds.value, point.seconds.value, point.cost.value),
+            won.get((point.agent, point.token_budget)),
         ]
-        for point in data["points"]
+        for point in found.points
     ]
-    columns = [Column("Agent"), Column("Token budget"), *_COLUMNS.values(), Column("Tasks won", ",.1f")]
+    columns = [Column("Agent"), Column("Token budget"), Column("Rows"), Column("Stated p", ".0%")]
+    columns += [Column("Pass rate", ".0%"), Column("Brier", ".3f"), Column("Stated seconds", ",.1f")]
+    columns += [Column("Seconds", ",.1f"), Column("Cost", "$.4f"), Column("Tasks won", ",.1f")]
     tables = [Table("Production schedules", columns, rows, key="schedules")]
-    if data["rules"]:
-        title = f"Choosing agent and budget together, {data['tasks']} tasks worth ${data['value']:g} each"
-        tables.append(
-            rules_table(title, data["rules"], "A market_at rule is held to one budget.", "budget_choice")
-        )
+    if found.rules:
+        title = f"Choosing agent and budget together, {found.tasks} tasks worth ${found.value:g} each"
+        note = "A market_at rule is held to one budget."
+        tables.append(rules_table(title, found.rules, note, "budget_choice"))
     return tables
 
 
-def _notes(data: dict[str, Any], tasks: int) -> list[str]:
+def _notes(found: Schedules, tasks: int) -> list[str]:
     notes = [
         f"{agent} promised less for a larger budget in {share:.0%} of its schedules."
-        for agent, share in data["falling_share"].items()
+        for agent, share in found.falling_share.items()
         if share
     ]
-    if data["tasks"] < tasks:
+    if found.tasks < tasks:
         notes.append(
-            f"The auction over budgets uses the {data['tasks']} of {tasks} tasks with every result and cost."
+            f"The auction over budgets uses the {found.tasks} of {tasks} tasks with every result and cost."
         )
     return notes

@@ -14,7 +14,7 @@ from markethall.workloads.market.scoring.comparison import compare
 def settle(
     rows: Sequence[PanelRow], penalty: float = PENALTY, max_reserve: float = MAX_RESERVE, value: float = VALUE
 ) -> Summary:
-    """The data is `analyze`'s, with `allocation` and, where they apply, `comparison` and `schedules`."""
+    """Analyse, allocate and compare the rows. The summary's data is a `records.Settlement`."""
     analysis = analyze(rows, penalty, max_reserve)
     parts = {"allocation": allocate(rows, value)}
     if len({row.arm for row in rows if row.p is not None}) > 1:

@@ -23,6 +23,8 @@ PRINCIPAL, ESCROW, PROVIDERS, OUTSIDE = "principal", "escrow", "providers", "out
 
 
 class MarketRules(Settings):
+    """The choices that a sweep or a replay makes about the live market."""
+
     attempts: int = Field(default=2, ge=1)
     """The most agents that may try one task, one after another."""
     penalty_share: float = Field(default=0.1, ge=0, le=100)
@@ -41,6 +43,8 @@ class MarketRules(Settings):
 
 @dataclass(frozen=True)
 class Bid:
+    """An agent's offer for one task: its stated chance, its price on a pass, and its expected cost."""
+
     agent: str
     p: float
     ask: float
@@ -48,6 +52,8 @@ class Bid:
 
 
 class Award(NamedTuple):
+    """A contract: the winning bid for one attempt at a task."""
+
     task: str
     agent: str
     round: int
@@ -57,12 +63,16 @@ class Award(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """How an awarded attempt went."""
+
     passed: bool | None
     """None when the harness failed for good: the contract is void, and the task set aside."""
     cost_usd: float | None
 
 
 class Transfer(NamedTuple):
+    """One payment from one account to another."""
+
     task: str
     reason: str
     payer: str
@@ -125,19 +135,19 @@ def play(
     More results never change an earlier award, and the order in which they arrive changes nothing.
     """
     check_amount("the bounty", bounty)
-    floor = _Floor(bounty, rules, dict.fromkeys(tasks, "pending"))
+    auctioneer = _Auctioneer(bounty, rules, dict.fromkeys(tasks, "pending"))
     linked = rules.reputation or rules.escrow
     size = rules.batch if linked else 1
     for start in range(0, len(tasks), size):
         batch = tasks[start : start + size]
-        finished = all(task in bids for task in batch) and floor.run(batch, bids, verdicts)
+        finished = all(task in bids for task in batch) and auctioneer.run(batch, bids, verdicts)
         if linked and not finished:
             break
-    return Books(bounty, rules, floor.tasks, floor.contracts, floor.waiting, floor.ledger, floor.reputation)
+    return auctioneer.books()
 
 
 @dataclass
-class _Floor:
+class _Auctioneer:
     """The working state of one call to `play`."""
 
     bounty: float
@@ -171,6 +181,11 @@ class _Floor:
                 self.waiting += unknown
                 return False
         return True
+
+    def books(self) -> Books:
+        return Books(
+            self.bounty, self.rules, self.tasks, self.contracts, self.waiting, self.ledger, self.reputation
+        )
 
     def pay(self, task: str, reason: str, payer: str, payee: str, dollars: float) -> None:
         if amount := round(dollars * NANODOLLARS):

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from markethall.results.summary import Cell, Column, Summary, Table
+from markethall.results.figures import Figures
+from markethall.results.statistics import UNKNOWN
+from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.workloads.market.auctions.allocation import (
     board_notes,
     board_of,
@@ -20,7 +22,7 @@ from markethall.workloads.market.live import rules as live
 from markethall.workloads.market.live.rules import NANODOLLARS, Bid, Books, MarketRules, Verdict
 from markethall.workloads.market.panel.frame import by_arm, selection_notes
 from markethall.workloads.market.panel.rows import PanelRow, notes_of
-from markethall.workloads.market.scoring.resampling import TaskDraws, as_data, cell, estimate
+from markethall.workloads.market.scoring.resampling import TaskDraws, estimate
 
 _STATES = ("solved", "failed", "no_award", "errored", "pending")
 _AGENT_COLUMNS = {
@@ -33,35 +35,65 @@ _AGENT_COLUMNS = {
 }
 
 
+class Account(Figures):
+    """What one agent won, earned and spent. `cost` and `profit` are None if any attempt's cost is unknown."""
+
+    awards: int
+    solved: int
+    earned: float
+    penalties: float
+    cost: float | None
+    profit: float | None
+    reputation: float | None
+
+
+class LiveResults(Figures):
+    """The data of a summary of the kind "live"."""
+
+    bounty: float
+    settings: dict[str, Any]
+    tasks: dict[str, int]
+    """How many were planned, and how many are in each state."""
+    solved: int
+    attempts: int
+    cost: float | None
+    surplus: Estimate
+    principal_profit: float
+    agent_profit: float | None
+    agents: dict[str, Account]
+    balances: dict[str, float]
+
+
 def summarise_books(books: Books) -> Summary:
     """A void contract moves no money and enters no figure. An unknown cost makes what depends on it null."""
     contracts = [_contract(books, award, verdict) for award, verdict in books.contracts]
     done = [one for one in contracts if one["passed"] is not None]
     states = Counter(books.tasks.values())
-    agents = {name: _sums([one for one in done if one["agent"] == name]) for name in sorted(books.reputation)}
-    for name, figures in agents.items():
-        figures["reputation"] = books.reputation[name] if books.rules.reputation else None
-    total, value = _sums(done), books.bounty * states["solved"]
-    data = {
-        "bounty": books.bounty,
-        "settings": books.rules.model_dump(),
-        "tasks": {"planned": len(books.tasks), **{state: states[state] for state in _STATES}},
-        "solved": states["solved"],
-        "attempts": len(done),
-        "cost": total["cost"],
-        "surplus": None if total["cost"] is None else value - total["cost"],
-        "principal_profit": value - total["earned"] + total["penalties"],
-        "agent_profit": total["profit"],
-        "intervals": _surplus_interval(books, done) if total["cost"] is not None else {"surplus": None},
-        "agents": agents,
-        "balances": {name: amount / NANODOLLARS for name, amount in sorted(books.balances().items())},
-    }
+    records = books.reputation if books.rules.reputation else {}
+    total = _account(done)
+    results = LiveResults(
+        bounty=books.bounty,
+        settings=books.rules.model_dump(),
+        tasks={"planned": len(books.tasks), **{state: states[state] for state in _STATES}},
+        solved=states["solved"],
+        attempts=len(done),
+        cost=total.cost,
+        surplus=UNKNOWN if total.cost is None else _surplus(books, done),
+        principal_profit=books.bounty * states["solved"] - total.earned + total.penalties,
+        agent_profit=total.profit,
+        agents={
+            name: _account([one for one in done if one["agent"] == name], records.get(name))
+            for name in sorted(books.reputation)
+        },
+        balances={name: amount / NANODOLLARS for name, amount in sorted(books.balances().items())},
+    )
     ledger = [
         {"task": one.task, "reason": one.reason, "payer": one.payer, "payee": one.payee}
         | {"usd": one.nanodollars / NANODOLLARS}
         for one in books.ledger
     ]
-    return Summary(_tables(data), data, _notes(data), {"contracts": contracts, "ledger": ledger}, kind="live")
+    datasets = {"contracts": contracts, "ledger": ledger}
+    return Summary(_tables(results), results.to_data(), _notes(results), datasets, kind="live")
 
 
 def _contract(books: Books, award: live.Award, verdict: Verdict) -> dict[str, Any]:
@@ -81,55 +113,54 @@ def _contract(books: Books, award: live.Award, verdict: Verdict) -> dict[str, An
     }
 
 
-def _sums(contracts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def _account(contracts: Sequence[dict[str, Any]], reputation: float | None = None) -> Account:
     costs = [one["cost_usd"] for one in contracts]
     cost = None if None in costs else sum(costs, 0.0)
     earned, penalties = (sum((one[name] for one in contracts), 0.0) for name in ("paid", "penalty"))
-    return {
-        "awards": len(contracts),
-        "solved": sum(one["passed"] for one in contracts),
-        "earned": earned,
-        "penalties": penalties,
-        "cost": cost,
-        "profit": None if cost is None else earned - penalties - cost,
-    }
+    return Account(
+        awards=len(contracts),
+        solved=sum(one["passed"] for one in contracts),
+        earned=earned,
+        penalties=penalties,
+        cost=cost,
+        profit=None if cost is None else earned - penalties - cost,
+        reputation=reputation,
+    )
 
 
-def _surplus_interval(books: Books, contracts: Sequence[dict[str, Any]]) -> Any:
+def _surplus(books: Books, contracts: Sequence[dict[str, Any]]) -> Estimate:
     surplus = dict.fromkeys((task for task, state in books.tasks.items() if state in _STATES[:3]), 0.0)
     for one in contracts:
-        surplus[one["task"]] = surplus.get(one["task"], 0) + books.bounty * one["passed"] - one["cost_usd"]
+        value = books.bounty if one["passed"] else 0.0
+        surplus[one["task"]] = surplus.get(one["task"], 0) + value - one["cost_usd"]
     means = TaskDraws(max(1, len(surplus))).mean(np.arange(len(surplus)), np.array(list(surplus.values())))
-    return as_data({"surplus": estimate(means * len(surplus))})["intervals"]
+    return estimate(means * len(surplus))._replace(value=sum(surplus.values(), 0.0))
 
 
-def _tables(data: dict[str, Any]) -> list[Table]:
+def _tables(results: LiveResults) -> list[Table]:
     heads = [
         Column(words) for words in ("Tasks", "Solved", "Failed", "No award", "Errored", "Pending", "Attempts")
     ]
     heads += [Column(words, "$,.2f") for words in ("Surplus", "Principal's profit", "Agents' profit")]
-    line: list[Cell] = [*data["tasks"].values(), data["attempts"], cell(data, "surplus")]
-    line += [data["principal_profit"], data["agent_profit"]]
-    columns = _AGENT_COLUMNS | {"cost": cost_column(_AGENT_COLUMNS["cost"].title, data["agents"].values())}
-    if data["settings"]["reputation"]:
+    line: list[Cell] = [*results.tasks.values(), results.attempts, results.surplus]
+    line += [results.principal_profit, results.agent_profit]
+    costs = cost_column("Token cost", (one.cost for one in results.agents.values()))
+    columns = _AGENT_COLUMNS | {"cost": costs}
+    if results.settings["reputation"]:
         columns["reputation"] = Column("Reputation", ".2f")
-    rows = [[name, *(figures[key] for key in columns)] for name, figures in data["agents"].items()]
+    rows = [[name, *(getattr(one, key) for key in columns)] for name, one in results.agents.items()]
+    note = "The two profits add up to the surplus."
     return [
-        Table(
-            f"Live market, bounty ${data['bounty']:g}",
-            heads,
-            [line],
-            "The two profits add up to the surplus.",
-        ),
-        Table("Agents' accounts", [Column("Agent"), *columns.values()], rows),
+        Table(f"Live market, bounty ${results.bounty:g}", heads, [line], note, key="live"),
+        Table("Agents' accounts", [Column("Agent"), *columns.values()], rows, key="accounts"),
     ]
 
 
-def _notes(data: dict[str, Any]) -> list[str]:
+def _notes(results: LiveResults) -> list[str]:
     notes = []
-    if errored := data["tasks"]["errored"]:
+    if errored := results.tasks["errored"]:
         notes.append(f"Tasks set aside because an attempt errored: {errored}. Those contracts are void.")
-    if data["cost"] is None:
+    if results.cost is None:
         notes.append(
             "Some attempts have no known cost: surplus is unknown, and balances leave those costs out."
         )
@@ -151,7 +182,7 @@ def replay(
     bids: dict[str, list[Bid]] = {}
     verdicts = {}
     for i in range(len(frame.y)):
-        lot = frame.tasks[frame.task[i]] + f"#{frame.repeat[i]}" * repeated
+        lot = frame.tasks[frame.task[i]] + (f"#{frame.repeat[i]}" if repeated else "")
         agent, p, cost = frame.agents[frame.agent[i]], float(frame.p[i]), float(frame.stated_cost[i])
         bid = live.honest_bid(agent, p, cost, value, rules) if np.isfinite(p + cost) else None
         bids.setdefault(lot, []).extend([bid] if bid else [])
@@ -168,7 +199,7 @@ def replay(
     table = rules_table(
         "Against one award per task", figures, "The market rule has no retry and no payments."
     )
-    notes += ["The live market's own tables count each repeat as a task."] * repeated
-    return replace(
-        summary, tables=[*summary.tables, table], data={**summary.data, "rules": figures}, notes=notes
-    )
+    if repeated:
+        notes.append("The live market's own tables count each repeat as a task.")
+    data = {**summary.data, "rules": {name: rule.to_data() for name, rule in figures.items()}}
+    return replace(summary, tables=[*summary.tables, table], data=data, notes=notes)

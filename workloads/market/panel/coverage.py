@@ -38,7 +38,8 @@ def coverage(
         Column("Pass rate [bounds]", ".0%"),
         *map(Column, ("Forecasts read", "Failed")),
     ]
-    table = Table("Coverage", columns, [_row(name, figures) for name, figures in data.items()], ERROR_POLICY)
+    rows = [_row(name, figures) for name, figures in data.items()]
+    table = Table("Coverage", columns, rows, ERROR_POLICY, key="coverage")
     return Summary([table], {"coverage": data, "error_policy": ERROR_POLICY}, list(flag_notes(records)))
 
 

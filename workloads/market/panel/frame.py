@@ -19,7 +19,7 @@ LARGEST_AMOUNT = 1e12
 
 @dataclass(frozen=True)
 class Frame:
-    """One entry per row; NaN is unknown. `agent` and `task` index the sorted names."""
+    """A panel as columns, in which NaN is unknown. `agent` and `task` index the sorted names."""
 
     agents: tuple[str, ...]
     tasks: tuple[str, ...]

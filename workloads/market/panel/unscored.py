@@ -18,6 +18,8 @@ _STATED = {
 
 @dataclass(frozen=True)
 class Attempts:
+    """The counts of one agent's attempts."""
+
     planned: int
     scored: int
     passed: int
@@ -65,4 +67,4 @@ def pass_rates(attempts: Mapping[str, Attempts], policy: ErrorPolicy) -> Summary
         (agent, own.planned, own.scored, own.passed, own.pass_rate(policy), *own.bounds)
         for agent, own in attempts.items()
     ]
-    return Summary([Table("Pass rates", columns, rows, _STATED[policy])], data)
+    return Summary([Table("Pass rates", columns, rows, _STATED[policy], key="pass_rates")], data)

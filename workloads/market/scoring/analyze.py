@@ -1,11 +1,10 @@
 """Calibration and the reserve-price auction, for each agent and pooled."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from markethall.results.summary import Cell, Column, Summary, Table
+from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.results.text import marked_scripted
 from markethall.workloads.market.auctions.reserve_price import (
     MAX_RESERVE,
@@ -17,7 +16,15 @@ from markethall.workloads.market.auctions.reserve_price import (
 from markethall.workloads.market.panel.frame import Frame, by_arm, fullest_budget, selection_notes
 from markethall.workloads.market.panel.rows import PanelRow, notes_of
 from markethall.workloads.market.scoring import calibration
-from markethall.workloads.market.scoring.resampling import FEW_TASKS, TaskDraws, as_data, cell
+from markethall.workloads.market.scoring.records import (
+    AgentScores,
+    Analysis,
+    ArmScores,
+    GridPoint,
+    ReliabilityDiagrams,
+    SharedScores,
+)
+from markethall.workloads.market.scoring.resampling import FEW_TASKS, TaskDraws
 
 POOLED = "(pooled)"
 
@@ -57,25 +64,35 @@ def analyze(
     """`agents` and `pooled` use every row of the reference arm; `shared` only the tasks that all have."""
     terms, arms = Terms(penalty, max_reserve), by_arm(rows, arm)
     frames = {str(name): Frame.of(fullest_budget(own)) for name, own in arms.items()}
-    each = {name: _figures(frame, terms) for name, frame in frames.items()}
+    each = {name: _scores(frame, terms) for name, frame in frames.items()}
     notes = [*notes_of(rows), *selection_notes(arms)]
-    data: dict[str, Any] = {"penalty": penalty, "max_reserve": max_reserve}
     if not arms:
-        return Summary(
-            data={"agents": {}, "pooled": _figures(Frame.of([]), terms)["pooled"], **data}, notes=notes
-        )
+        nothing = _scores(Frame.of([]), terms).pooled
+        empty = Analysis(agents={}, pooled=nothing, penalty=penalty, max_reserve=max_reserve)
+        return Summary(data=empty.to_data(), notes=notes)
     reference, frame = next(iter(frames.items()))
     shared = _on_shared_tasks(frame)
-    compared = frame if not len(shared.y) else shared
-    figures = each[reference] if len(compared.y) == len(frame.y) else _figures(compared, terms)
-    profit = {name: row["cash_profit"] for name, row in figures["agents"].items()}
-    ranking = sorted(profit, key=lambda name: (profit[name] is None, -(profit[name] or 0)))
-    data = {**each[reference], **data, "arm": reference, "arms": each, "ranking": ranking}
-    data |= {"shared": {"tasks": len(np.unique(shared.task)), **figures}, **_charts(compared, terms)}
-    tables = _tables(figures, ranking, terms, data["grid"])
-    if figures is not each[reference]:
+    compared, draws = _draws(frame if not len(shared.y) else shared)
+    scores = each[reference] if len(compared.y) == len(frame.y) else _scores(compared, terms)
+    profit = {name: row.cash_profit.value for name, row in scores.agents.items()}
+    bins = {name: calibration.reliability_bins(own, draws) for name, own in compared.by_agent().items()}
+    shared_tasks = len(np.unique(shared.task))
+    analysis = Analysis(
+        **dict(each[reference]),
+        penalty=penalty,
+        max_reserve=max_reserve,
+        arm=reference,
+        arms=each,
+        ranking=sorted(profit, key=lambda name: (profit[name] is None, -(profit[name] or 0))),
+        shared=SharedScores(**dict(scores), tasks=shared_tasks),
+        reliability=ReliabilityDiagrams(agents=bins, pooled=calibration.reliability_bins(compared, draws)),
+        costs=calibration.cost_points(compared),
+        grid=terms_grid(compared, draws, terms),
+    )
+    tables = _tables(scores, analysis.ranking, terms, analysis.grid)
+    if scores is not each[reference]:
         tables.append(_table("Each agent on all of its own tasks", _OWN, each[reference], frame.agents))
-    return Summary(tables, data, notes + _notes(frame, data["shared"]["tasks"]))
+    return Summary(tables, analysis.to_data(), notes + _notes(frame, shared_tasks))
 
 
 def _on_shared_tasks(frame: Frame) -> Frame:
@@ -92,73 +109,65 @@ def _draws(frame: Frame) -> tuple[Frame, TaskDraws]:
     return frame, TaskDraws(max(1, len(frame.tasks)))
 
 
-def _figures(frame: Frame, terms: Terms) -> dict[str, Any]:
+def _scores(frame: Frame, terms: Terms) -> ArmScores:
     frame, draws = _draws(frame)
     rate = calibration.base_rate(frame, draws)
 
-    def row(own: Frame) -> dict[str, Any]:
-        counts = {
-            "n": len(own.y),
-            "tasks": len(np.unique(own.task)),
-            "forecasts": int(np.isfinite(own.p).sum()),
-        }
-        figures = calibration.calibration(own, draws, rate) | auction(own, draws, terms)
-        return {**counts, "scripted": bool(own.scripted.any()), **as_data(figures)}
+    def row(own: Frame) -> AgentScores:
+        return AgentScores(
+            n=len(own.y),
+            tasks=len(np.unique(own.task)),
+            forecasts=int(np.isfinite(own.p).sum()),
+            scripted=bool(own.scripted.any()),
+            **calibration.calibration(own, draws, rate) | auction(own, draws, terms),
+        )
 
-    return {"agents": {name: row(own) for name, own in frame.by_agent().items()}, "pooled": row(frame)}
+    return ArmScores(agents={name: row(own) for name, own in frame.by_agent().items()}, pooled=row(frame))
 
 
-def _charts(frame: Frame, terms: Terms) -> dict[str, Any]:
-    frame, draws = _draws(frame)
-    agents = {name: calibration.reliability_bins(own, draws) for name, own in frame.by_agent().items()}
-    return {
-        "reliability": {"agents": agents, "pooled": calibration.reliability_bins(frame, draws)},
-        "costs": calibration.cost_points(frame),
-        "grid": terms_grid(frame, draws, terms),
-    }
+def _cell(row: AgentScores, name: str) -> Cell:
+    figure: Cell = getattr(row, name)
+    return figure.value if isinstance(figure, Estimate) and name not in _WITH_INTERVAL else figure
 
 
 def _table(
     title: str,
     columns: Mapping[str, Column],
-    figures: Mapping[str, Any],
+    scores: ArmScores,
     order: Sequence[str],
     note: str = "",
     key: str = "",
 ) -> Table:
     listed = [
-        (marked_scripted(name) if figures["agents"][name]["scripted"] else name, figures["agents"][name])
+        (marked_scripted(name) if scores.agents[name].scripted else name, scores.agents[name])
         for name in order
     ]
-    rows: list[list[Cell]] = [
-        [label, *(cell(row, name) if name in _WITH_INTERVAL else row[name] for name in columns)]
-        for label, row in listed + [(POOLED, figures["pooled"])] * (len(order) > 1)
-    ]
+    if len(order) > 1:
+        listed.append((POOLED, scores.pooled))
+    rows = [[label, *(_cell(row, name) for name in columns)] for label, row in listed]
     return Table(title, [Column("Agent"), *columns.values()], rows, note, key)
 
 
 def _tables(
-    figures: Mapping[str, Any], ranking: Sequence[str], terms: Terms, grid: Sequence[Mapping[str, Any]]
+    scores: ArmScores, ranking: Sequence[str], terms: Terms, grid: Sequence[GridPoint]
 ) -> list[Table]:
-    pooled = figures["pooled"]
-    tokens = {
-        name: column for name, column in _TOKENS.items() if pooled[name] not in (None, pooled["token_ratio"])
-    }
+    pooled = scores.pooled
+    nothing_new = (None, pooled.token_ratio.value)
+    tokens = {name: column for name, column in _TOKENS.items() if _cell(pooled, name) not in nothing_new}
     note = "Lower Brier and ECE are better. Skill above 0 beats the base rate. Brackets: 95% over tasks."
-    tables = [_table("Calibration", _CALIBRATION | tokens, figures, sorted(ranking), note, "calibration")]
-    if pooled["win_rate"] is None:
+    tables = [_table("Calibration", _CALIBRATION | tokens, scores, sorted(ranking), note, "calibration")]
+    if pooled.win_rate.value is None:
         return tables
     title = f"Auction, per task (penalty ${terms.penalty:g}, reserve up to ${terms.max_reserve:g})"
     note = "Ranked by cash profit, which charges the penalty and the real cost. The paper charges neither."
-    return [*tables, _table(title, _AUCTION, figures, ranking, note, "auction"), _grid_table(grid)]
+    return [*tables, _table(title, _AUCTION, scores, ranking, note, "auction"), _grid_table(grid)]
 
 
-def _grid_table(grid: Sequence[Mapping[str, Any]]) -> Table:
+def _grid_table(grid: Sequence[GridPoint]) -> Table:
     lines: dict[float, list[Cell]] = {}
     for point in grid:
-        line = lines.setdefault(point["penalty"], [f"${point['penalty']:g}"])
-        line.append(point["pooled"]["cash_profit"])
-    reserves = dict.fromkeys(point["max_reserve"] for point in grid)
+        lines.setdefault(point.penalty, [f"${point.penalty:g}"]).append(point.pooled.cash_profit.value)
+    reserves = dict.fromkeys(point.max_reserve for point in grid)
     columns = [Column("Penalty"), *(Column(f"Reserve to ${top:g}", "$.3f") for top in reserves)]
     return Table("Pooled cash profit under other terms", columns, list(lines.values()), key="terms_grid")
 

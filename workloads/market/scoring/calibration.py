@@ -1,12 +1,11 @@
 """How well stated probabilities and costs match what happened."""
 
-from typing import Any
-
 import numpy as np
 
 from markethall.results.statistics import Floats, Indices, proportion_interval
 from markethall.results.summary import Estimate
 from markethall.workloads.market.panel.frame import Frame
+from markethall.workloads.market.scoring.records import CostPoint, ReliabilityBin
 from markethall.workloads.market.scoring.resampling import TaskDraws, estimate, ratio
 
 BINS = 10
@@ -76,7 +75,7 @@ def _binned(frame: Frame, draws: TaskDraws, rate: Floats) -> dict[str, Floats]:
     }
 
 
-def reliability_bins(frame: Frame, draws: TaskDraws) -> list[dict[str, Any]]:
+def reliability_bins(frame: Frame, draws: TaskDraws) -> list[ReliabilityBin]:
     """The points of a reliability diagram. Empty bins are left out."""
     frame = frame.where(np.isfinite(frame.p))
     rows, stated, passed = _bin_totals(frame, draws)
@@ -87,23 +86,21 @@ def reliability_bins(frame: Frame, draws: TaskDraws) -> list[dict[str, Any]]:
         if task.min() == task.max():
             low = high = None
         mean_p = float(stated[0, i] / rows[0, i])
-        points.append(
-            {"bin": i, "n": int(rows[0, i]), "p": mean_p, "pass_rate": rate, "low": low, "high": high}
-        )
+        points.append(ReliabilityBin(bin=i, n=rows[0, i], p=mean_p, pass_rate=rate, low=low, high=high))
     return points
 
 
-def cost_points(frame: Frame) -> list[dict[str, Any]]:
+def cost_points(frame: Frame) -> list[CostPoint]:
     """Stated against actual cost: every row that has both, or a seeded sample of a large panel."""
     known = np.flatnonzero(np.isfinite(frame.stated_cost) & np.isfinite(frame.cost))
     shown = np.sort(np.random.default_rng(0).permutation(known)[:MAX_COST_POINTS])
     return [
-        {
-            "agent": frame.agents[frame.agent[i]],
-            "task": frame.tasks[frame.task[i]],
-            "stated": float(frame.stated_cost[i]),
-            "actual": float(frame.cost[i]),
-            "outcome": bool(frame.y[i]),
-        }
+        CostPoint(
+            agent=frame.agents[frame.agent[i]],
+            task=frame.tasks[frame.task[i]],
+            stated=frame.stated_cost[i],
+            actual=frame.cost[i],
+            outcome=bool(frame.y[i]),
+        )
         for i in shown
     ]

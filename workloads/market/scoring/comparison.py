@@ -28,6 +28,7 @@ from markethall.workloads.market.scoring.measures import (
     baselines,
     resampled_ece,
 )
+from markethall.workloads.market.scoring.records import ArmChange, BaselineChange, Comparison, Levels
 from markethall.workloads.market.scoring.resampling import FEW_TASKS
 
 ECE_RESAMPLES = 300
@@ -38,6 +39,8 @@ ASSUMED_CORRELATION = 0.5
 
 
 class _Contrast(NamedTuple):
+    """One paired difference that is yet to be tested, with the labels that its record will carry."""
+
     labels: dict[str, Any]
     totals: Floats
     sizes: Floats
@@ -74,7 +77,7 @@ def compare(
     check_amount("the value of a solved task", value)
     frames, notes = paired_frames(rows, reference)
     if not frames:
-        return Summary(data={"tasks": 0, "arms": {}, "baselines": {}, "differences": []}, notes=notes)
+        return Summary(data=Comparison().to_data(), notes=notes)
     first, frame = next(iter(frames.items()))
     arms = {name: Measures.of(own, terms, value) for name, own in frames.items()}
     plain = baselines(frame, terms, value)
@@ -83,21 +86,21 @@ def compare(
         for arm in arms
         for name in plain
     ]
-    data = {
-        "reference": first,
-        "tasks": len(frame.tasks),
-        "rows": len(frame.y),
-        "terms": {"penalty": penalty, "max_reserve": max_reserve, "value": value},
-        "arms": {name: _levels(frame, one, arms[first]) for name, one in arms.items()},
-        "baselines": {name: _levels(frame, one, arms[first]) for name, one in plain.items()},
-        "differences": differences(frames, arms),
-        "brier_against_baselines": _tested(against),
-        "planned_detectable_brier": detectable_brier(len(frame.tasks), len(frame.agents), len(arms)),
-    }
+    comparison = Comparison(
+        reference=first,
+        tasks=len(frame.tasks),
+        rows=len(frame.y),
+        terms={"penalty": penalty, "max_reserve": max_reserve, "value": value},
+        arms={name: _levels(frame, one, arms[first]) for name, one in arms.items()},
+        baselines={name: _levels(frame, one, arms[first]) for name, one in plain.items()},
+        differences=differences(frames, arms),
+        brier_against_baselines=[BaselineChange(**one) for one in _tested(against)],
+        planned_detectable_brier=detectable_brier(len(frame.tasks), len(frame.agents), len(arms)),
+    )
     if len(arms) == 1:
         power = power_note(len(frame.tasks), len(frame.agents), 2)
         notes.append(f"There is one arm, so only baselines are compared. {power}")
-    return Summary(comparison_tables(data), data, notes)
+    return Summary(comparison_tables(comparison), comparison.to_data(), notes)
 
 
 def paired_frames(
@@ -132,7 +135,7 @@ def paired_frames(
     return frames, notes + scripted_note(rows)
 
 
-def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> list[dict[str, Any]]:
+def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> list[ArmChange]:
     """Each later arm minus the first. The pooled differences are one family, the agents' another."""
     first, *others = arms
     frame, base = frames[first], arms[first]
@@ -155,7 +158,7 @@ def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> li
         shares = _gap_closed(arms[arm], base)
         labels = {"arm": arm, "agent": None, "metric": GAP_CLOSED}
         pooled.append(_Contrast(labels, np.nan_to_num(shares), np.isfinite(shares).astype(np.float64)))
-    return [*map(_within_the_gap, _tested(pooled)), *_tested(each)]
+    return [ArmChange(**one) for one in (*map(_within_the_gap, _tested(pooled)), *_tested(each))]
 
 
 def _within_the_gap(record: dict[str, Any]) -> dict[str, Any]:
@@ -218,17 +221,14 @@ def _tested(family: Sequence[_Contrast]) -> list[dict[str, Any]]:
     ]
 
 
-def _levels(frame: Frame, arm: Measures, base: Measures) -> dict[str, Any]:
+def _levels(frame: Frame, arm: Measures, base: Measures) -> Levels:
     def mean(values: Floats) -> float | None:
         known = values[np.isfinite(values)]
         return finite(known.mean()) if len(known) else None
 
-    closed = mean(_gap_closed(arm, base))
-    return {
-        "pooled": {name: mean(arm.pooled[name]) for name in ROW_METRICS} | {GAP_CLOSED: closed},
-        "agents": {
-            agent: {name: mean(arm.by_agent[name][frame.agent == i]) for name in ROW_METRICS}
-            | {GAP_CLOSED: None}
-            for i, agent in enumerate(frame.agents)
-        },
+    pooled = {name: mean(arm.pooled[name]) for name in ROW_METRICS}
+    agents = {
+        agent: {name: mean(arm.by_agent[name][frame.agent == i]) for name in ROW_METRICS} | {GAP_CLOSED: None}
+        for i, agent in enumerate(frame.agents)
     }
+    return Levels(pooled=pooled | {GAP_CLOSED: mean(_gap_closed(arm, base))}, agents=agents)

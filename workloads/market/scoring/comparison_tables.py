@@ -1,9 +1,9 @@
 """A comparison of arms, as tables."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from markethall.results.summary import Cell, Column, Estimate, Table
+from markethall.results.summary import Cell, Column, Table
+from markethall.workloads.market.scoring.records import ArmChange, Comparison
 
 _LEVELS = {
     "brier": Column("Brier", ".4f"),
@@ -19,59 +19,51 @@ _CHANGES = {
     "cash_profit": Column("Cash profit", "$.3f"),
     "gap_closed": Column("Gap closed", "+.0%"),
 }
-_LOWER_IS_BETTER = ("brier", "ece", "token_error")
-
-Figures = Mapping[str, Any]
 
 
-def comparison_tables(data: Figures) -> list[Table]:
-    tables = [_levels(data)]
-    if data["differences"]:
-        tables.append(_changes(data, pooled=True))
-        if len(data["arms"][data["reference"]]["agents"]) > 1:
-            tables.append(_changes(data, pooled=False))
-    return [*tables, _against_baselines(data)]
+def comparison_tables(found: Comparison) -> list[Table]:
+    tables = [_levels(found)]
+    if found.differences:
+        tables.append(_changes(found, pooled=True))
+        if len({one.agent for one in found.differences} - {None}) > 1:
+            tables.append(_changes(found, pooled=False))
+    return [*tables, _against_baselines(found)]
 
 
-def _estimate(record: Figures) -> Estimate:
-    return Estimate(record["value"], record["low"], record["high"])
-
-
-def _levels(data: Figures) -> Table:
-    listed = {**data["arms"], **{f"baseline: {name}": one for name, one in data["baselines"].items()}}
+def _levels(found: Comparison) -> Table:
+    listed = {**found.arms, **{f"baseline: {name}": one for name, one in found.baselines.items()}}
     return Table(
-        f"Arms and baselines, pooled over {data['tasks']} tasks",
+        f"Arms and baselines, pooled over {found.tasks} tasks",
         [Column("Arm"), *_LEVELS.values()],
-        [[name, *(one["pooled"][metric] for metric in _LEVELS)] for name, one in listed.items()],
+        [[name, *(one.pooled[metric] for metric in _LEVELS)] for name, one in listed.items()],
         "Token error is the mean number of doublings between stated and actual cost. Gap closed is the "
-        f"share of the shortfall from full information under {data['reference']} that a market on these "
+        f"share of the shortfall from full information under {found.reference} that a market on these "
         "forecasts wins back.",
         key="arms",
     )
 
 
-def _verdict(records: Sequence[Figures]) -> str:
+def _verdict(changes: Sequence[ArmChange]) -> str:
     """Name the metrics whose interval excludes zero."""
-    found: dict[str, list[str]] = {"better": [], "worse": []}
-    for one in records:
-        if one["p_value"] is not None and (one["low"] > 0 or one["high"] < 0):
-            better = (one["value"] < 0) == (one["metric"] in _LOWER_IS_BETTER)
-            found["better" if better else "worse"].append(_LEVELS[one["metric"]].title)
+    found = {
+        word: [_LEVELS[one.metric].title for one in changes if one.verdict == word]
+        for word in ("better", "worse")
+    }
     return "; ".join(f"{word}: {', '.join(names)}" for word, names in found.items() if names) or "none shown"
 
 
-def _changes(data: Figures, *, pooled: bool) -> Table:
-    lines: dict[tuple[str, ...], dict[str, Figures]] = {}
-    for one in data["differences"]:
-        if (one["agent"] is None) == pooled:
-            lines.setdefault((one["arm"],) if pooled else (one["agent"], one["arm"]), {})[one["metric"]] = one
+def _changes(found: Comparison, *, pooled: bool) -> Table:
+    lines: dict[tuple[str, ...], dict[str, ArmChange]] = {}
+    for one in found.differences:
+        if (one.agent is None) == pooled:
+            lines.setdefault((one.arm,) if one.agent is None else (one.agent, one.arm), {})[one.metric] = one
     metrics = [name for name in _CHANGES if pooled or name != "gap_closed"]
     rows: list[list[Cell]] = [
         [
             *labels,
-            *(_estimate(line[name]) for name in metrics),
-            line["brier"]["detectable"],
-            _verdict(list(line.values())),
+            *(line[name].estimate for name in metrics),
+            line["brier"].detectable,
+            _verdict([*line.values()]),
         ]
         for labels, line in sorted(lines.items())
     ]
@@ -86,7 +78,7 @@ def _changes(data: Figures, *, pooled: bool) -> Table:
         "Detectable: the smallest true difference that these tasks would show four times in five."
     )
     return Table(
-        f"Each arm minus {data['reference']}, {'pooled' if pooled else 'by agent'}",
+        f"Each arm minus {found.reference}, {'pooled' if pooled else 'by agent'}",
         columns,
         rows,
         note,
@@ -94,13 +86,13 @@ def _changes(data: Figures, *, pooled: bool) -> Table:
     )
 
 
-def _against_baselines(data: Figures) -> Table:
+def _against_baselines(found: Comparison) -> Table:
     lines: dict[str, list[Cell]] = {}
-    for one in data["brier_against_baselines"]:
-        lines.setdefault(one["arm"], [one["arm"]]).append(_estimate(one))
+    for one in found.brier_against_baselines:
+        lines.setdefault(one.arm, [one.arm]).append(one.estimate)
     return Table(
         "Brier score minus each baseline's",
-        [Column("Arm"), *(Column(name, "+.4f") for name in data["baselines"])],
+        [Column("Arm"), *(Column(name, "+.4f") for name in found.baselines)],
         list(lines.values()),
         "Below zero, the arm beats a forecast that needs no model.",
         key="baselines",

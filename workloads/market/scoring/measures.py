@@ -20,7 +20,7 @@ GAP_CLOSED = "gap_closed"
 
 @dataclass(frozen=True)
 class Measures:
-    """The mean of a metric's column over any agent's rows, or over all, is that metric."""
+    """One arm's metrics as columns, whose mean over an agent's rows, or over all rows, is the metric."""
 
     pooled: Mapping[str, Floats]
     by_agent: Mapping[str, Floats]
@@ -54,7 +54,9 @@ class Measures:
 def _ece_shares(frame: Frame, by_agent: bool) -> Floats:
     """Each row's error, signed as its bin's total is: their mean is exactly the ECE."""
     error = frame.p - frame.y
-    bins = bin_of(np.nan_to_num(frame.p)) + BINS * frame.agent * by_agent
+    bins = bin_of(np.nan_to_num(frame.p))
+    if by_agent:
+        bins += BINS * frame.agent
     return np.asarray(error * np.sign(np.bincount(bins, np.nan_to_num(error)))[bins], dtype=np.float64)
 
 

@@ -3,7 +3,7 @@
 Every method returns one value per draw. Draw 0 is the data itself.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,10 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
 
 
 class TaskDraws:
-    """In each method, `task` gives every row's task, and rows whose value is NaN are left out."""
+    """A fixed set of resamples of the tasks, over which any statistic can be worked out.
+
+    In each method, `task` gives every row's task, and rows whose value is NaN are left out.
+    """
 
     def __init__(self, tasks: int) -> None:
         self._counts = np.vstack([np.ones(tasks), resample_counts(tasks)])
@@ -113,15 +116,3 @@ def estimate(draws: Floats) -> Estimate:
     if value is None or low is None or high is None:
         return Estimate(value, None, None)
     return Estimate(value, min(low, value), max(high, value))
-
-
-def as_data(figures: Mapping[str, Estimate]) -> dict[str, Any]:
-    """Plain numbers by name, and under "intervals" their [low, high] or None."""
-    intervals = {name: None if one.low is None else [one.low, one.high] for name, one in figures.items()}
-    return {**{name: one.value for name, one in figures.items()}, "intervals": intervals}
-
-
-def cell(data: Mapping[str, Any], name: str) -> Estimate:
-    """The reverse of `as_data`, for one figure."""
-    low, high = data["intervals"].get(name) or (None, None)
-    return Estimate(data[name], low, high)

@@ -83,7 +83,8 @@ def test_intervals_cover_zero_in_null_experiments_with_correlated_agents():
     covered = Counter()
     for seed in range(1000):
         frames, _ = paired_frames(experiment(seed, cards={"none": 0.5, "placebo": 0.5}))
-        records = differences(frames, {arm: Measures.of(one, Terms(), 2) for arm, one in frames.items()})
+        measures = {arm: Measures.of(one, Terms(), 2) for arm, one in frames.items()}
+        records = [one.to_data() for one in differences(frames, measures)]
         for metric, one in pooled(records, "placebo/direct").items():
             covered[metric] += one["uncorrected"][0] <= 0 <= one["uncorrected"][1]
         for family, is_pooled in (("all pooled", True), ("all by agent", False)):
