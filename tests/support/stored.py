@@ -16,7 +16,7 @@ def planned(store, agent, task, kind="attempt", **more):
 def converse(store, trial, turns, cost=0.01, output="ok"):
     """Turn N says "step N", and runs one command."""
     lease = store.lease(trial.id, "here")
-    store.append(trial.id, to_entry(Opened("You are a test.", "Begin.")))
+    store.append(trial.id, to_entry(Opened("You are a test.", "Begin.", version=1)))
     for turn in range(1, turns + 1):
         call_id = store.open_call(trial, lease, None if cost is None else 1.0)
         store.settle_call(call_id, Receipt("answered", USAGE, cost, "sweep", seconds=1.5), accepted=True)

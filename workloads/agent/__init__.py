@@ -1,1 +1,1 @@
-"""Model clients and the tool loop."""
+"""The agent loop: a model uses a workload's tools, and every step is journalled."""

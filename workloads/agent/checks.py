@@ -15,7 +15,7 @@ PREFLIGHT_RUNNER = "markethall.workloads.agent.preflight:preflight"
 
 
 def key_variables(agent: Agent) -> tuple[str, ...]:
-    """Where its key may be. A provider's usual key is never sent to another URL."""
+    """Name the variables that may hold the key. A provider's usual key never goes to another URL."""
     if agent.scripted:
         return ()
     if agent.api_key_env:
@@ -24,7 +24,7 @@ def key_variables(agent: Agent) -> tuple[str, ...]:
 
 
 def api_key(agent: Agent) -> str | None:
-    """The key from the environment, or None for an agent that needs none."""
+    """Return the key from the environment, or None for an agent that needs none."""
     variables = key_variables(agent)
     for variable in variables:
         if key := os.environ.get(variable, "").strip():
@@ -42,12 +42,12 @@ def api_key(agent: Agent) -> str | None:
 
 
 def price_of(agent: Agent) -> Price | None:
-    """Today's rates for a short prompt. Each call is priced at the tier that its own prompt reaches."""
+    """Return today's rates for a short prompt. Each call is priced at the tier that its prompt reaches."""
     return ModelPrice(agent).at(0)
 
 
 def identity_under(agent: Agent, caps: Caps) -> str:
-    """Prices can change a result only where dollars end the trial."""
+    """Return the agent's part of a trial's id. It holds the prices only where dollars can end the trial."""
     if caps.usd is None:
         return agent.identity()
     return digest([agent.identity(), ModelPrice(agent).terms(), agent.prompt_cache])
@@ -82,14 +82,14 @@ def check_caps(agent: Agent, caps: Caps) -> None:
 
 
 def endpoint_of(agent: Agent) -> str:
-    """Agents with the same value share a provider's rate limit."""
+    """Name the agent's endpoint. Agents with the same one share a provider's rate limit."""
     if agent.scripted:
         return f"scripted {agent.name}"
     return " ".join([agent.base_url or agent.provider.url, agent.model_name, *key_variables(agent)[:1]])
 
 
 def guessed_within(calls: int, usage: Usage, caps: Caps, price: Price | None) -> tuple[int, Usage]:
-    """A trial's guessed calls and usage, cut down to what its caps allow."""
+    """Cut a trial's guessed calls and usage down to what its caps allow."""
     guesses = ((caps.tokens, usage.total), (caps.usd, price.cost(usage) if price else 0))
     share = min((cap / guess for cap, guess in guesses if cap and guess > cap), default=None)
     if share is None:

@@ -6,17 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from markethall.results.records import Usage
-from markethall.workloads.agent.journal import (
-    Ended,
-    Event,
-    Observed,
-    Opened,
-    Replied,
-    Resumed,
-    Trimmed,
-    Wasted,
-)
+from markethall.workloads.agent import journal
 from markethall.workloads.agent.notices import notice
 from markethall.workloads.agent.toolbox import ToolSpec
 from markethall.workloads.models import constants
@@ -24,6 +14,7 @@ from markethall.workloads.models.cleaning import compact
 from markethall.workloads.models.messages import Message, Reply, RequestedCall, ToolResult, User
 
 Awaited = RequestedCall | Literal["text", "turn"]
+"""What the toolbox has yet to answer: a tool call, a reply's text, or the end of the turn."""
 
 
 def _size(text: str) -> int:
@@ -31,41 +22,20 @@ def _size(text: str) -> int:
 
 
 def fixed_bytes(system: str, tools: Sequence[ToolSpec]) -> int:
+    """Return the size of what every request repeats: the system prompt and the tools."""
     described = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools]
     return _size(system) + _size(compact(described))
 
 
 def message_bytes(message: Message) -> int:
-    """Without reasoning, which an endpoint may or may not count again."""
+    """Return the size of a message without its reasoning, which an endpoint may or may not count again."""
     calls = message.calls if isinstance(message, Reply) else ()
     return _size(message.text) + sum(_size(call.name + compact(call.arguments)) for call in calls)
 
 
 def is_malformed(reply: Reply) -> bool:
-    """The toolbox can be given nothing of it."""
+    """Say whether a reply holds nothing that the toolbox can be given."""
     return all(call.problem for call in reply.calls) if reply.calls else not reply.text.strip()
-
-
-class Spend:
-    """What the replies so far have used."""
-
-    def __init__(self) -> None:
-        self.calls = 0
-        self.usage = Usage()
-        self.cost_usd: float | None = 0.0
-        self.charged_tokens = 0
-        self.charged_usd = 0.0
-        self.seconds = 0.0
-
-    def add(self, event: Replied) -> None:
-        self.calls += 1
-        self.usage += event.usage or Usage()
-        self.cost_usd = (
-            None if self.cost_usd is None or event.cost_usd is None else self.cost_usd + event.cost_usd
-        )
-        self.charged_tokens += event.charged_tokens
-        self.charged_usd += event.charged_usd
-        self.seconds += event.seconds
 
 
 class PromptSize:
@@ -87,12 +57,12 @@ class PromptSize:
         self.estimate += size / constants.BYTES_PER_TOKEN
 
     def drop(self, size: int) -> None:
-        """The bound stays until the next report, since dropping turns cannot raise it."""
+        """Take out `size` bytes. The bound stays until the next report of usage."""
         self.estimate *= 1 - size / max(self.bytes, 1)
         self.bytes -= size
         self._reported = None
 
-    def observe(self, event: Replied) -> None:
+    def observe(self, event: journal.Replied) -> None:
         """Take in a reply's usage, before the reply is added. Reasoning that is sent back is input again."""
         reply, usage = event.reply, event.usage
         self._reasons |= bool(reply.native or reply.reasoning)
@@ -110,7 +80,7 @@ class PromptSize:
             )
 
     def seems_truncated(self, reported: int) -> bool:
-        """Some servers silently drop the input that does not fit."""
+        """Say whether the server dropped input that did not fit, as some do without a word."""
         if self.bytes > reported * constants.MOST_BYTES_PER_TOKEN + constants.NOTICEABLE_BYTES:
             return True
         if self._reported is None:
@@ -120,14 +90,18 @@ class PromptSize:
 
 
 class Conversation:
-    def __init__(self, opened: Opened, tools: Sequence[ToolSpec]) -> None:
+    """The messages that the model is sent next, and what the loop still owes it.
+
+    It changes only through `apply`, so replaying a journal's events gives the same conversation again.
+    """
+
+    def __init__(self, opened: journal.Opened, tools: Sequence[ToolSpec]) -> None:
         self.system = opened.system
         self.tools = tools
         self.messages: list[Message] = []
-        self.spend = Spend()
         overhead = constants.REQUEST_OVERHEAD_TOKENS + len(tools) * constants.ITEM_OVERHEAD_TOKENS
         overhead += constants.TOOLS_OVERHEAD_TOKENS if tools else 0
-        self.gauge = PromptSize(fixed_bytes(opened.system, tools), overhead)
+        self.prompt_size = PromptSize(fixed_bytes(opened.system, tools), overhead)
         self.flags: set[str] = set()
         self.reply = Reply()
         self.awaited: deque[Awaited] = deque()
@@ -140,28 +114,28 @@ class Conversation:
         self.just_trimmed = False
         self._recap: User | None = None
         self._append(User(opened.prompt if opened.prompt.strip() else notice("go_on")))
-        self.opening_bytes = self.gauge.bytes
+        self.opening_bytes = self.prompt_size.bytes
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: journal.Event) -> None:
+        """Take in the journal's next event."""
         match event:
-            case Replied():
+            case journal.Replied():
                 self._replied(event)
-            case Observed():
+            case journal.Observed():
                 self._observed(event)
-            case Resumed():
+            case journal.Resumed():
                 self.resume_notice = event.text
                 if not self.awaited:
                     self._append(User(event.text))
-            case Trimmed():
+            case journal.Trimmed():
                 self._trim(event)
-            case Wasted():
-                self.spend.charged_usd += event.cost_usd
+            case journal.Wasted():
                 self.flags.add("unusable_reply")
-            case Ended():
+            case journal.Ended():
                 self.stop_reason, self.ended = event.stop_reason, True
 
     def turn_bytes(self) -> list[int]:
-        """The size of each turn still held, oldest first."""
+        """Return the size of each turn still held, oldest first."""
         sizes: list[int] = []
         for message in self.messages:
             if isinstance(message, Reply):
@@ -171,16 +145,16 @@ class Conversation:
         return sizes
 
     def tokens_of(self, size: int) -> int:
-        return math.ceil(size * self.gauge.estimate / max(self.gauge.bytes, 1))
+        """Estimate the tokens in `size` bytes, at the rate seen in this conversation."""
+        return math.ceil(size * self.prompt_size.estimate / max(self.prompt_size.bytes, 1))
 
     def _append(self, message: Message) -> None:
         self.messages.append(message)
-        self.gauge.add(message)
+        self.prompt_size.add(message)
 
-    def _replied(self, event: Replied) -> None:
+    def _replied(self, event: journal.Replied) -> None:
         self.reply = event.reply
-        self.spend.add(event)
-        self.gauge.observe(event)
+        self.prompt_size.observe(event)
         self._append(event.reply)
         self.flags.update(event.flags)
         self.awaited.extend(event.reply.calls)
@@ -188,9 +162,8 @@ class Conversation:
         self.malformed_in_a_row = self.malformed_in_a_row + 1 if is_malformed(event.reply) else 0
         self.resume_notice, self.just_trimmed = None, False
 
-    def _observed(self, event: Observed) -> None:
+    def _observed(self, event: journal.Observed) -> None:
         awaited = self.awaited.popleft()
-        self.spend.seconds += event.seconds
         self.stop_reason = event.stop_reason
         text = event.text if event.text and not event.text.isspace() else None
         if isinstance(awaited, RequestedCall):
@@ -204,11 +177,11 @@ class Conversation:
             if isinstance(self.messages[-1], Reply):
                 self._append(User(notice("go_on")))
 
-    def _trim(self, event: Trimmed) -> None:
+    def _trim(self, event: journal.Trimmed) -> None:
         starts = [index for index, message in enumerate(self.messages) if isinstance(message, Reply)]
         recent = self.messages[starts[-event.kept_turns] :] if event.kept_turns else []
         kept = [replace(m, moved=True) if isinstance(m, Reply) else m for m in recent if m is not self._recap]
-        self.gauge.drop(sum(map(message_bytes, self.messages[1:])) - sum(map(message_bytes, kept)))
+        self.prompt_size.drop(sum(map(message_bytes, self.messages[1:])) - sum(map(message_bytes, kept)))
         self.messages[1:] = kept
         self._recap = User(event.text)
         self._append(self._recap)

@@ -3,30 +3,39 @@
 An entry's kind is `agent.` and the name of its event. The opening carries the format's version.
 """
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import PlainSerializer, TypeAdapter, ValidationError
 
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, Usage
-from markethall.workloads.models.messages import Native, Reply, RequestedCall
+from markethall.workloads.models.messages import Reply
+from markethall.workloads.models.metering import Spend
 
 VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
 class Opened:
+    """The start of a conversation."""
+
     system: str
     prompt: str
-    version: int = VERSION
+    version: int
 
 
 @dataclass(frozen=True, slots=True)
 class Replied:
+    """A paid call that brought a reply."""
+
     call_id: str
     """The paid call, as the ledger knows it."""
     reply: Reply
-    usage: Usage | None
+    usage: Annotated[Usage, PlainSerializer(asdict)] | None
+    """Stored with all its counts, zeros included."""
     cost_usd: float | None
     charged_tokens: int
     charged_usd: float
@@ -52,11 +61,15 @@ class Observed:
 
 @dataclass(frozen=True, slots=True)
 class Resumed:
+    """What the model was told after its trial was interrupted."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Trimmed:
+    """Old turns were dropped to fit the window, and `text` was put in their place."""
+
     kept_turns: int
     text: str
 
@@ -71,6 +84,8 @@ class Wasted:
 
 @dataclass(frozen=True, slots=True)
 class Ended:
+    """The end of a conversation."""
+
     stop_reason: str
 
 
@@ -89,41 +104,43 @@ _EVENTS = {kind: event for event, kind in _KINDS.items()}
 
 
 def is_progress(entry: Entry) -> bool:
-    """A call that was billed for nothing is journalled too, but must not earn its trial more retries."""
+    """Say whether an entry earns its trial more retries. A call that was billed for nothing does not."""
     return entry.kind != _KINDS[Wasted]
 
 
 def to_entry(event: Event) -> Entry:
-    data = _stated(event)
-    if isinstance(event, Replied):
-        reply = _stated(event.reply)
-        if event.reply.calls:
-            reply["calls"] = [_stated(call) for call in event.reply.calls]
-        if event.reply.native:
-            reply["native"] = _stated(event.reply.native)
-        data |= {"reply": reply, "usage": event.usage and asdict(event.usage)}
-    elif isinstance(event, Opened):
-        data["version"] = event.version
-    return Entry(_KINDS[type(event)], data)
+    """Encode an event for the journal. Fields that hold their defaults are left out."""
+    return Entry(_KINDS[type(event)], _codec(_KINDS[type(event)]).dump_python(event, exclude_defaults=True))
 
 
 def to_event(entry: Entry) -> Event | None:
-    """None for an entry that is not the loop's."""
-    kind, data = _EVENTS.get(entry.kind), dict(entry.data)
-    if kind is Opened and data.get("version") != VERSION:
+    """Decode a journal's entry, or return None when it is not the loop's."""
+    if entry.kind not in _EVENTS:
+        return None
+    if _EVENTS[entry.kind] is Opened and entry.data.get("version") != VERSION:
         raise InputError(
-            f"this journal has format {data.get('version')}, and this markethall reads {VERSION}: "
+            f"this journal has format {entry.data.get('version')}, and this markethall reads {VERSION}: "
             "use the version that wrote the run"
         )
-    if kind is Replied:
-        reply = dict(data["reply"])
-        reply["calls"] = tuple(RequestedCall(**call) for call in reply.get("calls", ()))
-        reply["native"] = Native(**reply["native"]) if "native" in reply else None
-        usage = data["usage"] and Usage(**data["usage"])
-        data |= {"reply": Reply(**reply), "usage": usage, "flags": tuple(data.get("flags", ()))}
-    return kind(**data) if kind else None
+    try:
+        return _codec(entry.kind).validate_python(entry.data)
+    except ValidationError as error:
+        raise InputError(f"an entry of this trial's journal is damaged: {error}") from None
 
 
-def _stated(record: Any) -> dict[str, Any]:
-    """The fields that differ from their defaults."""
-    return {f.name: value for f in fields(record) if (value := getattr(record, f.name)) != f.default}
+@functools.cache
+def _codec(kind: str) -> TypeAdapter[Event]:
+    return TypeAdapter(_EVENTS[kind])
+
+
+def spend_of(events: Iterable[Event]) -> Spend:
+    """Add up what the events have used of the trial's caps."""
+    spend = Spend()
+    for event in events:
+        if isinstance(event, Replied):
+            spend.add_reply(event.usage, event.cost_usd, event.charged_tokens, event.charged_usd)
+        if isinstance(event, Replied | Observed):
+            spend.seconds += event.seconds
+        if isinstance(event, Wasted):
+            spend.charged_usd += event.cost_usd
+    return spend

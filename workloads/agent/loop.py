@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from markethall.results.errors import InfrastructureError
 from markethall.results.records import Entry, Usage
+from markethall.workloads.agent import journal
 from markethall.workloads.agent.conversation import Awaited, Conversation
-from markethall.workloads.agent.journal import Ended, Event, Observed, Opened, Resumed, to_entry, to_event
+from markethall.workloads.agent.flags import flags_of
 from markethall.workloads.agent.notices import clipped, notice
 from markethall.workloads.agent.toolbox import Observation, Toolbox, ToolCall
 from markethall.workloads.agent.transcript import transcript
@@ -17,11 +17,10 @@ from markethall.workloads.agent.window import prompt_limit, reply_room, trim
 from markethall.workloads.host import Host
 from markethall.workloads.models import constants
 from markethall.workloads.models.cleaning import clean_text, compact
-from markethall.workloads.models.messages import Model, Request, RequestedCall
-from markethall.workloads.models.metering import Retries, pay_for_call, worst_case
+from markethall.workloads.models.messages import CallResult, Model, Request, RequestedCall
+from markethall.workloads.models.metering import CapReachedError, Meter
+from markethall.workloads.models.retries import Retries
 from markethall.workloads.models.spec import Caps
-
-__all__ = ["Ending", "converse", "transcript"]
 
 
 @dataclass(frozen=True)
@@ -52,34 +51,53 @@ async def converse(
     response_schema: Mapping[str, Any] | None = None,
     tries: int = constants.TRIES,
 ) -> Ending:
-    """Let the model use the toolbox until one of them stops, going on from `history` (by default the host's).
+    """Let a model use a toolbox until one of them stops, or a cap is reached.
 
-    `window` is the size of prompt, in tokens, at which old turns give way to the toolbox's recap, if the
-    agent's own context window does not come first. `response_schema` holds the model's text to a JSON schema.
-    Raises InfrastructureError after `tries` faults in a row, and InputError for a request that is refused.
+    Every call is metered and journalled, so a trial that is interrupted goes on from its last reply.
+
+    Args:
+        host: What the cluster gave the running trial.
+        toolbox: The tools, and the state that they act on.
+        system: The system prompt.
+        prompt: The first message.
+        caps: The limits on this trial.
+        model: A scripted model. By default the host's agent is called.
+        history: The journal to go on from. By default it is the host's.
+        window: The size of prompt, in tokens, at which old turns give way to the toolbox's recap, if the
+            agent's own context window does not come first.
+        response_schema: A JSON schema that the endpoint holds the model's text to.
+        tries: How many faults of the endpoint in a row end the lease.
+
+    Raises:
+        InfrastructureError: The endpoint gave no reply in `tries` tries.
+        InputError: The endpoint refused the request itself.
+
+    Example:
+        ending = await converse(host, toolbox, system="Be exact.", prompt="Count.", caps=Caps(calls=20))
     """
     entries = host.history if history is None else history
-    events = [event for event in map(to_event, entries) if event]
-    if events and isinstance(events[0], Opened):
+    events = [event for event in map(journal.to_event, entries) if event]
+    if events and isinstance(events[0], journal.Opened):
         conversation = Conversation(events[0], tuple(toolbox.tools))
         for event in events[1:]:
             conversation.apply(event)
-        told = await toolbox.restore(transcript(entries).steps)
-        if told and not conversation.stop_reason and not conversation.resume_notice:
-            _record(host, conversation, Resumed(clipped(told)))
+        news = await toolbox.restore(transcript(entries).steps)
+        if news and not conversation.stop_reason and not conversation.resume_notice:
+            _record(host, conversation, journal.Resumed(clipped(news)))
     else:
-        opened = Opened(clean_text(system), clean_text(prompt))
-        conversation = Conversation(opened, tuple(toolbox.tools))
-        host.note(to_entry(opened))
+        opened = journal.Opened(clean_text(system), clean_text(prompt), journal.VERSION)
+        conversation, events = Conversation(opened, tuple(toolbox.tools)), []
+        host.note(journal.to_entry(opened))
 
-    stop_reason = conversation.stop_reason
+    stop_reason, spend = conversation.stop_reason, journal.spend_of(events)
     if stop_reason is None:
         async with _model_of(host, model) as playing:
-            loop = _Loop(host, toolbox, playing, conversation, caps, window, response_schema, Retries(tries))
+            meter = Meter(host, caps, playing.price, spend)
+            loop = _Loop(host, toolbox, playing, conversation, meter, window, response_schema, Retries(tries))
             stop_reason = await loop.run()
     if not conversation.ended:
-        _record(host, conversation, Ended(stop_reason))
-    spend, flags = conversation.spend, tuple(sorted(conversation.flags))
+        _record(host, conversation, journal.Ended(stop_reason))
+    flags = tuple(sorted(conversation.flags))
     return Ending(stop_reason, spend.calls, spend.usage, spend.cost_usd, spend.seconds, flags)
 
 
@@ -94,108 +112,114 @@ async def _model_of(host: Host, given: Model | None) -> AsyncIterator[Model]:
         yield model
 
 
-def _record(host: Host, conversation: Conversation, event: Event) -> None:
-    host.note(to_entry(event))
+def _record(host: Host, conversation: Conversation, event: journal.Event) -> None:
+    host.note(journal.to_entry(event))
     conversation.apply(event)
 
 
 @dataclass(frozen=True)
 class _Loop:
+    """One lease's run of a conversation."""
+
     host: Host
     toolbox: Toolbox
     model: Model
     conversation: Conversation
-    caps: Caps
+    meter: Meter
     window: int | None
     response_schema: Mapping[str, Any] | None
     retries: Retries
 
     async def run(self) -> str:
+        """Answer what the model asked for and ask it again, until something stops. Return the stop reason."""
         conversation = self.conversation
         while conversation.stop_reason is None:
             if conversation.awaited:
                 # Nothing is awaited between the toolbox's answer and its note, so they are stored together.
-                _record(self.host, conversation, await self._observe(conversation.awaited[0]))
-            elif stop_reason := self._reached() or await self._ask():
+                observed = await self._observe(conversation.awaited[0])
+                _record(self.host, conversation, observed)
+                self.meter.spend.seconds += observed.seconds
+            elif conversation.malformed_in_a_row >= constants.MALFORMED_REPLIES_IN_A_ROW:
+                return "malformed_replies"
+            elif stop_reason := self.meter.cap_reached() or await self._ask():
                 return stop_reason
         return conversation.stop_reason
 
-    def _reached(self) -> str | None:
-        spend = self.conversation.spend
-        if self.conversation.malformed_in_a_row >= constants.MALFORMED_REPLIES_IN_A_ROW:
-            return "malformed_replies"
-        if self.caps.calls is not None and spend.calls >= self.caps.calls:
-            return "call_cap"
-        if self.caps.seconds is not None and spend.seconds >= self.caps.seconds:
-            return "time_cap"
-        return None
-
     async def _ask(self) -> str | None:
         """Try once for the next reply. Return the stop reason when there is no room for it."""
-        conversation, caps, spend = self.conversation, self.caps, self.conversation.spend
+        conversation = self.conversation
         limit = prompt_limit(conversation, self.model, self.window)
-        if conversation.gauge.estimate > limit and not conversation.just_trimmed:
+        if conversation.prompt_size.estimate > limit and not conversation.just_trimmed:
             self._trim(limit)
         room = reply_room(conversation, self.model)
-        least = min(constants.LEAST_REPLY_TOKENS, self.model.max_tokens)
-        if room < least:
+        if room < min(constants.LEAST_REPLY_TOKENS, self.model.max_tokens):
             return "context_overflow"
 
         messages = tuple(conversation.messages)
         request = Request(conversation.system, conversation.tools, messages, room, self.response_schema)
+        try:
+            result = await self._call(request)
+        except CapReachedError as cap:
+            return cap.stop_reason
+        if result.reply is not None:
+            self.retries.reset()
+        elif not result.overflow:
+            await self.retries.wait_or_raise(result.receipt)
+        elif not self._trim(conversation.prompt_size.estimate * constants.SHARE_AFTER_OVERFLOW):
+            return "context_overflow"
+        return None
+
+    async def _call(self, request: Request) -> CallResult:
+        """Make one paid call. Whatever it brings is durable, and in the conversation, when this returns."""
         prompt_tokens = self.model.prompt_tokens(request)
         if prompt_tokens is None:
             schema = len(compact(self.response_schema).encode()) if self.response_schema else 0
-            prompt_tokens = conversation.gauge.bound + schema
-        if caps.tokens is not None:
-            request = replace(
-                request, max_tokens=min(room, caps.tokens - spend.charged_tokens - prompt_tokens)
-            )
-            if request.max_tokens < least:
-                return "token_cap"
-        reservation = worst_case(self.model, prompt_tokens, request.max_tokens)
-        if caps.usd is not None and spend.charged_usd + (reservation.usd or 0.0) > caps.usd:
-            if spend.charged_usd and not spend.calls:
-                raise InfrastructureError(
-                    "the endpoint billed the trial's whole dollar cap for unusable replies"
-                )
-            return "cost_cap"
-
-        answer = await pay_for_call(self.host, self.model, conversation, request, reservation)
-        if answer.reply is not None:
-            self.retries.reset()
-        elif not answer.overflow:
-            await self.retries.wait_or_raise(answer.receipt)
-        elif not self._trim(conversation.gauge.estimate * constants.SHARE_AFTER_OVERFLOW):
-            return "context_overflow"
-        return None
+            prompt_tokens = self.conversation.prompt_size.bound + schema
+        async with self.meter.reserve(prompt_tokens, request.max_tokens) as call:
+            result = await self.model.send(replace(request, max_tokens=call.max_tokens))
+            receipt = result.receipt
+            if result.reply is None:
+                if receipt.cost_usd:
+                    _record(self.host, self.conversation, journal.Wasted(receipt.cost_usd, receipt.error))
+                await call.settle(receipt)
+                return result
+            flags = flags_of(result.reply, receipt, call.reservation, self.conversation)
+            paid = receipt.usage, receipt.cost_usd, *call.charge(receipt), receipt.seconds
+            replied = journal.Replied(call.id, result.reply, *paid, receipt.served_model, flags)
+            await call.settle(receipt, journal.to_entry(replied))
+        self.conversation.apply(replied)
+        return result
 
     def _trim(self, limit: float) -> bool:
         if trimmed := trim(self.conversation, self.toolbox, limit):
             _record(self.host, self.conversation, trimmed)
         return trimmed is not None
 
-    async def _observe(self, awaited: Awaited) -> Observed:
+    async def _observe(self, awaited: Awaited) -> journal.Observed:
         reply, started = self.conversation.reply, time.monotonic()
         to: Literal["call", "text", "turn"] = "call" if isinstance(awaited, RequestedCall) else awaited
         observation: Observation | None
         if isinstance(awaited, RequestedCall):
             if awaited.problem:
-                return Observed(to, notice("malformed_call", problem=awaited.problem), by_loop=True)
+                return journal.Observed(to, notice("malformed_call", problem=awaited.problem), by_loop=True)
             if len(reply.calls) - len(self.conversation.awaited) + 1 >= constants.CALLS_PER_REPLY:
-                return Observed(to, notice("too_many_calls", limit=constants.CALLS_PER_REPLY), by_loop=True)
-            if awaited is not reply.calls[0] and self._reached() == "time_cap":
-                return Observed(to, "", "time_cap", by_loop=True)
+                return journal.Observed(
+                    to, notice("too_many_calls", limit=constants.CALLS_PER_REPLY), by_loop=True
+                )
+            if awaited is not reply.calls[0] and self.meter.cap_reached() == "time_cap":
+                return journal.Observed(to, "", "time_cap", by_loop=True)
             observation = await self.toolbox.execute(ToolCall(awaited.name, awaited.arguments))
         elif awaited == "turn":
             observation = await self.toolbox.after_turn()
         elif reply.text.strip():
             observation = await self.toolbox.on_text(reply.text)
         else:
-            return Observed(
+            return journal.Observed(
                 to, notice("out_of_tokens" if reply.finish == "length" else "empty_reply"), by_loop=True
             )
         seconds = round(time.monotonic() - started, 3)
         if observation is None:
-            return Observed(to, None, seconds=seconds)
-        return Observed(to, clipped(observation.text), observation.stop_reason, observation.data, seconds)
+            return journal.Observed(to, None, seconds=seconds)
+        return journal.Observed(
+            to, clipped(observation.text), observation.stop_reason, observation.data, seconds
+        )

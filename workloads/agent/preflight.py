@@ -13,7 +13,7 @@ from markethall.workloads.models.spec import Caps
 
 
 async def preflight(trial: Trial, host: Host, /) -> Outcome:
-    """Two turns with a tool between them, or one plain turn when `trial.spec["tools"]` is false.
+    """Run two turns with a tool between them, or one plain turn when `trial.spec["tools"]` is false.
 
     An endpoint that fails raises. What the model itself does is only flagged, in `details["flags"]`, and
     `details["warnings"]` says in words what a user should know.
@@ -47,6 +47,8 @@ _WARNINGS = {
 
 
 class _Ping:
+    """A toolbox with one tool that does nothing."""
+
     def __init__(self, with_tools: bool) -> None:
         parameters = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
         self.tools = [ToolSpec("ping", notice("preflight_tool"), parameters)] if with_tools else []

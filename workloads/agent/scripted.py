@@ -15,7 +15,11 @@ SCRIPTED = "scripted"
 
 @dataclass(frozen=True)
 class Say:
-    """A script's reply."""
+    """The reply that a script gives in place of a model.
+
+    Example:
+        Say("I will look.", calls=[ToolCall("bash", {"command": "ls"})])
+    """
 
     text: str = ""
     calls: Sequence[ToolCall] = ()
@@ -24,10 +28,12 @@ class Say:
 
 
 Script = Callable[[Request], Say]
-"""It should depend on the conversation alone, so that a resume changes nothing."""
+"""A function that plays a model. It should depend on the conversation alone, so a resume changes nothing."""
 
 
 class ScriptedModel:
+    """A `Model` that calls a script and no endpoint, and is billed at a made-up price."""
+
     context_window = None
 
     def __init__(
@@ -53,13 +59,13 @@ class ScriptedModel:
     def _play(self, request: Request) -> tuple[Reply, Usage]:
         """The script runs once a turn, before the reservation, which must cover what it makes up."""
         if self._latest is None or self._latest[0] is not request.messages:
-            said = self._script(request)
+            say = self._script(request)
             calls = tuple(
                 RequestedCall(f"call_{len(request.messages)}_{index}", call.name, call.arguments)
-                for index, call in enumerate(said.calls)
+                for index, call in enumerate(say.calls)
             )
-            reply = Reply(said.text, calls)
-            self._latest = request.messages, reply, said.usage or _by_size(request, reply)
+            reply = Reply(say.text, calls)
+            self._latest = request.messages, reply, say.usage or _by_size(request, reply)
         return self._latest[1:]
 
 

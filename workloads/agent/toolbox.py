@@ -1,26 +1,23 @@
-"""The world as the agent loop sees it."""
+"""The tools that a workload gives to the agent loop."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-
-@dataclass(frozen=True)
-class ToolSpec:
-    name: str
-    description: str
-    parameters: Mapping[str, Any]
+from markethall.workloads.models.messages import ToolSpec as ToolSpec
 
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A model's request to run one tool. The toolbox must check both the name and the arguments."""
+
     name: str
     arguments: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Observation:
-    """What the model is told next."""
+    """A toolbox's answer, which the model reads next."""
 
     text: str
     stop_reason: str | None = None
@@ -30,12 +27,17 @@ class Observation:
 
 
 class Toolbox(Protocol):
-    """A model's mistake comes back as an observation. Only a fault of the harness is raised."""
+    """The tools of one conversation, and the state that they act on.
+
+    A model's mistake comes back as an observation. Only a fault of the harness is raised.
+    """
 
     @property
-    def tools(self) -> Sequence[ToolSpec]: ...
+    def tools(self) -> Sequence[ToolSpec]:
+        """The tools that the model is offered. They stay the same for the whole conversation."""
 
-    async def execute(self, call: ToolCall) -> Observation: ...
+    async def execute(self, call: ToolCall) -> Observation:
+        """Run one tool call. The calls of a reply are run in order."""
 
     async def on_text(self, text: str) -> Observation:
         """Answer a reply that called no tool."""
@@ -44,7 +46,7 @@ class Toolbox(Protocol):
         """Called once per reply, after its calls. The observation, if any, reaches the model as the user."""
 
     def recap(self) -> str | None:
-        """What the model must know when older turns are dropped to fit its window.
+        """Return what the model must know when older turns are dropped to fit its window.
 
         None means that turns may not be dropped: the conversation then ends as `context_overflow`.
         """

@@ -11,7 +11,7 @@ from markethall.workloads.models.messages import Reply, RequestedCall
 
 @dataclass(frozen=True)
 class Action:
-    """One call of a reply, its text, or the end of its turn (Call, text or None), with the answer."""
+    """One call of a reply, its text, or the end of its turn (given as None), with the answer."""
 
     given: RequestedCall | str | None
     observation: Observation | None
@@ -19,13 +19,15 @@ class Action:
     by_loop: bool
     """The loop answered a malformed call or an empty reply, and the toolbox never saw it."""
     position: int
-    """Of its entry in the journal."""
+    """The position of its entry in the journal."""
 
 
 @dataclass(frozen=True)
 class Turn:
+    """One reply, what it cost, and what the model was told in answer."""
+
     position: int
-    """Of the reply's entry: the entries before it are a history to fork from."""
+    """The position of the reply's entry: the entries before it are a history to fork from."""
     call_id: str
     reply: Reply
     usage: Usage | None
@@ -39,6 +41,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class Transcript:
+    """A whole conversation, with the turns that were later dropped from the model's window."""
+
     system: str = ""
     prompt: str = ""
     turns: tuple[Turn, ...] = ()
@@ -61,7 +65,7 @@ class Transcript:
 
 
 def transcript(entries: Iterable[Entry]) -> Transcript:
-    """Entries that are not the loop's are passed over."""
+    """Read a journal as turns. Entries that are not the loop's are passed over."""
     whole = Transcript()
     turns: list[Turn] = []
     for position, entry in enumerate(entries):

@@ -15,7 +15,7 @@ from markethall.workloads.models.messages import Model
 
 
 def prompt_limit(conversation: Conversation, model: Model, window: int | None) -> float:
-    """The size of prompt at which old turns are dropped."""
+    """Return the size of prompt at which old turns are dropped."""
     limit = math.inf
     if window is not None:
         limit = max(
@@ -28,16 +28,22 @@ def prompt_limit(conversation: Conversation, model: Model, window: int | None) -
 
 
 def reply_room(conversation: Conversation, model: Model) -> int:
-    """Many servers refuse a request whose prompt and `max_tokens` together pass their window."""
+    """Return the output limit for the next call.
+
+    Many servers refuse a request whose prompt and `max_tokens` together pass their window.
+    """
     if model.context_window is None:
         return model.max_tokens
-    certain = model.context_window - conversation.gauge.bound
-    likely = int(model.context_window - conversation.gauge.estimate) // 2
+    certain = model.context_window - conversation.prompt_size.bound
+    likely = int(model.context_window - conversation.prompt_size.estimate) // 2
     return min(model.max_tokens, max(certain, likely))
 
 
 def trim(conversation: Conversation, toolbox: Toolbox, limit: float) -> Trimmed | None:
-    """None when nothing may be dropped. The latest turn stays unless it alone passes the limit."""
+    """Choose the old turns to drop for a prompt of `limit` tokens, or return None when none may go.
+
+    The latest turn stays unless it alone passes the limit.
+    """
     turns = [conversation.tokens_of(size) for size in conversation.turn_bytes()]
     room = limit - conversation.tokens_of(conversation.opening_bytes)
     kept = filled = 0

@@ -21,8 +21,14 @@ from markethall.results.text import printable
 from markethall.workloads.models import constants, faults
 from markethall.workloads.models.cleaning import clean_json, clean_text, compact, scrubbed
 from markethall.workloads.models.connections import proxy_for, shared_session
-from markethall.workloads.models.formats import wire_for
-from markethall.workloads.models.formats.base import Format, Json, NoReplyError, merged, table, text
+from markethall.workloads.models.formats import format_for
+from markethall.workloads.models.formats.base import Format, NoReplyError
+from markethall.workloads.models.json_values import (
+    Json,
+    as_dict,
+    as_text,
+    merged,
+)
 from markethall.workloads.models.messages import CallResult, Message, Reply, Request
 from markethall.workloads.models.pricing import ModelPrice
 from markethall.workloads.models.spec import Agent, Price
@@ -33,22 +39,23 @@ _SHORTEST_SECRET = 12
 
 @asynccontextmanager
 async def connect(agent: Agent, key: str | None) -> AsyncIterator["Client"]:
+    """Open a client for one conversation."""
     async with shared_session() as session:
         yield Client(agent, key, session)
 
 
 class Client:
-    """Serves one conversation."""
+    """The `Model` that sends one conversation's requests to an agent's endpoint."""
 
     def __init__(self, agent: Agent, key: str | None, session: aiohttp.ClientSession) -> None:
         self.max_tokens = agent.max_tokens
         self.context_window = agent.context_window
         self._key = key
         self._session = session
-        self._wire = wire_for(agent)
-        self._encoder = Encoder(self._wire)
-        self._tariff = ModelPrice(agent)
-        self._headers = {"content-type": "application/json", **self._wire.headers(key)}
+        self._format = format_for(agent)
+        self._encoder = Encoder(self._format)
+        self._price = ModelPrice(agent)
+        self._headers = {"content-type": "application/json", **self._format.headers(key)}
         connecting = min(constants.CONNECT_SECONDS, agent.timeout / 2)
         self._timeout = aiohttp.ClientTimeout(total=agent.timeout, connect=connecting)
 
@@ -56,33 +63,33 @@ class Client:
         return None
 
     def price(self, prompt_tokens: int) -> Price | None:
-        return self._tariff.at(prompt_tokens)
+        return self._price.at(prompt_tokens)
 
     async def send(self, request: Request) -> CallResult:
         started = time.monotonic()
         try:
             status, headers, content = await self._post(self._encoder.body(request))
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            answer = CallResult(
+            result = CallResult(
                 Receipt("refused", refusal="unavailable", error=self._safe(f"No connection: {error}"))
             )
         except aiohttp.ClientHttpProxyError as error:
-            answer = CallResult(
+            result = CallResult(
                 Receipt("refused", refusal="unavailable", error=f"The proxy said {error.status}")
             )
         except TimeoutError:
             late = (
                 f"No reply in {self._timeout.total:g} s; raise the agent's timeout if the model needs longer"
             )
-            answer = CallResult(Receipt("cut_off", error=late))
+            result = CallResult(Receipt("cut_off", error=late))
         except (aiohttp.ClientError, OSError) as error:
-            answer = CallResult(Receipt("cut_off", error=self._safe(f"{type(error).__name__}: {error}")))
+            result = CallResult(Receipt("cut_off", error=self._safe(f"{type(error).__name__}: {error}")))
         else:
-            answer = self.read(status, headers, content, request)
-        return replace(answer, receipt=replace(answer.receipt, seconds=round(time.monotonic() - started, 4)))
+            result = self.read(status, headers, content, request)
+        return replace(result, receipt=replace(result.receipt, seconds=round(time.monotonic() - started, 4)))
 
     async def _post(self, body: bytes) -> tuple[int, Mapping[str, str], bytes]:
-        url = self._wire.url
+        url = self._format.url
         async with self._session.post(
             url,
             data=aiohttp.BytesPayload(body),
@@ -101,7 +108,7 @@ class Client:
             return response.status, response.headers, bytes(content)
 
     def read(self, status: int, headers: Mapping[str, str], content: bytes, request: Request) -> CallResult:
-        """Usage is taken first, so that a billed body has its receipt whatever else is wrong with it."""
+        """Read a response. Usage is taken first, so a billed body has a receipt whatever else is wrong."""
         raw = content.decode("utf-8-sig", errors="replace")
         if self._key and len(self._key) >= _SHORTEST_SECRET:
             raw = scrubbed(raw, self._key)
@@ -109,12 +116,14 @@ class Client:
         receipt = self._bill(body)
         if status == 200 and not body.get("error"):
             try:
-                return CallResult(receipt, self._wire.reply(body, turn=len(request.messages)))
+                return CallResult(receipt, self._format.reply(body, turn=len(request.messages)))
             except NoReplyError as error:
                 return CallResult(replace(receipt, error=self._safe(f"HTTP 200 with {error}: {raw}")))
 
-        failure = table(body.get("error"))
-        receipt = replace(receipt, error=self._safe(f"HTTP {status}: {text(failure.get('message')) or raw}"))
+        failure = as_dict(body.get("error"))
+        receipt = replace(
+            receipt, error=self._safe(f"HTTP {status}: {as_text(failure.get('message')) or raw}")
+        )
         if status == 200:  # Gateways that have already sent their status put the real one in the body.
             status = faults.status_of(failure.get("code"))
         # A failed response repeats the request around its error, and a prompt may hold any words.
@@ -129,18 +138,18 @@ class Client:
         return CallResult(receipt, overflow=faults.is_overflow(status, raw))
 
     def _bill(self, body: Json) -> Receipt:
-        raw = table(body.get(self._wire.usage_field))
-        usage = self._wire.usage(raw)
-        price = usage and self._tariff.at(usage.prompt_tokens)
+        raw = as_dict(body.get(self._format.usage_field))
+        usage = self._format.usage(raw)
+        price = usage and self._price.at(usage.prompt_tokens)
         reported: Any = raw.get("cost")
         stated = type(reported) in (int, float) and 0 <= reported < constants.LARGEST_COUNT
         return Receipt(
             "answered",
             usage,
             cost_usd=price.cost(usage) if price and usage else None,
-            cost_source=self._tariff.source if price else "",
+            cost_source=self._price.source if price else "",
             reported_cost_usd=float(reported) if stated else None,
-            served_model=clean_text(text(body.get(self._wire.model_field)))[: constants.NAME_CHARACTERS],
+            served_model=clean_text(as_text(body.get(self._format.model_field)))[: constants.NAME_CHARACTERS],
             raw_usage=clean_json(raw) or None,
         )
 
@@ -151,7 +160,7 @@ class Client:
 
 def _parsed(raw: str) -> Json:
     try:
-        return table(clean_json(json.loads(raw), keep_nul=True))
+        return as_dict(clean_json(json.loads(raw), keep_nul=True))
     except (ValueError, RecursionError):
         return {}
 
@@ -159,25 +168,26 @@ def _parsed(raw: str) -> Json:
 class Encoder:
     """Builds the bodies of one conversation's requests, and encodes each message only once."""
 
-    def __init__(self, wire: Format) -> None:
-        self._wire = wire
+    def __init__(self, api_format: Format) -> None:
+        self._format = api_format
         self._fixed: tuple[bytes, list[bytes]] | None = None
         self._encoded: Sequence[Message] = ()
         self._groups: list[list[Message]] = []
         self._chunks: list[bytes] = []
 
     def body(self, request: Request) -> bytes:
-        wire = self._wire
+        """Return the request as the bytes of its JSON."""
+        api_format = self._format
         if self._fixed is None:
-            preamble = [_inner(items) for items in [wire.preamble(request)] if items]
-            self._fixed = _inner(wire.fixed(request)), preamble
+            preamble = [_inner(items) for items in [api_format.preamble(request)] if items]
+            self._fixed = _inner(api_format.fixed(request)), preamble
         self._extend(request.messages)
         chunks = self._chunks.copy()
-        for index in wire.cache_marks(request, len(chunks)):
-            chunks[index] = _inner(wire.marked(self._items(self._groups[index])))
+        for index in api_format.cache_marks(request, len(chunks)):
+            chunks[index] = _inner(api_format.marked(self._items(self._groups[index])))
         fixed, preamble = self._fixed
-        settings = _inner(merged(wire.settings(request), wire.agent.extra or {}))
-        head = b",".join(filter(None, [settings, fixed, f'"{wire.history_field}":['.encode()]))
+        settings = _inner(merged(api_format.settings(request), api_format.agent.extra or {}))
+        head = b",".join(filter(None, [settings, fixed, f'"{api_format.history_field}":['.encode()]))
         return b"".join([b"{", head, b",".join(preamble + chunks), b"]}"])
 
     def _extend(self, messages: Sequence[Message]) -> None:
@@ -192,8 +202,8 @@ class Encoder:
 
     def _items(self, group: Sequence[Message]) -> list[Json]:
         if isinstance(group[0], Reply):
-            return self._wire.said(group[0])
-        return self._wire.told([message for message in group if not isinstance(message, Reply)])
+            return self._format.encode_assistant(group[0])
+        return self._format.encode_user([message for message in group if not isinstance(message, Reply)])
 
 
 def _inner(value: Json | list[Json]) -> bytes:

@@ -17,6 +17,8 @@ from markethall.workloads.models import constants
 
 @dataclass
 class _Pool:
+    """An HTTP session and the number of conversations that use it."""
+
     session: aiohttp.ClientSession
     users: int = 0
 
@@ -26,7 +28,10 @@ _pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
 
 @asynccontextmanager
 async def shared_session() -> AsyncIterator[aiohttp.ClientSession]:
-    """It closes when its last user leaves. It keeps no cookies, and reads no credentials from the machine."""
+    """Lend this event loop's HTTP session, which closes when its last user leaves.
+
+    It keeps no cookies, and reads no credentials from the machine.
+    """
     loop = asyncio.get_running_loop()
     if loop not in _pools:
         connector = aiohttp.TCPConnector(
@@ -57,7 +62,7 @@ def _socket(address: aiohttp.AddrInfoType) -> socket.socket:
 
 @functools.lru_cache(maxsize=256)
 def proxy_for(url: str) -> str | None:
-    """As HTTPS_PROXY, HTTP_PROXY and NO_PROXY say, but never for this machine."""
+    """Return the proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY name for a URL. This machine needs none."""
     parts = urlsplit(url)
     host = parts.hostname or ""
     try:

@@ -36,23 +36,26 @@ TIMED_OUT_UPSTREAM = (504, 524)
 
 
 def status_of(code: object) -> int:
-    """For the code of an error that came in a body with status 200."""
-    return code if isinstance(code, int) else 429 if code == "rate_limit_exceeded" else 500
+    """Return the HTTP status meant by the code of an error that came in a body with status 200."""
+    if isinstance(code, int):
+        return code
+    return 429 if code == "rate_limit_exceeded" else 500
 
 
 def is_overflow(status: int, body: str) -> bool:
-    """An overflow ends a trial with a score, so it must be the model's own window that is full."""
+    """Say whether the model's own window is full, which may end a trial with a score."""
     if _NEVER_FITS.search(body) or _SHARED_WINDOW_FULL.search(body):
         return False
     return status == 413 or (status in (400, 422, 500) and bool(_OVERFLOW.search(body)))
 
 
 def is_blocked(body: str) -> bool:
-    """The provider's content policy stopped this one request. It often says so with a 403."""
+    """Say whether the provider's content policy stopped this one request. It often comes with a 403."""
     return bool(_BLOCKED.search(body))
 
 
 def classify(status: int, body: str) -> RefusalKind:
+    """Name the kind of a refusal, which decides whether to wait, to pause the agent or to give up."""
     if status == 402 or (400 <= status < 500 and _NO_QUOTA.search(body)):
         return "no_quota"
     if is_blocked(body):
@@ -67,7 +70,7 @@ def classify(status: int, body: str) -> RefusalKind:
 
 
 def retry_after(headers: Mapping[str, str], body: str) -> float | None:
-    """The seconds that the endpoint asks us to wait."""
+    """Return the seconds that the endpoint asks us to wait."""
     readers: tuple[Callable[[], float], ...] = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),

@@ -5,17 +5,29 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from markethall.results.records import Receipt
-from markethall.workloads.agent.toolbox import ToolSpec
 from markethall.workloads.models.spec import Price
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as a model is shown it. `parameters` is the JSON schema of its arguments."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class User:
+    """A message to the model in the user's role."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class RequestedCall:
+    """A tool call as the model sent it, which may be malformed."""
+
     id: str
     name: str
     arguments: Mapping[str, Any]
@@ -40,6 +52,8 @@ Finish = Literal["complete", "length", "refusal"]
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """One reply of a model, the same in every format."""
+
     text: str = ""
     calls: tuple[RequestedCall, ...] = ()
     reasoning: str = ""
@@ -52,7 +66,7 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
-    """The answer to a call."""
+    """The answer to a tool call."""
 
     call: RequestedCall
     text: str
@@ -63,6 +77,8 @@ Message = User | Reply | ToolResult
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """All that a model is sent in one call. The last message is the newest."""
+
     system: str
     tools: Sequence[ToolSpec]
     messages: Sequence[Message]
@@ -81,7 +97,7 @@ class CallResult:
 
 
 class Model(Protocol):
-    """One conversation's model."""
+    """The model of one conversation: a client of an endpoint, or a script."""
 
     @property
     def max_tokens(self) -> int: ...
@@ -90,10 +106,10 @@ class Model(Protocol):
     def context_window(self) -> int | None: ...
 
     def prompt_tokens(self, request: Request) -> int | None:
-        """The exact size of the prompt, where it can be known before the call."""
+        """Return the exact size of the prompt, where it can be known before the call."""
 
     def price(self, prompt_tokens: int) -> Price | None:
-        """The rates of a call with a prompt of this size."""
+        """Return the rates of a call with a prompt of this size."""
 
     async def send(self, request: Request) -> CallResult:
-        """Make one call, with no retry. A fault of the endpoint or the network is an answer, never raised."""
+        """Make one call, with no retry. A fault of the endpoint or the network is returned, never raised."""

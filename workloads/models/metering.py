@@ -1,97 +1,146 @@
-"""The paid-call protocol: reserve the worst case, call, settle, and only then act. The one retry layer."""
+"""The one way to pay for a model call: reserve its worst case, send it, settle it, and only then act.
+
+    async with meter.reserve(prompt_tokens, max_tokens) as call:
+        receipt, reply = await send(request, call.max_tokens)
+        await call.settle(receipt, reply)
+
+The meter holds one trial to its own caps. The host holds the whole run to its budget and its rate limits.
+"""
 
 import asyncio
-import random
-from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 
-from markethall.results.errors import InfrastructureError, InputError
-from markethall.results.records import Receipt, Reservation
-from markethall.workloads.agent.conversation import Conversation, is_malformed
-from markethall.workloads.agent.journal import Replied, Wasted, to_entry
-from markethall.workloads.agent.scripted import SCRIPTED
+from markethall.results.errors import InfrastructureError
+from markethall.results.records import Entry, Receipt, Reservation, Usage
 from markethall.workloads.host import Host
 from markethall.workloads.models import constants
-from markethall.workloads.models.messages import CallResult, Model, Reply, Request
 from markethall.workloads.models.pricing import worst_cost
+from markethall.workloads.models.spec import Caps, Price
 
 
-def worst_case(model: Model, prompt_tokens: int, max_tokens: int) -> Reservation:
-    price = model.price(prompt_tokens)
-    return Reservation(
-        prompt_tokens + max_tokens, worst_cost(price, prompt_tokens, max_tokens) if price else None
-    )
+class CapReachedError(Exception):
+    """One of the trial's caps leaves no room for another call."""
+
+    def __init__(self, stop_reason: str) -> None:
+        super().__init__(stop_reason)
+        self.stop_reason = stop_reason
 
 
-async def pay_for_call(
-    host: Host, model: Model, conversation: Conversation, request: Request, reservation: Reservation
-) -> CallResult:
-    """Make one call. Whatever it brings is durable, and in the conversation, when this returns."""
-    call_id = await host.reserve(reservation)
-    answer = await model.send(request)
-    receipt = answer.receipt
-    if answer.reply is not None:
-        replied = Replied(
-            call_id,
-            answer.reply,
-            receipt.usage,
-            receipt.cost_usd,
-            charged_tokens=receipt.usage.total if receipt.usage else reservation.tokens,
-            charged_usd=(reservation.usd or 0.0) if receipt.cost_usd is None else receipt.cost_usd,
-            seconds=receipt.seconds,
-            served_model=receipt.served_model,
-            flags=_flags(answer.reply, receipt, reservation, conversation),
-        )
-        await host.settle(call_id, receipt, to_entry(replied))
-        conversation.apply(replied)
-        return answer
-    if receipt.cost_usd:
-        wasted = Wasted(receipt.cost_usd, receipt.error)
-        host.note(to_entry(wasted))
-        conversation.apply(wasted)
-    await host.settle(call_id, receipt)
-    return answer
+@dataclass
+class Spend:
+    """What one trial has used of its caps."""
+
+    calls: int = 0
+    usage: Usage = field(default_factory=Usage)
+    cost_usd: float | None = 0.0
+    """None when the cost of a reply is unknown."""
+    charged_tokens: int = 0
+    charged_usd: float = 0.0
+    """With `charged_tokens`, what counts against the caps: the reservation, where the use is unknown."""
+    seconds: float = 0.0
+
+    def add_reply(self, usage: Usage | None, cost_usd: float | None, tokens: int, usd: float) -> None:
+        """Count a call that brought a reply, and that is charged `tokens` and `usd`."""
+        self.calls += 1
+        self.usage += usage or Usage()
+        self.cost_usd = None if self.cost_usd is None or cost_usd is None else self.cost_usd + cost_usd
+        self.charged_tokens += tokens
+        self.charged_usd += usd
 
 
-def _flags(
-    reply: Reply, receipt: Receipt, reserved: Reservation, conversation: Conversation
-) -> tuple[str, ...]:
-    usage, real = receipt.usage, receipt.cost_source != SCRIPTED
-    raised = {
-        "usage_missing": usage is None,
-        "input_truncated": usage and real and conversation.gauge.seems_truncated(usage.prompt_tokens),
-        "over_reservation": usage and usage.total > reserved.tokens,
-        "reply_cut_short": reply.finish == "length",
-        "refusal": reply.finish == "refusal",
-        "malformed_reply": is_malformed(reply) or any(call.problem for call in reply.calls),
-    }
-    return tuple(flag for flag, holds in raised.items() if holds)
+@dataclass(eq=False)
+class MeteredCall:
+    """A call that is reserved and may be sent."""
+
+    host: Host
+    spend: Spend
+    reservation: Reservation
+    max_tokens: int
+    """The output limit to send. The trial's token cap may have made it lower than was asked for."""
+    id: str = ""
+    settled: bool = False
+
+    def charge(self, receipt: Receipt) -> tuple[int, float]:
+        """Return the tokens and dollars that a reply with this receipt counts against the trial's caps."""
+        tokens = receipt.usage.total if receipt.usage else self.reservation.tokens
+        usd = self.reservation.usd if receipt.cost_usd is None else receipt.cost_usd
+        return tokens, usd or 0.0
+
+    async def settle(self, receipt: Receipt, reply: Entry | None = None) -> None:
+        """Store what the call cost, with the journal's entry for its reply if it brought one."""
+        await self.host.settle(self.id, receipt, reply)
+        self.settled = True
+        if reply is None:
+            self.spend.charged_usd += receipt.cost_usd or 0.0
+        else:
+            self.spend.add_reply(receipt.usage, receipt.cost_usd, *self.charge(receipt))
+            self.spend.seconds += receipt.seconds
 
 
-class Retries:
-    """Decides what follows a call that brought no reply."""
+class Meter:
+    """Pays for the calls of one trial, one at a time or many at once, within the trial's caps.
 
-    def __init__(self, tries: int) -> None:
-        self._tries = tries
-        self._failed: Counter[str] = Counter()
+    `price_at` gives the model's rates for a prompt of a given size. `spend` is what earlier leases used.
+    """
 
-    def reset(self) -> None:
-        self._failed.clear()
+    def __init__(self, host: Host, caps: Caps, price_at: Callable[[int], Price | None], spend: Spend) -> None:
+        self.spend = spend
+        self._host = host
+        self._caps = caps
+        self._price_at = price_at
+        self._open: set[MeteredCall] = set()
+        self._one_closed = asyncio.Event()
 
-    async def wait_or_raise(self, receipt: Receipt) -> None:
-        if receipt.refusal == "bad_request":
-            raise InputError(f"the endpoint refused the request; check the agent's settings. {receipt.error}")
-        if receipt.refusal in ("throttled", "unauthorized", "no_quota"):
-            # The cluster waits, or pauses the agent, at the next reservation.
-            self._count("refused", constants.REFUSALS, receipt)
-            return
-        if receipt.state == "cut_off":
-            self._count("cut_off", constants.CUT_OFF_TRIES, receipt)
-        self._count("faults", self._tries, receipt)
-        await asyncio.sleep(
-            constants.FIRST_BACKOFF_SECONDS * 2 ** (self._failed["faults"] - 1) * random.uniform(0.5, 1.0)
-        )
+    def cap_reached(self) -> str | None:
+        """Return `call_cap` or `time_cap` when no further call may be made, however small."""
+        if self._caps.calls is not None and self.spend.calls + len(self._open) >= self._caps.calls:
+            return "call_cap"
+        if self._caps.seconds is not None and self.spend.seconds >= self._caps.seconds:
+            return "time_cap"
+        return None
 
-    def _count(self, kind: str, most: int, receipt: Receipt) -> None:
-        self._failed[kind] += 1
-        if self._failed[kind] >= most:
-            raise InfrastructureError(f"the endpoint gave no reply in {most} tries. {receipt.error}")
+    @asynccontextmanager
+    async def reserve(self, prompt_tokens: int, max_tokens: int) -> AsyncIterator[MeteredCall]:
+        """Reserve the worst case of a call whose prompt has at most `prompt_tokens`.
+
+        A call that does not fit beside the open ones waits for them, since they seldom use all they reserved.
+        Raises CapReachedError when it does not fit alone.
+        """
+        while isinstance(call := self._fit(prompt_tokens, max_tokens), str):
+            if not self._open:
+                if call == "cost_cap" and self.spend.charged_usd and not self.spend.calls:
+                    raise InfrastructureError(
+                        "the endpoint billed the trial's whole dollar cap for unusable replies"
+                    )
+                raise CapReachedError(call)
+            self._one_closed.clear()
+            await self._one_closed.wait()
+        self._open.add(call)
+        try:
+            call.id = await self._host.reserve(call.reservation)
+            yield call
+        finally:
+            if call.id and not call.settled:  # It may have been sent and billed.
+                self.spend.charged_usd += call.reservation.usd or 0.0
+            self._open.remove(call)
+            self._one_closed.set()
+
+    def _fit(self, prompt_tokens: int, max_tokens: int) -> MeteredCall | str:
+        """Return the call as the caps allow it, or the stop reason of the cap that does not."""
+        if stop_reason := self.cap_reached():
+            return stop_reason
+        if self._caps.tokens is not None:
+            held = self.spend.charged_tokens + sum(call.reservation.tokens for call in self._open)
+            room = self._caps.tokens - held - prompt_tokens
+            needed = max_tokens if self._open else min(max_tokens, constants.LEAST_REPLY_TOKENS)
+            if room < needed:
+                return "token_cap"
+            max_tokens = min(max_tokens, room)
+        price = self._price_at(prompt_tokens)
+        usd = worst_cost(price, prompt_tokens, max_tokens) if price else None
+        held_usd = self.spend.charged_usd + sum(call.reservation.usd or 0.0 for call in self._open)
+        if self._caps.usd is not None and held_usd + (usd or 0.0) > self._caps.usd:
+            return "cost_cap"
+        return MeteredCall(self._host, self.spend, Reservation(prompt_tokens + max_tokens, usd), max_tokens)

@@ -21,13 +21,14 @@ class ModelPrice:
         self.deprecated = bool(self._listed and self._listed.deprecated)
 
     def at(self, prompt_tokens: int) -> Price | None:
+        """Return today's rates for a prompt of this size, or None when the model has no price."""
         if self._listed is None:
             return self._own
         rates = _token_rates(self._listed.get_prices(datetime.now(UTC)))
         return Price(**{kind: _rate(rate, prompt_tokens) for kind, rate in rates.items()})
 
     def terms(self) -> object:
-        """All its rates for tokens, whatever the day, as JSON. The rest of the table may change freely."""
+        """Return all its rates for tokens, whatever the day, as JSON. They may be part of a trial's id."""
         if self._listed is None:
             return self._own and self._own.model_dump()
         listed = self._listed.prices
@@ -37,6 +38,7 @@ class ModelPrice:
 
 
 def worst_cost(price: Price, prompt_tokens: int, output_tokens: int) -> float:
+    """Return the most that a call can cost, whatever the cache does."""
     dearest = max(price.input, price.cache_read or 0.0, price.cache_write or 0.0)
     return (prompt_tokens * dearest + output_tokens * price.output) / 1e6
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Provider:
+    """A seller of models, named by the prefix of an agent's `model`."""
+
     name: str
     url: str = ""
     key_variables: tuple[str, ...] = ()
@@ -24,6 +26,9 @@ HOSTED = {provider.name: provider for provider in (OPENAI, ANTHROPIC, GOOGLE)}
 
 
 def split_model(model: str) -> tuple[Provider, str]:
-    """Only a known prefix names a provider: the colon in `llama3:8b` is part of the name."""
+    """Split `model` into its provider and its name there.
+
+    Only a known prefix names a provider: the colon in `llama3:8b` is part of the name.
+    """
     prefix, colon, name = model.partition(":")
     return (HOSTED[prefix], name) if colon and prefix in HOSTED else (COMPATIBLE, model)

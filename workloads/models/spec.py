@@ -24,7 +24,11 @@ _CHANGES_THE_PRICE = {"servicetier", "speed", "inferencegeo", "promptcacheoption
 
 
 class Price(Settings):
-    """Dollars per million tokens. A cache price that is left out is the input price."""
+    """A model's rates, in dollars per million tokens. A cache price that is left out is the input price.
+
+    Example:
+        Price(input=3.0, output=15.0, cache_read=0.3).cost(Usage(1000, output_tokens=100))  # 0.0045
+    """
 
     input: NonNegativeFloat
     output: NonNegativeFloat
@@ -32,6 +36,7 @@ class Price(Settings):
     cache_write: NonNegativeFloat | None = None
 
     def cost(self, usage: Usage) -> float:
+        """Return the dollars that these tokens cost."""
         read = self.input if self.cache_read is None else self.cache_read
         write = self.input if self.cache_write is None else self.cache_write
         return (
@@ -43,7 +48,11 @@ class Price(Settings):
 
 
 class Caps(Settings):
-    """Limits on one trial, each checked before every call."""
+    """The limits on one trial, each checked before every call. One that is None does not apply.
+
+    Example:
+        Caps(usd=2.0, calls=100)
+    """
 
     usd: PositiveFloat | None = None
     tokens: PositiveInt | None = None
@@ -178,7 +187,7 @@ class Agent(Settings):
         return self.model is None
 
     def identity(self) -> str:
-        """A digest of the settings that can change a result."""
+        """Return a digest of the settings that can change a result."""
         operational = {"api_key_env", "price", "usd", "concurrency", "tags"}
         operational |= {"requests_per_minute", "tokens_per_minute", "prompt_cache", "timeout"}
         return digest(self.model_dump(mode="json", exclude=operational, exclude_none=True))

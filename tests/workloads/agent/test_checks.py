@@ -10,7 +10,7 @@ from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Trial
 from markethall.results.settings import parse_settings
 from markethall.workloads.agent import checks
-from markethall.workloads.models.formats import wire_for
+from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.spec import Agent, Caps, Price
 from support.conversation import host_at
 from support.endpoint import Fault, Says
@@ -65,7 +65,7 @@ def test_a_bad_setting_is_refused_with_the_fix_and_without_its_secret(settings, 
     ],
 )
 def test_the_name_chooses_the_format(model, base_url, url):
-    assert wire_for(agent(model, base_url=base_url)).url == url
+    assert format_for(agent(model, base_url=base_url)).url == url
 
 
 def test_a_colon_in_a_local_name_is_kept():

@@ -50,7 +50,7 @@ def test_the_model_calls_a_tool_and_the_server_takes_the_call_back():
 
     # The smallest models call a tool only once they have seen a call.
     example = Replied("0", Reply(calls=(RequestedCall("example00", "add", {"n": 2}),)), None, None, 0, 0.0)
-    opened = Opened("Call a tool in every reply.", "Add 2.")
+    opened = Opened("Call a tool in every reply.", "Add 2.", version=1)
     history = [
         to_entry(e) for e in (opened, example, Observed("call", "total 2"), Observed("turn", "Now add 5."))
     ]
@@ -64,7 +64,7 @@ def test_the_model_calls_a_tool_and_the_server_takes_the_call_back():
 
 def test_a_prompt_past_the_servers_window_is_an_overflow():
     host = real_host()
-    history = [to_entry(Opened("", "7 " * 300_000))]
+    history = [to_entry(Opened("", "7 " * 300_000, version=1))]
     ending = talk(host, Adder(tools=()), history=history)
     assert (ending.stop_reason, ending.usage) == ("context_overflow", Usage())
     assert [receipt.state for receipt in host.receipts] == ["refused"]

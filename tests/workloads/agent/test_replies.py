@@ -12,7 +12,7 @@ from markethall.workloads.agent.toolbox import ToolCall
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.models import constants
 from markethall.workloads.models.client import Client, Encoder
-from markethall.workloads.models.formats import wire_for
+from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.messages import Request, ToolResult, User
 from markethall.workloads.models.spec import Agent
 from support.conversation import Adder, host_at, talk
@@ -203,6 +203,6 @@ def test_no_damage_to_a_body_breaks_the_reader_the_journal_or_the_next_request(f
             assert to_event(entry).reply == reply
             told = [ToolResult(call, "ok") for call in reply.calls] or [User("More.")]
             assert json.loads(
-                Encoder(wire_for(agent)).body(Request("", (), (User("Hi."), reply, *told), 100))
+                Encoder(format_for(agent)).body(Request("", (), (User("Hi."), reply, *told), 100))
             )
     assert replies > 500

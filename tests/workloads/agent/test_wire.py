@@ -10,7 +10,7 @@ import pytest
 import typing_extensions
 
 from markethall.workloads.models.client import Encoder
-from markethall.workloads.models.formats import wire_for
+from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.messages import Request, User
 from markethall.workloads.models.spec import Agent
 from support.conversation import Adder, count_to, host_at, talk
@@ -85,7 +85,7 @@ def test_requests_and_replies_fit_the_providers_sdk(serve, format):
 
 def body_for(model, max_tokens=8000, **settings):
     agent = Agent(name="a", model=model, **{"base_url": "http://127.0.0.1:1"} | settings)
-    return json.loads(Encoder(wire_for(agent)).body(Request("", (), (User("Hi."),), max_tokens)))
+    return json.loads(Encoder(format_for(agent)).body(Request("", (), (User("Hi."),), max_tokens)))
 
 
 def test_reasoning_is_asked_for_as_each_model_takes_it():

@@ -9,11 +9,12 @@ from markethall.workloads.models.providers import ANTHROPIC, COMPATIBLE, GOOGLE,
 from markethall.workloads.models.spec import Agent
 
 
-def wire_for(agent: Agent) -> Format:
-    wires: dict[Provider, type[Format]] = {
+def format_for(agent: Agent) -> Format:
+    """Return the format that the agent's endpoint speaks."""
+    formats: dict[Provider, type[Format]] = {
         COMPATIBLE: Chat,
         OPENAI: Responses,
         ANTHROPIC: Anthropic,
         GOOGLE: Google,
     }
-    return wires[agent.provider](agent)
+    return formats[agent.provider](agent)

@@ -5,17 +5,14 @@ from collections.abc import Iterable, Sequence
 
 from markethall.results.records import Usage
 from markethall.workloads.models import constants
-from markethall.workloads.models.formats.base import (
-    NO_TEXT,
-    Format,
+from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader
+from markethall.workloads.models.json_values import (
     Json,
-    NoReplyError,
-    ToolCallReader,
-    count,
+    as_count,
+    as_dicts,
+    as_text,
     merged,
-    stated,
-    tables,
-    text,
+    without_none,
 )
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
 from markethall.workloads.models.providers import ANTHROPIC
@@ -32,13 +29,15 @@ _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
 class Anthropic(Format):
+    """The Messages format, in which a request must mark what the provider is to cache."""
+
     history_field = "messages"
 
     def locate(self, base_url: str) -> str:
         return f"{base_url.removesuffix('/messages').removesuffix('/v1')}/v1/messages"
 
     def headers(self, key: str | None) -> dict[str, str]:
-        return stated({"anthropic-version": "2023-06-01", "x-api-key": key})
+        return without_none({"anthropic-version": "2023-06-01", "x-api-key": key})
 
     def fixed(self, request: Request) -> Json:
         tools = [
@@ -46,7 +45,7 @@ class Anthropic(Format):
             for t in request.tools
         ]
         system = [_text(request.system) | (_CACHED if self._caches(request) else {})]
-        return stated({"system": system if request.system.strip() else None, "tools": tools or None})
+        return without_none({"system": system if request.system.strip() else None, "tools": tools or None})
 
     def settings(self, request: Request) -> Json:
         agent = self.agent
@@ -57,7 +56,7 @@ class Anthropic(Format):
         }
         if request.response_schema:
             fields["output_config"] = {"format": {"type": "json_schema", "schema": request.response_schema}}
-        return merged(stated(fields), self._thinking(request.max_tokens))
+        return merged(without_none(fields), self._thinking(request.max_tokens))
 
     def _thinking(self, max_tokens: int) -> Json:
         reasoning = self.agent.reasoning
@@ -76,18 +75,22 @@ class Anthropic(Format):
         return {"thinking": {"type": "enabled", "budget_tokens": min(reasoning, max(least, max_tokens - 1))}}
 
     def _caches(self, request: Request) -> bool:
-        """A write costs a quarter more than plain input, and a plain question is seldom followed up."""
+        """Cache only with tools: a write costs extra, and a plain question is seldom followed up."""
         return self.agent.prompt_cache and bool(request.tools)
 
     def cache_marks(self, request: Request, groups: int) -> Iterable[int]:
-        """The opening, which outlives a trim; the last request's end, to read; this one's, to write."""
+        """Mark three places for the cache.
+
+        The opening stays cached when old turns are dropped. The end of the previous request is where this one
+        reads from the cache. The end of this request is written for the next one.
+        """
         return {0, max(0, groups - 3), groups - 1} if self._caches(request) else ()
 
     def marked(self, items: list[Json]) -> list[Json]:
         *blocks, last = items[0]["content"]
         return [items[0] | {"content": [*blocks, last | _CACHED]}]
 
-    def told(self, messages: Sequence[User | ToolResult]) -> list[Json]:
+    def encode_user(self, messages: Sequence[User | ToolResult]) -> list[Json]:
         blocks = [
             {"type": "tool_result", "tool_use_id": _id(message.call), "content": message.text}
             if isinstance(message, ToolResult)
@@ -96,20 +99,20 @@ class Anthropic(Format):
         ]
         return [{"role": "user", "content": blocks}]
 
-    def said(self, reply: Reply) -> list[Json]:
+    def encode_assistant(self, reply: Reply) -> list[Json]:
         # Newer models bind a thinking block to all that came before it, and refuse it after a trim.
-        blocks = None if reply.moved else self.own_items(reply)
+        blocks = None if reply.moved else self.native_items(reply)
         if not blocks:
             blocks = [*([_text(reply.text)] if reply.text.strip() else []), *map(_tool_use, reply.calls)]
         return [{"role": "assistant", "content": blocks or [_text(NO_TEXT)]}]
 
     def usage(self, raw: Json) -> Usage | None:
-        fresh, output = count(raw.get("input_tokens")), count(raw.get("output_tokens"))
+        fresh, output = as_count(raw.get("input_tokens")), as_count(raw.get("output_tokens"))
         if fresh is None or output is None:
             return None
         read, written = (
-            count(raw.get("cache_read_input_tokens")),
-            count(raw.get("cache_creation_input_tokens")),
+            as_count(raw.get("cache_read_input_tokens")),
+            as_count(raw.get("cache_creation_input_tokens")),
         )
         usage = Usage(fresh, read or 0, written or 0, output)
         return usage if usage.prompt_tokens else None
@@ -119,8 +122,8 @@ class Anthropic(Format):
             raise NoReplyError("no content")
         if body.get("stop_reason") == "schema_enforcement_failed":
             raise NoReplyError("output that the provider failed to hold to its schema")
-        finish = _FINISHES.get(text(body.get("stop_reason")), "complete")
-        given = tables(body["content"])
+        finish = _FINISHES.get(as_text(body.get("stop_reason")), "complete")
+        given = as_dicts(body["content"])
         calls, words, thoughts, blocks = ToolCallReader(turn), [], [], []
         for block in given:
             if block.get("type") == "tool_use":
@@ -128,16 +131,16 @@ class Anthropic(Format):
                 cut_short = finish != "complete" and block is given[-1]
                 call = calls.add(block.get("id"), block.get("name"), block.get("input"), cut_short=cut_short)
                 blocks.append(_tool_use(call))
-            elif block.get("type") == "text" and text(block.get("text")).strip():
+            elif block.get("type") == "text" and as_text(block.get("text")).strip():
                 words.append(block["text"])
                 blocks.append(_text(block["text"]))
             elif block.get("type") in _THINKING:
-                thoughts.append(text(block.get("thinking")))
+                thoughts.append(as_text(block.get("thinking")))
                 blocks.append(block)
         while blocks and blocks[-1]["type"] in _THINKING:  # Refused in a history when nothing follows it.
             blocks.pop()
         signed = any(block["type"] in _THINKING for block in blocks)
-        return self.assemble(
+        return self.make_reply(
             "".join(words), calls, "\n\n".join(filter(None, thoughts)), finish, blocks if signed else None
         )
 

@@ -1,15 +1,18 @@
-"""What every format provides, and lenient readers for JSON that may have any shape."""
+"""What every format provides, and what the formats share."""
 
 import json
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from markethall.results.records import Usage, digest
-from markethall.workloads.models import constants
 from markethall.workloads.models.cleaning import clean_json, clean_text, compact
+from markethall.workloads.models.json_values import (
+    Json,
+    as_text,
+)
 from markethall.workloads.models.messages import (
     Finish,
     Native,
@@ -21,8 +24,6 @@ from markethall.workloads.models.messages import (
 )
 from markethall.workloads.models.spec import Agent
 
-Json = dict[str, Any]
-
 NO_TEXT = "(no reply)"
 """What stands in the history for an empty reply, since endpoints refuse an empty message."""
 
@@ -32,6 +33,8 @@ class NoReplyError(Exception):
 
 
 class Format(ABC):
+    """How one agent's requests are written and its replies are read, in the JSON of one API."""
+
     history_field: str
     usage_field = "usage"
     model_field = "model"
@@ -41,56 +44,60 @@ class Format(ABC):
         self.url = self.locate(agent.base_url or agent.provider.url)
 
     @abstractmethod
-    def locate(self, base_url: str) -> str: ...
+    def locate(self, base_url: str) -> str:
+        """Return the URL that requests are posted to."""
 
     def headers(self, key: str | None) -> dict[str, str]:
+        """Return the headers that the format needs, with the key."""
         return {"authorization": f"Bearer {key}"} if key else {}
 
     @abstractmethod
     def fixed(self, request: Request) -> Json:
-        """The bulky fields that stay the same for the whole conversation."""
+        """Return the bulky fields that stay the same for the whole conversation."""
 
     def preamble(self, request: Request) -> list[Json]:
-        """What comes first in the history."""
+        """Return what comes first in the history."""
         return []
 
     @abstractmethod
     def settings(self, request: Request) -> Json:
-        """The other fields, apart from the history."""
+        """Return the other fields, apart from the history."""
 
     @abstractmethod
-    def told(self, messages: Sequence[User | ToolResult]) -> list[Json]:
-        """The history's items for all that comes between two replies."""
+    def encode_user(self, messages: Sequence[User | ToolResult]) -> list[Json]:
+        """Return the history's items for all that comes between two replies."""
 
     @abstractmethod
-    def said(self, reply: Reply) -> list[Json]:
-        """The history's items for a reply."""
+    def encode_assistant(self, reply: Reply) -> list[Json]:
+        """Return the history's items for a reply."""
 
     def cache_marks(self, request: Request, groups: int) -> Iterable[int]:
-        """Which groups of the history are sent `marked`, where a cache must be asked for."""
+        """Say which groups of the history are sent `marked`, where a cache must be asked for."""
         return ()
 
     def marked(self, items: list[Json]) -> list[Json]:
+        """Return a group's items with the mark that asks for all up to there to be cached."""
         return items
 
     @abstractmethod
     def usage(self, raw: Json) -> Usage | None:
-        """Never raises."""
+        """Read a body's usage block, or return None when it holds no usable counts. Never raises."""
 
     @abstractmethod
     def reply(self, body: Json, turn: int) -> Reply:
-        """Raises only NoReplyError."""
+        """Read the reply in a body. Raises only NoReplyError."""
 
-    def own_items(self, reply: Reply) -> list[Json] | None:
-        """A reply as this model sent it. After a fork, earlier replies may be another model's."""
+    def native_items(self, reply: Reply) -> list[Json] | None:
+        """Return a reply as this model sent it. After a fork, earlier replies may be another model's."""
         native = reply.native
         return [dict(item) for item in native.items] if native and native.model == self.agent.model else None
 
-    def assemble(
-        self, said: str, calls: "ToolCallReader", reasoning: str, finish: Finish, items: list[Json] | None
+    def make_reply(
+        self, words: str, calls: "ToolCallReader", reasoning: str, finish: Finish, items: list[Json] | None
     ) -> Reply:
+        """Build a clean reply. `items` is its native form, where that must go back to the endpoint."""
         native = Native(self.agent.model or "", items) if items else None
-        return Reply(clean_text(said), tuple(calls.read), clean_text(reasoning), finish, native)
+        return Reply(clean_text(words), tuple(calls.read), clean_text(reasoning), finish, native)
 
 
 class ToolCallReader:
@@ -102,16 +109,17 @@ class ToolCallReader:
         self._ids: set[str] = set()
 
     def add(self, given_id: Any, name: Any, arguments: Any, *, cut_short: bool = False) -> RequestedCall:
-        call_id = text(given_id)
+        """Read one call, and give it an id if it came with none that can be used."""
+        call_id = as_text(given_id)
         if not re.fullmatch(r"[!-~]+", call_id) or call_id in self._ids:
             call_id = digest([self._turn, len(self.read)])[:9]  # The only length that Mistral takes.
         self._ids.add(call_id)
         parsed, problem = _arguments(arguments)
         if cut_short:
             problem = "the reply was cut off before the arguments ended"
-        if not text(name):
+        if not as_text(name):
             problem = "it names no tool"
-        valid_name = re.sub(r"[^A-Za-z0-9_-]", "_", text(name))[:64] or "unnamed"
+        valid_name = re.sub(r"[^A-Za-z0-9_-]", "_", as_text(name))[:64] or "unnamed"
         raw = clean_text(arguments if isinstance(arguments, str) else compact(arguments)) if problem else ""
         self.read.append(RequestedCall(call_id, valid_name, {} if problem else parsed, problem, raw))
         return self.read[-1]
@@ -136,53 +144,29 @@ def _finite(number: str) -> float:
     return value
 
 
-def table(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def tables(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def text(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def count(value: Any) -> int | None:
-    usable = type(value) in (int, float) and 0 <= value <= constants.LARGEST_COUNT
-    return int(value) if usable else None
-
-
-def stated(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
-def merged(ours: Json, theirs: Mapping[str, Any]) -> Json:
-    """Tables are merged; any other value of theirs replaces ours."""
-    both = dict(ours)
-    for key, value in theirs.items():
-        both[key] = merged(both[key], value) if isinstance(value, dict) and table(both.get(key)) else value
-    return both
-
-
 def reconcile(
     prompt: int | None, output: int | None, *, read: int, written: int, reasoning: int, total: int | None
 ) -> Usage | None:
-    """Counts that never overlap, from counts that may.
+    """Turn a server's token counts, which may overlap, into counts that never do.
 
-    Most servers count cached tokens inside the prompt and reasoning inside the output. Some count either
-    beside it, which shows in a part larger than its whole, or in the total.
+    Servers follow these conventions, and do not say which:
+
+    - Cached tokens inside the prompt, reasoning inside the output: OpenAI, Azure, DeepSeek, OpenRouter, Groq.
+    - Cached tokens beside the prompt: gateways that pass on Anthropic's counts under OpenAI's names.
+    - Reasoning beside the output: Gemini and xAI. Gemini's OpenAI-compatible API shows it only in the total.
     """
     if prompt is None:
         return None
     cached = read + written
-    beyond = total - prompt - (output or 0) if total else 0
-    if cached > prompt or (beyond == cached + reasoning) or (beyond == cached != reasoning):
+    unexplained = total - prompt - (output or 0) if total else 0
+    # When the cache and the reasoning could each explain the rest of the total, it is taken as reasoning.
+    total_adds_cache = unexplained in (cached, cached + reasoning) and unexplained != reasoning
+    if cached > prompt or total_adds_cache:
         prompt += cached
     if total and total >= prompt:
         output = max(output or 0, total - prompt)
     if output is None or not prompt:  # Some servers fill the block with zeros.
         return None
-    if reasoning > output:
+    if reasoning > output:  # With no total, reasoning beside the output shows only as a part above its whole.
         output += reasoning
     return Usage(prompt - cached, read, written, output)

@@ -5,18 +5,14 @@ from urllib.parse import quote
 
 from markethall.results.records import Usage
 from markethall.workloads.models import constants
-from markethall.workloads.models.formats.base import (
-    NO_TEXT,
-    Format,
+from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
+from markethall.workloads.models.json_values import (
     Json,
-    NoReplyError,
-    ToolCallReader,
-    count,
-    reconcile,
-    stated,
-    table,
-    tables,
-    text,
+    as_count,
+    as_dict,
+    as_dicts,
+    as_text,
+    without_none,
 )
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
 
@@ -34,6 +30,8 @@ _UNSIGNED = "skip_thought_signature_validator"
 
 
 class Google(Format):
+    """The `generateContent` format, in which the URL names the model."""
+
     history_field = "contents"
     usage_field = "usageMetadata"
     model_field = "modelVersion"
@@ -45,14 +43,14 @@ class Google(Format):
         )
 
     def headers(self, key: str | None) -> dict[str, str]:
-        return stated({"x-goog-api-key": key})
+        return without_none({"x-goog-api-key": key})
 
     def fixed(self, request: Request) -> Json:
         tools = [
             {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters}
             for t in request.tools
         ]
-        return stated(
+        return without_none(
             {
                 "systemInstruction": {"parts": [{"text": request.system}]} if request.system else None,
                 "tools": [{"functionDeclarations": tools}] if tools else None,
@@ -67,7 +65,7 @@ class Google(Format):
             "responseMimeType": "application/json" if request.response_schema else None,
             "responseJsonSchema": request.response_schema,
         }
-        return {"generationConfig": stated(config)}
+        return {"generationConfig": without_none(config)}
 
     def _thinking(self) -> Json | None:
         reasoning = self.agent.reasoning
@@ -86,7 +84,7 @@ class Google(Format):
             )
         return {"includeThoughts": True, "thinkingBudget": reasoning}
 
-    def told(self, messages: Sequence[User | ToolResult]) -> list[Json]:
+    def encode_user(self, messages: Sequence[User | ToolResult]) -> list[Json]:
         results = [
             {"functionResponse": {"id": m.call.id, "name": m.call.name, "response": {"output": m.text}}}
             for m in messages
@@ -95,8 +93,8 @@ class Google(Format):
         words = [{"text": message.text} for message in messages if isinstance(message, User)]
         return [{"role": "user", "parts": parts} for parts in (results, words) if parts]
 
-    def said(self, reply: Reply) -> list[Json]:
-        parts = self.own_items(reply)
+    def encode_assistant(self, reply: Reply) -> list[Json]:
+        parts = self.native_items(reply)
         if not parts:
             calls = [_function_call(call) for call in reply.calls]
             if calls:
@@ -105,51 +103,53 @@ class Google(Format):
         return [{"role": "model", "parts": parts or [{"text": NO_TEXT}]}]
 
     def usage(self, raw: Json) -> Usage | None:
-        prompt = count(raw.get("promptTokenCount")) or 0
+        prompt = as_count(raw.get("promptTokenCount")) or 0
         spoken, thought = (
-            count(raw.get("candidatesTokenCount")) or 0,
-            count(raw.get("thoughtsTokenCount")) or 0,
+            as_count(raw.get("candidatesTokenCount")) or 0,
+            as_count(raw.get("thoughtsTokenCount")) or 0,
         )
         return reconcile(
             prompt,
             spoken,
-            read=count(raw.get("cachedContentTokenCount")) or 0,
+            read=as_count(raw.get("cachedContentTokenCount")) or 0,
             written=0,
             reasoning=thought,
-            total=count(raw.get("totalTokenCount")) or prompt + spoken + thought,
+            total=as_count(raw.get("totalTokenCount")) or prompt + spoken + thought,
         )
 
     def reply(self, body: Json, turn: int) -> Reply:
-        candidates = tables(body.get("candidates"))
+        candidates = as_dicts(body.get("candidates"))
         if not candidates:
-            if table(body.get("promptFeedback")).get("blockReason"):
+            if as_dict(body.get("promptFeedback")).get("blockReason"):
                 return Reply(finish="refusal")
             raise NoReplyError("no candidates")
-        reason = text(candidates[0].get("finishReason"))
+        reason = as_text(candidates[0].get("finishReason"))
         if reason in _PROVIDER_FAULTS:
             raise NoReplyError(f"the finish reason {reason}")
         finish = _FINISHES.get(reason, "complete")
 
         calls, words, thoughts, parts = ToolCallReader(turn), [], [], []
-        for part in tables(table(candidates[0].get("content")).get("parts")):
-            signature = stated({"thoughtSignature": text(part.get("thoughtSignature")) or None})
+        for part in as_dicts(as_dict(candidates[0].get("content")).get("parts")):
+            signature = without_none({"thoughtSignature": as_text(part.get("thoughtSignature")) or None})
             if isinstance(given := part.get("functionCall"), dict):
                 parts.append(
                     _function_call(calls.add(given.get("id"), given.get("name"), given.get("args")))
                     | signature
                 )
             elif part.get("thought"):
-                thoughts.append(text(part.get("text")))
+                thoughts.append(as_text(part.get("text")))
                 parts += [{"text": thoughts[-1], "thought": True} | signature] if signature else []
-            elif text(part.get("text")) or signature:
-                words.append(text(part.get("text")))
+            elif as_text(part.get("text")) or signature:
+                words.append(as_text(part.get("text")))
                 parts.append({"text": words[-1]} | signature)
         if reason == "MALFORMED_FUNCTION_CALL" and not calls.read:
             # Google keeps the call back, and says only that it failed to parse.
-            calls.add(None, "unreadable", text(candidates[0].get("finishMessage")) or reason)
+            calls.add(None, "unreadable", as_text(candidates[0].get("finishMessage")) or reason)
             parts = []
         signed = (calls.read or "".join(words).strip()) and any("thoughtSignature" in part for part in parts)
-        return self.assemble("".join(words), calls, "\n\n".join(thoughts), finish, parts if signed else None)
+        return self.make_reply(
+            "".join(words), calls, "\n\n".join(thoughts), finish, parts if signed else None
+        )
 
 
 def _function_call(call: RequestedCall) -> Json:

@@ -4,18 +4,14 @@ from collections.abc import Sequence
 
 from markethall.results.records import Usage, digest
 from markethall.workloads.models.cleaning import compact
-from markethall.workloads.models.formats.base import (
-    NO_TEXT,
-    Format,
+from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
+from markethall.workloads.models.json_values import (
     Json,
-    NoReplyError,
-    ToolCallReader,
-    count,
-    reconcile,
-    stated,
-    table,
-    tables,
-    text,
+    as_count,
+    as_dict,
+    as_dicts,
+    as_text,
+    without_none,
 )
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
 
@@ -24,6 +20,8 @@ _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt-")
 
 
 class Responses(Format):
+    """The Responses format, used with nothing stored at the provider."""
+
     history_field = "input"
 
     def locate(self, base_url: str) -> str:
@@ -41,14 +39,14 @@ class Responses(Format):
             }
             for t in request.tools
         ]
-        return stated({"instructions": request.system or None, "tools": tools or None})
+        return without_none({"instructions": request.system or None, "tools": tools or None})
 
     def settings(self, request: Request) -> Json:
         agent, schema = self.agent, request.response_schema
         effort = "none" if agent.reasoning == "off" else agent.reasoning
         reasons = not agent.model_name.removeprefix("ft:").startswith(_WITHOUT_REASONING)
         text_format = {"type": "json_schema", "name": "reply", "schema": schema, "strict": False}
-        return stated(
+        return without_none(
             {
                 "model": agent.model_name,
                 "max_output_tokens": request.max_tokens,
@@ -61,7 +59,7 @@ class Responses(Format):
             }
         )
 
-    def told(self, messages: Sequence[User | ToolResult]) -> list[Json]:
+    def encode_user(self, messages: Sequence[User | ToolResult]) -> list[Json]:
         return [
             {"type": "function_call_output", "call_id": message.call.id, "output": message.text}
             if isinstance(message, ToolResult)
@@ -69,20 +67,20 @@ class Responses(Format):
             for message in messages
         ]
 
-    def said(self, reply: Reply) -> list[Json]:
+    def encode_assistant(self, reply: Reply) -> list[Json]:
         words = reply.text if reply.text.strip() or reply.calls else NO_TEXT
         spoken = [{"role": "assistant", "content": words}] if words else []
-        return self.own_items(reply) or [*spoken, *map(_function_call, reply.calls)]
+        return self.native_items(reply) or [*spoken, *map(_function_call, reply.calls)]
 
     def usage(self, raw: Json) -> Usage | None:
-        details = table(raw.get("input_tokens_details"))
+        details = as_dict(raw.get("input_tokens_details"))
         return reconcile(
-            count(raw.get("input_tokens")),
-            count(raw.get("output_tokens")),
-            read=count(details.get("cached_tokens")) or 0,
-            written=count(details.get("cache_write_tokens")) or 0,
-            reasoning=count(table(raw.get("output_tokens_details")).get("reasoning_tokens")) or 0,
-            total=count(raw.get("total_tokens")),
+            as_count(raw.get("input_tokens")),
+            as_count(raw.get("output_tokens")),
+            read=as_count(details.get("cached_tokens")) or 0,
+            written=as_count(details.get("cache_write_tokens")) or 0,
+            reasoning=as_count(as_dict(raw.get("output_tokens_details")).get("reasoning_tokens")) or 0,
+            total=as_count(raw.get("total_tokens")),
         )
 
     def reply(self, body: Json, turn: int) -> Reply:
@@ -91,30 +89,32 @@ class Responses(Format):
             raise NoReplyError("no output")
         finish: Finish = "complete"
         if status == "incomplete":
-            filtered = table(body.get("incomplete_details")).get("reason") == "content_filter"
+            filtered = as_dict(body.get("incomplete_details")).get("reason") == "content_filter"
             finish = "refusal" if filtered else "length"
 
         calls, words, thoughts, items = ToolCallReader(turn), [], [], []
-        for item in tables(body["output"]):
-            parts = tables(item.get("content"))
+        for item in as_dicts(body["output"]):
+            parts = as_dicts(item.get("content"))
             if item.get("type") == "function_call":
                 cut_short = item.get("status") == "incomplete"
                 call = calls.add(
                     item.get("call_id"), item.get("name"), item.get("arguments"), cut_short=cut_short
                 )
-                items.append(_function_call(call) | stated({"id": item.get("id")}))
+                items.append(_function_call(call) | without_none({"id": item.get("id")}))
             elif item.get("type") == "message":
-                words.append("".join(text(part.get("text")) or text(part.get("refusal")) for part in parts))
+                words.append(
+                    "".join(as_text(part.get("text")) or as_text(part.get("refusal")) for part in parts)
+                )
                 finish = "refusal" if any(part.get("type") == "refusal" for part in parts) else finish
-                items.append(stated(item))
+                items.append(without_none(item))
             elif item.get("type") == "reasoning":
-                thoughts += [text(part.get("text")) for part in [*tables(item.get("summary")), *parts]]
+                thoughts += [as_text(part.get("text")) for part in [*as_dicts(item.get("summary")), *parts]]
                 if item.get("encrypted_content") or parts:
-                    items.append(stated(item | {"status": None}))
+                    items.append(without_none(item | {"status": None}))
         while items and items[-1]["type"] == "reasoning":  # Refused in a history when nothing follows it.
             items.pop()
         signed = any(item["type"] == "reasoning" or "phase" in item for item in items)
-        return self.assemble(
+        return self.make_reply(
             "\n\n".join(words), calls, "\n\n".join(thoughts), finish, items if signed else None
         )
 
