@@ -46,7 +46,7 @@ class Host(Recorder, Protocol):
         """`run`, `trial` and `lease`, for the containers that the trial starts."""
 
     async def attachment(self, name: str) -> bytes | None:
-        """What this or an earlier lease attached."""
+        """Return what this or an earlier lease attached under that name."""
 
     async def reserve(self, reservation: Reservation) -> str:
         """Wait for the budget and the endpoint's limiter, and return the id of the recorded call.

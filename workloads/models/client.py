@@ -23,12 +23,7 @@ from markethall.workloads.models.cleaning import clean_json, clean_text, compact
 from markethall.workloads.models.connections import proxy_for, shared_session
 from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.formats.base import Format, NoReplyError
-from markethall.workloads.models.json_values import (
-    Json,
-    as_dict,
-    as_text,
-    merged,
-)
+from markethall.workloads.models.json_values import Json, as_dict, as_text, merged
 from markethall.workloads.models.messages import CallResult, Message, Reply, Request
 from markethall.workloads.models.pricing import ModelPrice
 from markethall.workloads.models.spec import Agent, Price

@@ -6,14 +6,7 @@ from collections.abc import Iterable, Sequence
 from markethall.results.records import Usage
 from markethall.workloads.models import constants
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader
-from markethall.workloads.models.json_values import (
-    Json,
-    as_count,
-    as_dicts,
-    as_text,
-    merged,
-    without_none,
-)
+from markethall.workloads.models.json_values import Json, as_count, as_dicts, as_text, merged, without_none
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
 from markethall.workloads.models.providers import ANTHROPIC
 
@@ -110,10 +103,8 @@ class Anthropic(Format):
         fresh, output = as_count(raw.get("input_tokens")), as_count(raw.get("output_tokens"))
         if fresh is None or output is None:
             return None
-        read, written = (
-            as_count(raw.get("cache_read_input_tokens")),
-            as_count(raw.get("cache_creation_input_tokens")),
-        )
+        read = as_count(raw.get("cache_read_input_tokens"))
+        written = as_count(raw.get("cache_creation_input_tokens"))
         usage = Usage(fresh, read or 0, written or 0, output)
         return usage if usage.prompt_tokens else None
 

@@ -9,10 +9,7 @@ from typing import Any
 
 from markethall.results.records import Usage, digest
 from markethall.workloads.models.cleaning import clean_json, clean_text, compact
-from markethall.workloads.models.json_values import (
-    Json,
-    as_text,
-)
+from markethall.workloads.models.json_values import Json, as_text
 from markethall.workloads.models.messages import (
     Finish,
     Native,

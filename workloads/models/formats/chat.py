@@ -7,14 +7,7 @@ from urllib.parse import urlsplit
 from markethall.results.records import Usage
 from markethall.workloads.models.cleaning import compact
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
-from markethall.workloads.models.json_values import (
-    Json,
-    as_count,
-    as_dict,
-    as_dicts,
-    as_text,
-    without_none,
-)
+from markethall.workloads.models.json_values import Json, as_count, as_dict, as_dicts, as_text, without_none
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
 
 _FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}

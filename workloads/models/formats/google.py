@@ -6,14 +6,7 @@ from urllib.parse import quote
 from markethall.results.records import Usage
 from markethall.workloads.models import constants
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
-from markethall.workloads.models.json_values import (
-    Json,
-    as_count,
-    as_dict,
-    as_dicts,
-    as_text,
-    without_none,
-)
+from markethall.workloads.models.json_values import Json, as_count, as_dict, as_dicts, as_text, without_none
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
 
 _FINISHES: dict[str, Finish] = {
@@ -104,10 +97,8 @@ class Google(Format):
 
     def usage(self, raw: Json) -> Usage | None:
         prompt = as_count(raw.get("promptTokenCount")) or 0
-        spoken, thought = (
-            as_count(raw.get("candidatesTokenCount")) or 0,
-            as_count(raw.get("thoughtsTokenCount")) or 0,
-        )
+        spoken = as_count(raw.get("candidatesTokenCount")) or 0
+        thought = as_count(raw.get("thoughtsTokenCount")) or 0
         return reconcile(
             prompt,
             spoken,
@@ -132,10 +123,8 @@ class Google(Format):
         for part in as_dicts(as_dict(candidates[0].get("content")).get("parts")):
             signature = without_none({"thoughtSignature": as_text(part.get("thoughtSignature")) or None})
             if isinstance(given := part.get("functionCall"), dict):
-                parts.append(
-                    _function_call(calls.add(given.get("id"), given.get("name"), given.get("args")))
-                    | signature
-                )
+                call = calls.add(given.get("id"), given.get("name"), given.get("args"))
+                parts.append(_function_call(call) | signature)
             elif part.get("thought"):
                 thoughts.append(as_text(part.get("text")))
                 parts += [{"text": thoughts[-1], "thought": True} | signature] if signature else []

@@ -5,14 +5,7 @@ from collections.abc import Sequence
 from markethall.results.records import Usage, digest
 from markethall.workloads.models.cleaning import compact
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
-from markethall.workloads.models.json_values import (
-    Json,
-    as_count,
-    as_dict,
-    as_dicts,
-    as_text,
-    without_none,
-)
+from markethall.workloads.models.json_values import Json, as_count, as_dict, as_dicts, as_text, without_none
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
 
 _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt-")
