@@ -6,6 +6,7 @@ import socket
 import struct
 import uuid
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from importlib.metadata import version
 from typing import Any
 
 from docker.errors import APIError, NotFound
@@ -23,6 +24,8 @@ _CONFLICT = 409
 
 
 class DockerRuntime:
+    """A sandbox that is one Docker container, with no capabilities and no folder of the host's."""
+
     scratch = "/var/tmp/.markethall"
 
     def __init__(
@@ -36,8 +39,8 @@ class DockerRuntime:
         self._abandoned = False
 
     async def start(self, keeper: Sequence[str]) -> Channel:
-        line = await self._thread(lambda: self._start(keeper))
-        return _Frames(*await asyncio.open_connection(sock=line), self._no_exit_code)
+        connection = await self._thread(lambda: self._start(keeper))
+        return _Frames(*await asyncio.open_connection(sock=connection))
 
     def _start(self, keeper: Sequence[str]) -> socket.socket:
         self.digest = ensure_image(self._image, lambda _: self._stop_if_abandoned(), pull=self._settings.pull)
@@ -46,16 +49,16 @@ class DockerRuntime:
             self._api = connect()
             self._api.create_container_from_config(self._config(keeper), self._name)
             streams = {"stdin": 1, "stdout": 1, "stream": 1}
-            line = _plain_socket(self._api.attach_socket(self._name, streams))
+            connection = _plain_socket(self._api.attach_socket(self._name, streams))
             self._api.start(self._name)
-            return line
+            return connection
 
     def _stop_if_abandoned(self) -> None:
         if self._abandoned:
             raise SandboxGone("the sandbox is no longer wanted")
 
     def _config(self, keeper: Sequence[str]) -> dict[str, Any]:
-        """Spelled out, since the SDK's own builder copies the user's proxy settings into the container."""
+        """Describe the container. The SDK's own builder would copy the user's proxy settings into it."""
         settings = self._settings
         memory = settings.memory_mb * 2**20
         cpus = min(settings.cpus, self._api.info()["NCPU"])
@@ -88,8 +91,8 @@ class DockerRuntime:
         }
 
     async def execute(self, command: Sequence[str]) -> Channel:
-        exec_id, line = await self._thread(lambda: self._execute(command))
-        streams = await asyncio.open_connection(sock=line)
+        exec_id, connection = await self._thread(lambda: self._execute(command))
+        streams = await asyncio.open_connection(sock=connection)
         return _Frames(*streams, lambda: self._thread(lambda: self._exit_code(exec_id)))
 
     def _execute(self, command: Sequence[str]) -> tuple[str, socket.socket]:
@@ -106,9 +109,6 @@ class DockerRuntime:
         with engine_faults("ask how a command ended"):
             state = self._api.exec_inspect(exec_id)
         return None if state["Running"] or state["ExitCode"] is None else int(state["ExitCode"])
-
-    async def _no_exit_code(self) -> None:
-        return None
 
     async def alive(self) -> bool:
         return await self._thread(self._running)
@@ -137,28 +137,34 @@ class DockerRuntime:
 
 
 def _plain_socket(hijacked: Any) -> socket.socket:
-    """Take a connection over from the SDK."""
+    """Take a connection over from the SDK, which has no public way to give it to an event loop."""
     inner = getattr(hijacked, "_sock", None)
+    if isinstance(hijacked, socket.SocketIO) and (inner is None or not hasattr(hijacked, "_response")):
+        hijacked.close()
+        raise InputError(
+            f"version {version('docker')} of the Python package `docker` keeps its connections in a way that "
+            "markethall does not know. Install the version that markethall's constraints.txt names."
+        )
     if type(inner) is not socket.socket:
         hijacked.close()
         raise InputError(
             "sandboxes cannot use a Docker engine over TLS or SSH. Run a worker on the engine's machine, "
             "or forward its socket and point DOCKER_HOST at that."
         )
-    line = inner.dup()
+    connection = inner.dup()
     hijacked._response.close()
     inner.close()
-    return line
+    return connection
 
 
 class _Frames(Channel):
-    """The engine sends stdout and stderr down one connection, in labelled frames."""
+    """The pipes of a process in a container. Its stdout and stderr share one connection, in frames."""
 
     def __init__(
         self,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
-        ask_exit_code: Callable[[], Awaitable[int | None]],
+        ask_exit_code: Callable[[], Awaitable[int | None]] | None = None,
     ) -> None:
         super().__init__(reader, writer)
         self._ask_exit_code = ask_exit_code
@@ -182,4 +188,4 @@ class _Frames(Channel):
             return b""
 
     async def exit_code(self) -> int | None:
-        return await self._ask_exit_code()
+        return await self._ask_exit_code() if self._ask_exit_code else None

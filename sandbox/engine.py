@@ -23,6 +23,8 @@ _REMOVAL_POLL_SECONDS = 0.05
 
 @dataclass(frozen=True, slots=True)
 class EngineInfo:
+    """What a Docker engine has to offer: its size and its images."""
+
     version: str
     cpus: int
     memory_bytes: int
@@ -34,6 +36,8 @@ class EngineInfo:
 
 @dataclass(frozen=True, slots=True)
 class Container:
+    """A container that markethall started, and the lease that it was started for."""
+
     id: str
     run: str
     trial: str
@@ -43,12 +47,13 @@ class Container:
 
 
 def connect(timeout: float = PATIENCE_SECONDS) -> Any:
-    """A low-level client of the engine that the environment names."""
+    """Return a low-level client of the engine that the environment names."""
     return docker.from_env(timeout=timeout).api
 
 
 @contextmanager
 def engine_faults(action: str) -> Iterator[None]:
+    """Turn any failure of the engine into an InfrastructureError that names the action."""
     try:
         yield
     except (DockerException, HTTPError, OSError) as error:
@@ -60,7 +65,7 @@ def explanation(error: Exception) -> str:
 
 
 def engine_info() -> EngineInfo | None:
-    """None when no engine answers."""
+    """Describe the engine, or return None when none answers."""
     try:
         with engine_faults("describe itself"), closing(connect(_PING_SECONDS)) as api:
             info, images = api.info(), api.images()
@@ -90,7 +95,7 @@ def container_labels(labels: Mapping[str, str]) -> dict[str, str]:
 
 
 def containers(run: str | None = None) -> list[Container]:
-    """Our containers on this engine, whatever their state: all, or one run's."""
+    """List our containers on this engine, whatever their state: all of them, or one run's."""
     wanted = [f"{LABEL}=sandbox", *([] if run is None else [f"{LABEL}.run={run}"])]
     with engine_faults("list containers"), closing(connect()) as api:
         found = api.containers(all=True, filters={"label": wanted})
@@ -108,7 +113,7 @@ def containers(run: str | None = None) -> list[Container]:
 
 
 def leftover_containers(older_than: float = PATIENCE_SECONDS) -> list[Container]:
-    """Ours that will never go by themselves, such as one whose owner died between creating and starting it.
+    """List our containers that will never go by themselves, such as one that was created but never started.
 
     A running container is not among them: it runs only for as long as its owner is heard from.
     """
@@ -123,7 +128,7 @@ def remove_all(unwanted: Collection[Container]) -> int:
 
 
 def remove_container(api: Any, name: str) -> None:
-    """Return once it is gone, whether by our doing or because it was already on its way."""
+    """Remove a container and wait until it is gone, even if the engine was already removing it."""
     deadline = time.monotonic() + KILL_SECONDS
     with engine_faults(f"remove the container {name}"):
         while True:

@@ -33,6 +33,8 @@ _CONFLICT = 409
 
 @dataclass(frozen=True, slots=True)
 class PullProgress:
+    """How far the download of an image has come."""
+
     image: str
     downloaded_bytes: int
     total_bytes: int
@@ -48,7 +50,7 @@ class PullProgress:
 
 
 def image_digest(name: str) -> str | None:
-    """A reference to exactly this local image, or None when it is missing.
+    """Return a reference to exactly this local image, or None when it is missing.
 
     It is `repository@sha256:...` for an image from a registry, which any machine can pull, else its id.
     """
@@ -58,7 +60,7 @@ def image_digest(name: str) -> str | None:
 
 
 def own_image_digest(name: str) -> str | None:
-    """The digest of an image that the user put here. None for one that is missing, or that we pulled.
+    """Return the digest of an image that the user put here, or None if it is missing or we pulled it.
 
     So the answer changes when the user changes the image, and not when we pull or evict it.
     """
@@ -68,7 +70,7 @@ def own_image_digest(name: str) -> str | None:
 
 
 def pull_obstacle(name: str) -> str | None:
-    """Why the image could not be pulled, or None. It asks the registry, and downloads nothing."""
+    """Say why the image could not be pulled, or None. It asks the registry, and downloads nothing."""
     with engine_faults(f"look up {name}"), closing(connect()) as api:
         try:
             api.inspect_distribution(name)
@@ -156,7 +158,7 @@ def _record(image_id: str) -> Path:
 @contextmanager
 def _only_puller(name: str) -> Iterator[None]:
     _folder().mkdir(parents=True, exist_ok=True)
-    with (_folder() / f"{digest(name)}.lock").open("w") as lock:
+    with (_folder() / f"{digest(name)}.lock").open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
@@ -178,7 +180,7 @@ def _pull(api: Any, name: str, progress: Callable[[PullProgress], None] | None) 
         raise InfrastructureError(f"the pull of {name} ended before the image was whole")
     if image["Id"] not in before:
         draft = _record(image["Id"]).with_suffix(f".{digest(name)}")
-        draft.write_text(json.dumps({"name": name, "id": image["Id"]}))
+        draft.write_text(json.dumps({"name": name, "id": image["Id"]}), encoding="utf-8")
         draft.replace(_record(image["Id"]))
     return image
 
@@ -217,11 +219,11 @@ def _require_room(name: str, needed: int, free: int | None) -> None:
 
 
 def _pulled(api: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """The images that we pulled and that are still here, least lately used first."""
+    """Yield the images that we pulled and that are still here, least lately used first."""
     records = []
     for path in _folder().glob("*.json"):
         with suppress(OSError, ValueError):
-            records.append((path.stat().st_mtime, path, json.loads(path.read_text())))
+            records.append((path.stat().st_mtime, path, json.loads(path.read_bytes())))
     for _, path, record in sorted(records):
         if image := _inspect(api, record["id"]):
             yield record["name"], image
@@ -230,7 +232,7 @@ def _pulled(api: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
 
 
 def _remove(api: Any, name: str, image: Mapping[str, Any]) -> bool:
-    """Never forced. An image that the user has tagged under another name has become theirs."""
+    """Remove an image unless it is in use, or the user has made it theirs by giving it another tag."""
     if not all(name.endswith((tag, tag.removesuffix(":latest"))) for tag in image.get("RepoTags") or ()):
         return False
     try:

@@ -21,6 +21,8 @@ _Child = subprocess.Popen[bytes]
 
 
 class LocalRuntime:
+    """A sandbox that is a temporary folder, whose commands are child processes of this one."""
+
     digest = "local"
 
     def __init__(self) -> None:
@@ -80,7 +82,7 @@ class LocalRuntime:
         await self._thread.last(self._remove)
 
     def _remove(self) -> None:
-        """The keeper clears up once its stdin closes. This covers for a keeper that was killed."""
+        """End every process and delete the folder. The keeper does so too, unless it was killed."""
         for child in self._children:
             if child is not self._keeper:
                 _kill_group(child)
@@ -94,13 +96,15 @@ class LocalRuntime:
 
 
 def _kill_group(child: _Child) -> None:
-    """All that can be done on a system without /proc, where the keeper finds no process."""
+    """Kill a child's process group. On a system without /proc, the keeper cannot find its processes."""
     if child.poll() is None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
 
 
 class _Pipes(Channel):
+    """The pipes of a child process on this machine."""
+
     _child: _Child
     _sources: list[asyncio.ReadTransport]
     _collecting: asyncio.Task[None]

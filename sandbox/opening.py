@@ -1,4 +1,4 @@
-"""The life of a sandbox."""
+"""Start a sandbox, and remove it afterwards."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -19,7 +19,7 @@ async def open_sandbox(
     labels: Mapping[str, str] | None = None,
     workdir: str = "/workspace",
 ) -> AsyncIterator[Sandbox]:
-    """A sandbox that is removed on leaving, even when the caller is cancelled while it starts.
+    """Open a sandbox that is removed on leaving, even when the caller is cancelled while it starts.
 
     `image` stands in for `settings.image`, and `labels` are a host's. The local back end ignores all
     three keywords, so find the folder through `Sandbox.workdir`.

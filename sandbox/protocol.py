@@ -56,14 +56,17 @@ class Process(Protocol):
         """Write to its stdin. What is sent to a process that has ended is dropped."""
 
     async def readline(self, max_bytes: int = TRANSFER_BYTES) -> bytes:
-        """The next line of its stdout, or b"" at the end. Raises TooLarge or SandboxGone."""
+        """Return the next line of its stdout, or b"" at the end. Raises TooLarge or SandboxGone."""
 
     async def wait(self) -> int:
         """Drop the rest of its stdout, and return its exit code."""
 
 
 class Sandbox(Protocol):
-    """Any method may raise SandboxGone. Paths that are relative start at `workdir`."""
+    """An isolated place in which to run commands and keep files.
+
+    Any method may raise SandboxGone. Paths that are relative start at `workdir`.
+    """
 
     @property
     def workdir(self) -> str:
@@ -99,16 +102,16 @@ class Sandbox(Protocol):
         max_bytes: int = TRANSFER_BYTES,
         stdin: bytes = b"",
     ) -> bytes:
-        """The whole stdout of a command that must succeed. Raises CommandError or TooLarge."""
+        """Return the whole stdout of a command that must succeed. Raises CommandError or TooLarge."""
 
     async def read(self, path: str, *, max_bytes: int = TRANSFER_BYTES) -> bytes:
-        """Raises FileNotFoundError for what is no regular file, or TooLarge."""
+        """Return a file's bytes. Raises FileNotFoundError for what is no regular file, or TooLarge."""
 
     async def write(self, path: str, content: bytes) -> None:
         """Create or replace a file, and the folders above it."""
 
     async def snapshot(self, folder: str = ".", *, max_bytes: int = TRANSFER_BYTES) -> bytes:
-        """A tar archive of the folder. Raises TooLarge."""
+        """Return a tar archive of the folder. Raises TooLarge."""
 
     async def restore(self, snapshot: bytes, folder: str = ".") -> None:
         """Make the folder hold exactly what the archive does."""

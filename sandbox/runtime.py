@@ -47,11 +47,11 @@ class Channel:
                 await self._writer.drain()
 
     async def receive(self) -> bytes:
-        """More of its stdout, or b"" at the end."""
+        """Return more of its stdout, or b"" at the end."""
         raise NotImplementedError
 
     async def exit_code(self) -> int | None:
-        """None while it runs."""
+        """Return its exit code, or None while it runs."""
         raise NotImplementedError
 
     def kill(self) -> None:
@@ -63,6 +63,8 @@ class Channel:
 
 
 class Runtime(Protocol):
+    """A back end: it makes a sandbox, starts processes in it and removes it."""
+
     workdir: str
     scratch: str
     digest: str
@@ -71,7 +73,7 @@ class Runtime(Protocol):
         """Make the sandbox, with this command as its first process."""
 
     async def execute(self, command: Sequence[str]) -> Channel:
-        """The process must write nothing until it has been sent something."""
+        """Start a process in the sandbox. It must write nothing until it has been sent something."""
 
     async def alive(self) -> bool: ...
 
@@ -92,7 +94,7 @@ class OwnThread:
         return await asyncio.wrap_future(self._executor.submit(work))
 
     async def last(self, work: Callable[[], None]) -> None:
-        """This work is done even if the caller is cancelled."""
+        """Run the thread's last piece of work, which is done even if the caller is cancelled."""
         future = self._executor.submit(work)
         self._executor.shutdown(wait=False)
         await asyncio.shield(asyncio.wrap_future(future))

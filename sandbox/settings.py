@@ -19,7 +19,10 @@ KILL_SECONDS = 30.0
 
 
 class SandboxSettings(Settings):
-    """The local back end enforces none of the limits, and cannot cut off the network."""
+    """A sweep's `sandbox` table: the back end, the image and the limits.
+
+    The local back end enforces none of the limits, and cannot cut off the network.
+    """
 
     backend: Literal["docker", "local"] = "docker"
     image: str = Field(default="python:3.12-bookworm", min_length=1)
@@ -34,6 +37,6 @@ class SandboxSettings(Settings):
     network: bool = False
 
     def limits(self) -> dict[str, Any]:
-        """The limits that can change what a command does, for a trial's identity."""
+        """Return the limits that can change what a command does, for a trial's identity."""
         names = {"backend"} if self.backend == "local" else {"backend", "memory_mb", "cpus", "pids"}
         return self.model_dump(mode="json", include=names)

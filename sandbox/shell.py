@@ -29,6 +29,8 @@ _ERROR_BYTES = 1000
 
 
 class Shell:
+    """The one implementation of `Sandbox`. It does everything through bash, so any back end can carry it."""
+
     def __init__(self, runtime: Runtime, keeper: Keeper) -> None:
         self._runtime, self._keeper = runtime, keeper
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +13,7 @@ import pytest
 
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.sandbox import SandboxSettings
+from markethall.sandbox.container import _plain_socket
 from markethall.sandbox.engine import engine_info
 from markethall.sandbox.images import ensure_image, evict_images, image_digest, own_image_digest
 from markethall.sandbox.require import require_engine
@@ -186,3 +188,9 @@ def test_no_engine_is_said_plainly(tmp_path, monkeypatch):
     assert engine_info() is None
     with pytest.raises(InputError, match=r"no Docker engine answers\. Start Docker"):
         require_engine(SandboxSettings(), ["any"])
+
+
+def test_a_docker_package_that_hides_its_socket_elsewhere_is_named():
+    ours, theirs = socket.socketpair()
+    with ours, theirs, pytest.raises(InputError, match="Python package `docker`"):
+        _plain_socket(ours.makefile("rb", buffering=0))
