@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import markethall
-from markethall.results.store.database import FORMAT_VERSION
+from markethall.results.store.migrations import FORMAT_VERSION
 from markethall.results.store.run import Run
 from markethall.workloads.arena.analysis.figures import Leaderboard
 from support.command import markethall as command

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 from markethall.results.records import Entry, TrialRecord, Usage
 from markethall.results.store.facts import RunFacts
-from markethall.results.store.migrations import FORMAT_VERSION as FORMAT_VERSION
 from markethall.results.text import strict_json
 
 StoreError = sqlite3.Error
