@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -36,26 +36,16 @@ TRIALS = pa.schema(
     ]
 )
 
-CALLS = pa.schema(
-    [
-        ("call_id", pa.int64()),
-        ("trial_id", pa.string()),
-        ("agent", pa.string()),
-        ("lease", pa.int64()),
-        ("state", pa.string()),
-        *_COUNTS,
-        ("cost_usd", pa.float64()),
-        ("cost_source", pa.string()),
-        ("reported_cost_usd", pa.float64()),
-        ("reserved_usd", pa.float64()),
-        ("accepted", pa.bool_()),
-        ("served_model", pa.string()),
-        ("raw_usage", pa.string()),
-        ("started_at", pa.float64()),
-        ("seconds", pa.float64()),
-        ("error", pa.string()),
-    ]
-)
+_ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+
+
+def _arrow_type(annotation: Any) -> pa.DataType:
+    """The type of the column for a record's field. Whatever is not a number or a boolean is text."""
+    kinds = (annotation, *get_args(annotation))
+    return next((_ARROW_TYPES[kind] for kind in kinds if kind in _ARROW_TYPES), pa.string())
+
+
+CALLS = pa.schema((field.name, _arrow_type(field.type)) for field in fields(CallRecord))
 
 
 def arrow_tables(run: Run, summaries: Iterable[Summary] = ()) -> dict[str, pa.Table]:

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from starlette.applications import Starlette
-from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from markethall.dashboards.drawing.pages import (
     asset,
@@ -75,9 +74,10 @@ def create_app(folder: Path) -> Starlette:
         Route("/report", pages.report),
         Route("/static/{name}", _static),
     ]
+    only_our_hosts = Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS)
     return Starlette(
         routes=routes,
-        middleware=[Middleware(_WithHeaders), Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS)],
+        middleware=[Middleware(BaseHTTPMiddleware, _with_headers), only_our_hosts],
         exception_handlers=dict.fromkeys((HTTPException, InputError, StoreError), pages.problem),
     )
 
@@ -111,11 +111,9 @@ class _Pages:
         return HTMLResponse(render_page(read_sources([self._folder])), headers=headers)
 
     def problem(self, request: Request, error: Exception) -> Response:
-        known = isinstance(error, HTTPException)
-        status, message = (
-            (error.status_code, error.detail) if isinstance(error, HTTPException) else (503, str(error))
-        )
-        title = "That cannot be shown" if known else "The run cannot be read"
+        title, message, status = "The run cannot be read", str(error), 503
+        if isinstance(error, HTTPException):
+            title, message, status = "That cannot be shown", error.detail, error.status_code
         return self._render(request, View("problem.html", title, {"message": message}), status)
 
     def _render(self, request: Request, view: View, status: int = 200) -> Response:
@@ -158,18 +156,9 @@ def _static(request: Request) -> Response:
     )
 
 
-class _WithHeaders:
-    """Middleware that adds the security headers to every response that has not set its own."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_guarded(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
-                    headers.setdefault(name, value)
-            await send(message)
-
-        await self._app(scope, receive, send_guarded)
+async def _with_headers(request: Request, respond: RequestResponseEndpoint) -> Response:
+    """Add the security headers to a response that has not set its own."""
+    response = await respond(request)
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response

@@ -95,8 +95,6 @@ def turns(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
         "pager": pager,
         "alone": alone,
         "filtered": bool(alone or words),
-        "page_of": page_of,
-        "arguments_text": arguments_text,
     }
 
 
@@ -124,9 +122,6 @@ def tool_calls(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
         "counts": Counter(use.call.name for use in uses).most_common(ROWS_PER_PAGE),
         "uses": pager.cut(chosen),
         "pager": pager,
-        "page_of": page_of,
-        "arguments_text": arguments_text,
-        "brief": brief,
     }
 
 
@@ -140,7 +135,6 @@ def costs(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
         "calls": pager.cut(list(zip(range(1, len(calls) + 1), calls, totals, strict=True))),
         "turn_of": {turn.call_id: number for number, turn in enumerate(whole.turns, 1)},
         "pager": pager,
-        "page_of": page_of,
         "charts": _cost_charts(calls) if len(calls) > 1 else [],
     }
 

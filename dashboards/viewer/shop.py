@@ -8,7 +8,7 @@ from typing import Any
 
 from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import DOLLARS, Chart, Facet, Mark, Plot
-from markethall.dashboards.viewer.conversation import ROWS_PER_PAGE, arguments_text, brief, read_transcript
+from markethall.dashboards.viewer.conversation import ROWS_PER_PAGE, brief, read_transcript
 from markethall.dashboards.viewer.navigation import Pager, Query, number_in
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
@@ -74,8 +74,6 @@ def day_by_day(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
         "calls": pager.cut(shown),
         "pager": pager,
         "chart": _net_worth(diary.closes, day) if diary.closes else None,
-        "arguments_text": arguments_text,
-        "brief": brief,
         "signed": charts.signed,
     }
 

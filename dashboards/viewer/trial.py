@@ -54,6 +54,9 @@ def trial_view(run: Run, query: Query, trial: str, tab: str = "") -> View:
         "tabs": tabs,
         "tab": tab,
         "clip": conversation.clipper(query),
+        "brief": conversation.brief,
+        "page_of": conversation.page_of,
+        "arguments_text": conversation.arguments_text,
     }
     title = f"{label} on {record.task}: {tabs[tab].title.lower()}"
     return View(tabs[tab].template, title, values | tabs[tab].values(run, record, query))

@@ -10,12 +10,7 @@ from markethall.cli.status import RunFolder
 from markethall.dashboards.terminal.output import JsonFlag, print_json
 from markethall.results.text import printable
 
-
-class Format(StrEnum):
-    csv = "csv"
-    parquet = "parquet"
-    predictions = "predictions"
-    training = "training"
+Format = StrEnum("Format", ["csv", "parquet", "predictions", "training"])
 
 
 def export(

@@ -141,20 +141,10 @@ def _record(row: sqlite3.Row) -> TrialRecord:
     def usage(prefix: str) -> Usage:
         return Usage(*(int(row[prefix + name]) for name in TOKEN_COLUMNS))
 
+    which_trial = ("trial_id", "workload", "kind", "agent", "task", "repeat", "scoring")
+    what_happened = ("status", "stop_reason", "score", "error", "calls", "leases")
     return TrialRecord(
-        trial_id=row["trial_id"],
-        workload=row["workload"],
-        kind=row["kind"],
-        agent=row["agent"],
-        task=row["task"],
-        repeat=row["repeat"],
-        status=row["status"],
-        stop_reason=row["stop_reason"],
-        score=row["score"],
-        error=row["error"],
-        calls=row["calls"],
-        leases=row["leases"],
-        scoring=row["scoring"],
+        **{name: row[name] for name in (*which_trial, *what_happened)},
         spec=json.loads(row["spec"]),
         details=json.loads(row["details"]),
         auxiliary=bool(row["auxiliary"]),

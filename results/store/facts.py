@@ -1,8 +1,10 @@
 """The facts about a run as a whole: its sweep, how it ended, and what was published."""
 
-import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, Literal, Protocol, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar
+
+if TYPE_CHECKING:
+    from markethall.results.store.database import Database
 
 T = TypeVar("T")
 
@@ -16,14 +18,6 @@ class RunStart(TypedDict):
     versions: Mapping[str, str]
 
 
-class _FactTable(Protocol):
-    """The part of a store that holds JSON values by name."""
-
-    def fact(self, name: str, default: Any = None) -> Any: ...
-
-    def set_fact(self, name: str, value: Any) -> None: ...
-
-
 class _Fact(Generic[T]):
     """One field of `RunFacts`. It is stored as JSON under the field's name, and read anew each time."""
 
@@ -34,11 +28,11 @@ class _Fact(Generic[T]):
         self._name = name
 
     def __get__(self, facts: "RunFacts", owner: type) -> T:
-        value: T = facts.table.fact(self._name, copy.copy(self._default))
+        value: T = facts.database.fact(self._name, self._default)
         return value
 
     def __set__(self, facts: "RunFacts", value: T) -> None:
-        facts.table.set_fact(self._name, value)
+        facts.database.set_fact(self._name, value)
 
 
 class RunFacts:
@@ -68,5 +62,5 @@ class RunFacts:
     published = _Fact[Sequence[str]]([])
     """The names of the workloads' datasets that have a Parquet file."""
 
-    def __init__(self, table: _FactTable) -> None:
-        self.table = table
+    def __init__(self, database: "Database") -> None:
+        self.database = database

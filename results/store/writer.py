@@ -77,25 +77,13 @@ class Store(Database):
 
         A trial from outside the sweep, such as a served episode, stays planned after `clear_plan`.
         """
-        rows = (
-            {
-                "trial_id": trial.id,
-                "workload": workload,
-                "kind": trial.kind,
-                "agent": trial.agent,
-                "task": trial.task,
-                "repeat": trial.repeat,
-                "spec": to_json(trial.spec),
-                "scoring": trial.scoring,
-                "auxiliary": trial.auxiliary,
-                "planned": Membership.OUTSIDE_SWEEP if outside_sweep else Membership.IN_SWEEP,
-            }
-            for trial in trials
-        )
+        planned = Membership.OUTSIDE_SWEEP if outside_sweep else Membership.IN_SWEEP
+        shared = {"workload": workload, "planned": planned}
+        rows = (vars(trial) | shared | {"id": trial.id, "spec": to_json(trial.spec)} for trial in trials)
         self._connection.executemany(
             "INSERT INTO trials"
             " (trial_id, workload, kind, agent, task, repeat, spec, scoring, auxiliary, planned) VALUES"
-            " (:trial_id, :workload, :kind, :agent, :task, :repeat, :spec, :scoring, :auxiliary, :planned)"
+            " (:id, :workload, :kind, :agent, :task, :repeat, :spec, :scoring, :auxiliary, :planned)"
             " ON CONFLICT DO UPDATE SET planned = excluded.planned, workload = excluded.workload",
             rows,
         )
