@@ -31,7 +31,6 @@ class Difference(NamedTuple):
     p_value: float | None
     detectable: float | None
     """The smallest true difference that this many clusters would show four times in five."""
-    clusters: int
     alone: Estimate
     """The interval that it would have as the only comparison."""
 
@@ -47,9 +46,9 @@ def cluster_index(labels: Iterable[Hashable]) -> Indices:
     return np.array([number[label] for label in listed], dtype=np.intp)
 
 
-def resample_counts(clusters: int, *, resamples: int = RESAMPLES, seed: int = 0) -> Floats:
+def resample_counts(clusters: int, *, resamples: int = RESAMPLES) -> Floats:
     """How often each cluster is drawn: one row per resample. See `weighted_sums`."""
-    draws = np.random.default_rng(seed).integers(clusters, size=(resamples, clusters))
+    draws = np.random.default_rng(0).integers(clusters, size=(resamples, clusters))
     draws += np.arange(resamples)[:, None] * clusters
     counts = np.bincount(draws.ravel(), minlength=resamples * clusters)
     return counts.reshape(resamples, clusters).astype(np.float64)
@@ -69,13 +68,7 @@ def percentile_interval(value: float | None, resampled: Floats) -> Estimate:
     return Estimate(finite(value), float(low), float(high))
 
 
-def cluster_bootstrap(
-    statistic: Callable[[Indices], float],
-    clusters: Iterable[Hashable],
-    *,
-    resamples: int = RESAMPLES,
-    seed: int = 0,
-) -> Estimate:
+def cluster_bootstrap(statistic: Callable[[Indices], float], clusters: Iterable[Hashable]) -> Estimate:
     """`statistic` gets the indices of the rows drawn; `clusters` has one label per row."""
     index = cluster_index(clusters)
     if not len(index):
@@ -83,7 +76,7 @@ def cluster_bootstrap(
     rows = np.arange(len(index))
     if index.max() == 0:
         return Estimate(finite(statistic(rows)), None, None)
-    counts = resample_counts(int(index.max()) + 1, resamples=resamples, seed=seed).astype(np.intp)
+    counts = resample_counts(int(index.max()) + 1).astype(np.intp)
     resampled = np.array([statistic(np.repeat(rows, drawn[index])) for drawn in counts], dtype=np.float64)
     return percentile_interval(statistic(rows), resampled)
 
@@ -94,37 +87,22 @@ def _t_quantile(degrees: int, share: float) -> float:
     return float(stdtrit(degrees, share))
 
 
-def _mean_and_error(values: ArrayLike, clusters: Iterable[Hashable] | None) -> tuple[float, float, int]:
-    """The mean over rows, its cluster-robust standard error, and the number of clusters."""
-    data = np.asarray(values, dtype=np.float64)
-    index = np.arange(len(data)) if clusters is None else cluster_index(clusters)
-    known = np.isfinite(data)
-    data, index = data[known], index[known]
-    count = len(np.unique(index))
-    if count < 2:
-        return (float(data.mean()) if count else math.nan), math.nan, count
-    residuals = np.bincount(index, data - data.mean())
-    return float(data.mean()), math.sqrt(count / (count - 1) * (residuals**2).sum()) / len(data), count
+def mean_interval(values: ArrayLike) -> Estimate:
+    """Student's interval for a mean."""
+    return difference(values).estimate
 
 
-def mean_interval(values: ArrayLike, clusters: Iterable[Hashable] | None = None) -> Estimate:
-    """Student's interval for a mean. Rows with the same cluster label count as one observation."""
-    return difference(values, clusters).estimate
-
-
-def paired_interval(
-    first: ArrayLike, second: ArrayLike, clusters: Iterable[Hashable] | None = None
-) -> Estimate:
+def paired_interval(first: ArrayLike, second: ArrayLike) -> Estimate:
     """The mean of first minus second, over the pairs in which both are known."""
-    return mean_interval(np.asarray(first, dtype=np.float64) - np.asarray(second, dtype=np.float64), clusters)
+    return mean_interval(np.asarray(first, dtype=np.float64) - np.asarray(second, dtype=np.float64))
 
 
-def difference(
-    differences: ArrayLike, clusters: Iterable[Hashable] | None = None, *, comparisons: int = 1
-) -> Difference:
+def difference(differences: ArrayLike, *, comparisons: int = 1) -> Difference:
     """Test paired differences against zero. With several `comparisons`, by Bonferroni's rule."""
-    mean, error, count = _mean_and_error(differences, clusters)
-    return _tested(mean, error, count, comparisons)
+    data = np.asarray(differences, dtype=np.float64)
+    data = data[np.isfinite(data)]
+    error = float(data.std(ddof=1)) / math.sqrt(len(data)) if len(data) > 1 else math.nan
+    return _tested(float(data.mean()) if len(data) else math.nan, error, len(data), comparisons)
 
 
 def _tested(mean: float, error: float, count: int, family: int, largest: Floats | None = None) -> Difference:
@@ -136,10 +114,10 @@ def _tested(mean: float, error: float, count: int, family: int, largest: Floats 
 
     if count < 2:
         lone = Estimate(finite(mean) if count else None, None, None)
-        return Difference(lone, None, None, count, lone)
+        return Difference(lone, None, None, lone)
     if error <= _NEGLIGIBLE:
         exact = Estimate(mean, mean, mean)
-        return Difference(exact, 1.0 if abs(mean) < _NEGLIGIBLE else None, None, count, exact)
+        return Difference(exact, 1.0 if abs(mean) < _NEGLIGIBLE else None, None, exact)
     tail, p_alone = (1 - CONFIDENCE) / 2, 2 * float(stdtr(count - 1, -abs(mean) / error))
     single, critical = _t_quantile(count - 1, 1 - tail), _t_quantile(count - 1, 1 - tail / family)
     p_value = min(1.0, p_alone * family)
@@ -149,12 +127,10 @@ def _tested(mean: float, error: float, count: int, family: int, largest: Floats 
     together, alone = (
         Estimate(mean, mean - reach * error, mean + reach * error) for reach in (critical, single)
     )
-    return Difference(together, p_value, (critical + _t_quantile(count - 1, POWER)) * error, count, alone)
+    return Difference(together, p_value, (critical + _t_quantile(count - 1, POWER)) * error, alone)
 
 
-def simultaneous_differences(
-    totals: Floats, sizes: Floats, *, resamples: int = 2 * RESAMPLES, seed: int = 0
-) -> list[Difference]:
+def simultaneous_differences(totals: Floats, sizes: Floats) -> list[Difference]:
     """Max-T: intervals that all hold together 95% of the time, using the comparisons' correlation.
 
     Both arrays have one row per cluster and one column per comparison: the sum of the paired
@@ -168,7 +144,7 @@ def simultaneous_differences(
     factor = counts / np.maximum(counts - 1, 1)
     errors = np.sqrt(factor * squares) / rows
     varies = (counts > 1) & (errors > _NEGLIGIBLE)
-    signs = 2.0 * np.random.default_rng(seed).integers(2, size=(resamples, len(totals)), dtype=bool) - 1
+    signs = 2.0 * np.random.default_rng(0).integers(2, size=(2 * RESAMPLES, len(totals)), dtype=bool) - 1
     flipped = weighted_sums(signs, residuals[:, varies])
     spread = squares[varies] - flipped**2 / counts[varies]
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -17,7 +17,6 @@ def test_a_mean_interval_is_students():
 def test_repeating_rows_within_a_cluster_adds_no_confidence():
     clusters = np.repeat(np.arange(25), 4).tolist()
     repeated = np.repeat(VALUES, 4)
-    assert statistics.mean_interval(repeated, clusters) == approx(statistics.mean_interval(VALUES))
     once = statistics.cluster_bootstrap(lambda rows: VALUES[rows].mean(), range(25))
     assert statistics.cluster_bootstrap(lambda rows: repeated[rows].mean(), clusters) == approx(once)
     assert once == approx(statistics.mean_interval(VALUES), abs=0.07)

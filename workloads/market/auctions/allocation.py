@@ -141,11 +141,9 @@ def cost_column(title: str, costs: Iterable[float | None]) -> Column:
 
 def rules_table(title: str, rules: dict[str, RuleFigures], note: str, key: str = "") -> Table:
     costs = cost_column("Cost", (rule.cost.value for rule in rules.values()))
-    columns = [Column("Rule"), Column("Solved", ",.1f"), costs]
-    columns += [Column("Surplus", "$,.2f"), Column("Gap closed", ".0%")]
-    columns += [
-        Column(words, "$,.2f") for words in ("Wrong agent", "Hopeless", "Left solvable", "Excess cost")
-    ]
+    columns = [Column("Rule"), Column("Solved", ",.1f"), costs, Column("Surplus", "$,.2f")]
+    causes = ("Wrong agent", "Hopeless", "Left solvable", "Excess cost")
+    columns += [Column("Gap closed", ".0%"), *(Column(words, "$,.2f") for words in causes)]
     rows: list[list[Cell]] = [
         [name, rule.solved.value, rule.cost.value, rule.surplus, rule.gap_closed, *rule.gap_split.values()]
         for name, rule in best_first(rules).items()

@@ -1,6 +1,5 @@
 """The allocation rules: who attempts each task, and who pays whom."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -74,13 +73,10 @@ def every_rule(board: Board, reserve: float = 0.0, seed: int = 0) -> dict[str, R
     def averaged(attempts: list[Mask]) -> RuleResult | None:
         return RuleResult.mean(map(board.result, attempts)) if attempts else None
 
-    def bidding(rule: Callable[[], RuleResult]) -> RuleResult | None:
-        return rule() if bids else None
-
     nobody = np.zeros(board.scores().shape, dtype=bool)
     return {
         FULL_INFORMATION: full_information(board),
-        MARKET: bidding(lambda: market(board)),
+        MARKET: market(board) if bids else None,
         "corrected_market": averaged([best_above(board.scores(one)) for one in corrected]),
         "corrected_p_only": averaged(
             [best_above(board.scores(replace(frame, p=one.p))) for one in corrected]
@@ -91,8 +87,8 @@ def every_rule(board: Board, reserve: float = 0.0, seed: int = 0) -> dict[str, R
         "router": averaged([best_above(board.scores(one.uninformed())) for one in histories]),
         "cascade": averaged([cascade(board, one, selective=False) for one in histories]),
         "selective_cascade": averaged([cascade(board, one, selective=True) for one in histories]),
-        "first_price": bidding(lambda: first_price(board, reserve)),
-        "second_score": bidding(lambda: second_score(board, reserve)),
+        "first_price": first_price(board, reserve) if bids else None,
+        "second_score": second_score(board, reserve) if bids else None,
         "parallel": board.result(~nobody),
         **{
             f"only:{name}": board.result(nobody | (np.arange(len(frame.agents)) == i))

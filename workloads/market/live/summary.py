@@ -87,11 +87,9 @@ def summarise_books(books: Books) -> Summary:
         },
         balances={name: amount / NANODOLLARS for name, amount in sorted(books.balances().items())},
     )
-    ledger = [
-        {"task": one.task, "reason": one.reason, "payer": one.payer, "payee": one.payee}
-        | {"usd": one.nanodollars / NANODOLLARS}
-        for one in books.ledger
-    ]
+    ledger = [one._asdict() for one in books.ledger]
+    for transfer in ledger:
+        transfer["usd"] = transfer.pop("nanodollars") / NANODOLLARS
     datasets = {"contracts": contracts, "ledger": ledger}
     return Summary(_tables(results), results.to_data(), _notes(results), datasets, kind="live")
 

@@ -205,10 +205,8 @@ def _gap_closed(arm: Measures, base: Measures) -> Floats:
 def _tested(family: Sequence[_Contrast]) -> list[dict[str, Any]]:
     if not family:
         return []
-    totals, sizes = (
-        np.column_stack([one.totals for one in family]),
-        np.column_stack([one.sizes for one in family]),
-    )
+    totals = np.column_stack([one.totals for one in family])
+    sizes = np.column_stack([one.sizes for one in family])
     return [
         {
             **contrast.labels,

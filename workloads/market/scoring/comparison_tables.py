@@ -12,13 +12,7 @@ _LEVELS = {
     "cash_profit": Column("Cash profit", "$.3f"),
     "gap_closed": Column("Gap closed", ".0%"),
 }
-_CHANGES = {
-    "brier": Column("Brier", "+.4f"),
-    "ece": Column("ECE", "+.3f"),
-    "token_error": Column("Token error", "+.2f"),
-    "cash_profit": Column("Cash profit", "$.3f"),
-    "gap_closed": Column("Gap closed", "+.0%"),
-}
+_SIGNED = {"brier": "+.4f", "ece": "+.3f", "token_error": "+.2f", "cash_profit": "$.3f", "gap_closed": "+.0%"}
 
 
 def comparison_tables(found: Comparison) -> list[Table]:
@@ -57,7 +51,7 @@ def _changes(found: Comparison, *, pooled: bool) -> Table:
     for one in found.differences:
         if (one.agent is None) == pooled:
             lines.setdefault((one.arm,) if one.agent is None else (one.agent, one.arm), {})[one.metric] = one
-    metrics = [name for name in _CHANGES if pooled or name != "gap_closed"]
+    metrics = [name for name in _LEVELS if pooled or name != "gap_closed"]
     rows: list[list[Cell]] = [
         [
             *labels,
@@ -68,11 +62,8 @@ def _changes(found: Comparison, *, pooled: bool) -> Table:
         for labels, line in sorted(lines.items())
     ]
     columns = [Column("Arm")] if pooled else [Column("Agent"), Column("Arm")]
-    columns += [
-        *(_CHANGES[name] for name in metrics),
-        Column("Detectable Brier", ".4f"),
-        Column("Difference"),
-    ]
+    columns += [Column(_LEVELS[name].title, _SIGNED[name]) for name in metrics]
+    columns += [Column("Detectable Brier", ".4f"), Column("Difference")]
     note = (
         "Paired by task. The 95% intervals in this table hold together (max-T). "
         "Detectable: the smallest true difference that these tasks would show four times in five."
