@@ -7,6 +7,7 @@ so that one chart serves both themes.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, Literal
 
 from markethall.results.summary import Column, Estimate
@@ -142,11 +143,7 @@ def dots(
 
 
 def bars(
-    labels: Sequence[str],
-    values: Sequence[float | None],
-    style: Column,
-    colour: str | Sequence[str],
-    name: str = "",
+    labels: Sequence[str], values: Sequence[float | None], style: Column, colour: str, name: str = ""
 ) -> Trace:
     return {
         "type": "bar",
@@ -236,11 +233,8 @@ def waterfall(start: float, parts: Mapping[str, float], end: float) -> Plot:
     """From the starting capital, through the gains and then the losses, each largest first, to net worth."""
     parts = dict(sorted(parts.items(), key=lambda part: (part[1] < 0, -abs(part[1]))))
     names = ["starting capital", *(name.replace("_", " ") for name in parts), "net worth"]
-    texts = [DOLLARS.text(start), *(signed(part) for part in parts.values())]
-    texts.append(DOLLARS.text(end))
-    levels = [0.0, start]
-    for part in parts.values():
-        levels.append(levels[-1] + part)
+    texts = [DOLLARS.text(start), *map(signed, parts.values()), DOLLARS.text(end)]
+    levels = list(accumulate([0.0, start, *parts.values()]))
     trace = {
         "type": "waterfall",
         "orientation": "h",
@@ -264,13 +258,8 @@ def waterfall(start: float, parts: Mapping[str, float], end: float) -> Plot:
     }
     figures |= {"text": [f" {text}" for text in texts], "textposition": "middle right"}
     reach = [min(levels), max(levels)]
-    return by_row(
-        names,
-        Facet([trace, figures], axis("", "$~s", range=reach), {"showgrid": False}),
-        height=24,
-        panel_width=100,
-        overhang=84,
-    )
+    panel = Facet([trace, figures], axis("", "$~s", range=reach), {"showgrid": False})
+    return by_row(names, panel, height=24, panel_width=100, overhang=84)
 
 
 def signed(dollars: float) -> str:

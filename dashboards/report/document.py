@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from markethall.dashboards.drawing.charts import Chart
+from markethall.dashboards.drawing.roster import Roster
 from markethall.results.store.status import RunStatus
 from markethall.results.summary import Column, Estimate, Table
 
@@ -40,7 +41,7 @@ class Source:
     name: str
     description: str
     sections: Sequence[Section]
-    scripted: Sequence[str]
+    roster: Roster
     status: RunStatus | None = None
     """None for a panel file."""
     caveats: Sequence[str] = ()

@@ -45,11 +45,11 @@ class ReportOptions:
 def read_sources(paths: Sequence[Path], options: ReportOptions | None = None) -> list[Source]:
     options = options or ReportOptions()
     read = [_read_run(path, options) if path.is_dir() else _read_panel(path, options) for path in paths]
-    known = [name for _, roster in read for name in roster.names]
+    known = [name for source in read for name in source.roster.names]
     for name in options.tags:
         if name not in known:
             raise InputError(f"--tag: no agent is named {name!r}; {suggest(name, known)}")
-    return [source for source, _ in read]
+    return read
 
 
 def _tagged(roster: Roster, options: ReportOptions) -> Roster:
@@ -58,24 +58,20 @@ def _tagged(roster: Roster, options: ReportOptions) -> Roster:
     )
 
 
-def _read_panel(path: Path, options: ReportOptions) -> tuple[Source, Roster]:
+def _read_panel(path: Path, options: ReportOptions) -> Source:
     if not path.exists():
         raise InputError(f"{path} does not exist; give the --out of a run, or a panel file")
     panel = load_source(path, options.prices)
     names, tasks = sorted({row.agent for row in panel}), len({row.task for row in panel})
     roster = _tagged(Roster(names, frozenset(row.agent for row in panel if row.scripted)), options)
     section = market_section(settle(panel, **options.terms), roster, panel)
-    about = (
-        f"A panel of {counted(len(panel), 'row')}: {counted(len(names), 'agent')} on "
-        f"{counted(tasks, 'task')}."
-    )
+    rows = counted(len(panel), "row")
+    about = f"A panel of {rows}: {counted(len(names), 'agent')} on {counted(tasks, 'task')}."
     coverage = [provenance.panel_coverage(panel, roster)]
-    return Source(
-        path.name, about, [_labelled(section, roster)], sorted(roster.scripted), coverage=coverage
-    ), roster
+    return Source(path.name, about, [_labelled(section, roster)], roster, coverage=coverage)
 
 
-def _read_run(folder: Path, options: ReportOptions) -> tuple[Source, Roster]:
+def _read_run(folder: Path, options: ReportOptions) -> Source:
     with Run(folder) as run:
         roster, status = _tagged(Roster.of(run), options), run.status()
         sections = [
@@ -87,28 +83,23 @@ def _read_run(folder: Path, options: ReportOptions) -> tuple[Source, Roster]:
             caveats.insert(0, "Errored and pending trials have no score, and enter no figure.")
         if status.superseded:
             caveats.append(f"{status.superseded:,} results of earlier versions of the sweep enter no figure.")
-        source = Source(
+        return Source(
             name=folder.resolve().name,
             description=_description(run),
             sections=sections,
-            scripted=sorted(roster.scripted),
+            roster=roster,
             status=status,
             caveats=caveats,
             coverage=provenance.run_coverage(status, roster),
             provenance=provenance.run_provenance(run, roster),
         )
-    return source, roster
 
 
 def _description(run: Run) -> str:
-    starts = run.facts.starts
-    agents = f" of {counted(len(run.agents), 'agent')}" if run.agents else ""
-    began = (
-        f", begun {moment(starts[0]['at'])} with markethall {starts[0]['versions']['markethall']}"
-        if starts
-        else ""
-    )
-    return f"A run{agents}{began}."
+    text = f"A run of {counted(len(run.agents), 'agent')}" if run.agents else "A run"
+    if starts := run.facts.starts:
+        text += f", begun {moment(starts[0]['at'])} with markethall {starts[0]['versions']['markethall']}"
+    return f"{text}."
 
 
 def _section(run: Run, name: str, summary: Summary, roster: Roster, options: ReportOptions) -> Section:

@@ -207,18 +207,12 @@ def _reliability(found: Reliability) -> list[Chart]:
             f"Would the ranking of these {len(found.agents)} agents come out again? 1 is certainly, 0 is "
             "chance."
         )
-        drawn.append(
-            Chart(
-                "Reliability", caption, {"": charts.by_row(list(measures), panel, panel_width=180)}, half=True
-            )
-        )
+        plot = charts.by_row(list(measures), panel, panel_width=180)
+        drawn.append(Chart("Reliability", caption, {"": plot}, half=True))
     if shares:
         trace = charts.bars(list(shares), list(shares.values()), PERCENT, "series0")
         panel = Facet([trace], charts.axis("Share of variance", ".0%", range=[0, 1]))
         caption = "What moves one episode's score. Interaction: some worlds suit some agents."
-        drawn.append(
-            Chart(
-                "Sources of variance", caption, {"": charts.by_row(list(shares), panel, height=24)}, half=True
-            )
-        )
+        plot = charts.by_row(list(shares), panel, height=24)
+        drawn.append(Chart("Sources of variance", caption, {"": plot}, half=True))
     return drawn

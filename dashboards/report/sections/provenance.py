@@ -64,7 +64,8 @@ def run_provenance(run: Run, roster: Roster) -> list[Table]:
         if value is not None
     ]
     versions = dict.fromkeys(pair for start in run.facts.starts for pair in start["versions"].items())
-    settings += [["versions", ", ".join(map(" ".join, versions))]] * bool(versions)
+    if versions:
+        settings.append(["versions", ", ".join(map(" ".join, versions))])
     tables = [
         Table("Agents", [*map(Column, ("Agent", "Model", "Served as", "Strategy", "Tags"))], agents),
         Table("Settings", [Column("Setting"), Column("Value")], settings),

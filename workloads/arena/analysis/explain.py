@@ -48,12 +48,8 @@ def decisions(episode: Episode) -> list[Decision]:
     found = []
     for cause, cents in by_cause(episode).items():
         if isinstance(cause, int) and cents:
-            call = episode.calls[cause]
-            found.append(
-                Decision(
-                    cause, call.day, call.tool, call.arguments, cents / 100, _chain(chains[cause], cents)
-                )
-            )
+            call, chain = episode.calls[cause], _chain(chains[cause], cents)
+            found.append(Decision(cause, call.day, call.tool, call.arguments, cents / 100, chain))
     return sorted(found, key=lambda decision: -decision.dollars)
 
 

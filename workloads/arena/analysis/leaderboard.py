@@ -13,12 +13,11 @@ from markethall.results.summary import Summary
 from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS
 from markethall.workloads.arena.analysis.figures import (
     Leaderboard,
-    PairDifference,
     Reliability,
     Standing,
 )
 from markethall.workloads.arena.analysis.reliability import reliability
-from markethall.workloads.arena.analysis.scores import Gap, Scores
+from markethall.workloads.arena.analysis.scores import Scores
 from markethall.workloads.arena.analysis.tables import leaderboard_notes, leaderboard_tables
 from markethall.workloads.arena.play.outcome import CAPITAL, idle_net_worth
 from markethall.workloads.arena.play.records import EpisodeSpec, details_of
@@ -54,21 +53,11 @@ def summarise(records: Sequence[TrialRecord], agents: Mapping[str, Agent]) -> Su
         idle=idle_net_worth(spec.days),
         expert=mean_interval(reference).value,
         agents=rows,
-        differences=list(map(_difference, scores.gaps)),
+        differences=scores.gaps,
         reliability=_reliability(scores, [name for name, row in rows.items() if not row.scripted]),
     )
     tables, notes = leaderboard_tables(board), leaderboard_notes(board)
     return Summary(tables, board.to_data(), notes, _datasets(episodes), kind="arena")
-
-
-def _difference(gap: Gap) -> PairDifference:
-    return PairDifference(
-        first=gap.first,
-        second=gap.second,
-        winner=gap.winner,
-        p_value=gap.difference.p_value,
-        difference=gap.difference.estimate,
-    )
 
 
 def _scores(played: Mapping[str, Sequence[TrialRecord]], seeds: Sequence[int]) -> Scores:

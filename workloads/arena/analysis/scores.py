@@ -10,6 +10,7 @@ import numpy as np
 from markethall.results import statistics
 from markethall.results.statistics import Difference, Floats
 from markethall.results.summary import Estimate
+from markethall.workloads.arena.analysis.figures import PairDifference
 
 MAX_RESAMPLED_UNITS = 2000
 """Beyond this many seeds, resampling costs too much memory, and intervals are narrow without it."""
@@ -22,20 +23,14 @@ def known_mean(values: Floats, axis: int) -> Floats:
     return np.where(counts > 0, np.nansum(values, axis=axis) / np.maximum(counts, 1), np.nan)
 
 
-@dataclass(frozen=True)
-class Gap:
-    """`first` minus `second`, on the seeds that both played."""
-
-    first: str
-    second: str
-    difference: Difference
-
-    @property
-    def winner(self) -> str | None:
-        _, low, high = self.difference.estimate
-        if low is None or high is None or low <= 0 <= high:
-            return None
-        return self.first if low > 0 else self.second
+def _pair(first: str, second: str, found: Difference) -> PairDifference:
+    _, low, high = found.estimate
+    winner = None
+    if low is not None and high is not None and not low <= 0 <= high:
+        winner = first if low > 0 else second
+    return PairDifference(
+        first=first, second=second, winner=winner, p_value=found.p_value, difference=found.estimate
+    )
 
 
 @dataclass(frozen=True)
@@ -81,7 +76,7 @@ class Scores:
         return statistics.mean_interval(self.units[self.agents.index(agent)])
 
     @cached_property
-    def gaps(self) -> list[Gap]:
+    def gaps(self) -> list[PairDifference]:
         """Every pair of agents, with intervals that all hold together 95% of the time."""
         pairs = list(itertools.combinations(range(len(self.agents)), 2))
         if not pairs:
@@ -92,7 +87,7 @@ class Scores:
         else:
             known = np.isfinite(apart).astype(np.float64)
             found = statistics.simultaneous_differences(np.nan_to_num(apart), known)
-        return [Gap(self.agents[i], self.agents[j], gap) for (i, j), gap in zip(pairs, found, strict=True)]
+        return [_pair(self.agents[i], self.agents[j], gap) for (i, j), gap in zip(pairs, found, strict=True)]
 
     @cached_property
     def ranks(self) -> dict[str, Rank]:
