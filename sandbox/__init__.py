@@ -4,8 +4,9 @@
 """
 
 from markethall.sandbox.opening import open_sandbox
-from markethall.sandbox.protocol import CommandError, CommandResult, Process, Sandbox, SandboxGone, TooLarge
+from markethall.sandbox.protocol import CommandError, CommandResult, SandboxGone, TooLarge
 from markethall.sandbox.settings import SandboxSettings
+from markethall.sandbox.shell import Process, Sandbox
 
 __all__ = [
     "CommandError",

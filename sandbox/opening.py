@@ -5,10 +5,9 @@ from contextlib import asynccontextmanager
 
 from markethall.sandbox.keeper import Keeper
 from markethall.sandbox.local import LocalRuntime
-from markethall.sandbox.protocol import Sandbox
 from markethall.sandbox.runtime import Runtime, to_the_end
 from markethall.sandbox.settings import SandboxSettings
-from markethall.sandbox.shell import Shell
+from markethall.sandbox.shell import Sandbox
 
 
 @asynccontextmanager
@@ -34,7 +33,7 @@ async def open_sandbox(
     keeper = Keeper(runtime, settings.lifetime_seconds)
     try:
         await keeper.start()
-        yield Shell(runtime, keeper)
+        yield Sandbox(runtime, keeper)
     finally:
         keeper.hang_up()
         await to_the_end(runtime.remove())

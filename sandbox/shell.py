@@ -1,4 +1,4 @@
-"""The sandbox protocol, built once from bash and a runtime's pipes."""
+"""A sandbox's commands and files. All is done through bash, so that any back end can carry it."""
 
 import asyncio
 import secrets
@@ -9,7 +9,7 @@ from shlex import quote
 
 from markethall.results.errors import InfrastructureError
 from markethall.sandbox.keeper import Keeper
-from markethall.sandbox.protocol import CommandError, CommandResult, Process, TooLarge
+from markethall.sandbox.protocol import CommandError, CommandResult, TooLarge
 from markethall.sandbox.runtime import POLL_SECONDS, Channel, HeadAndTail, Runtime, to_the_end
 from markethall.sandbox.settings import COMMAND_SECONDS, OUTPUT_BYTES, PATIENCE_SECONDS, TRANSFER_BYTES
 
@@ -28,22 +28,28 @@ _KILLED = 137
 _ERROR_BYTES = 1000
 
 
-class Shell:
-    """The one implementation of `Sandbox`. It does everything through bash, so any back end can carry it."""
+class Sandbox:
+    """An isolated place in which to run commands and keep files.
+
+    Any method may raise SandboxGone. Paths that are relative start at `workdir`.
+    """
 
     def __init__(self, runtime: Runtime, keeper: Keeper) -> None:
         self._runtime, self._keeper = runtime, keeper
 
     @property
     def workdir(self) -> str:
+        """Where each command starts."""
         return self._runtime.workdir
 
     @property
     def digest(self) -> str:
+        """A reference to exactly the image that it runs, or "local"."""
         return self._runtime.digest
 
     @property
     def scratch(self) -> str:
+        """A folder outside `workdir` for the harness's own files. Commands can reach it."""
         return self._runtime.scratch
 
     async def run(
@@ -56,6 +62,10 @@ class Shell:
         stop_when_cut: bool = False,
     ) -> CommandResult:
         # A mark ends the output, since a process left in the background may hold the pipe open.
+        """Run bash text in a new shell. What it leaves in the background lives on.
+
+        At the timeout, or when the caller is cancelled, it is killed with all that it started.
+        """
         mark = secrets.token_hex(12)
         fed = f"head -c {len(stdin)} | ({_EVAL})" if stdin else f"({_EVAL}) </dev/null"
         body = f"exec 2>/dev/null; {fed} 2>&1; printf '{mark}%0{_STATUS_DIGITS}d' $?"
@@ -86,6 +96,7 @@ class Shell:
         max_bytes: int = TRANSFER_BYTES,
         stdin: bytes = b"",
     ) -> bytes:
+        """Return the whole stdout of a command that must succeed. Raises CommandError or TooLarge."""
         errors_only_on_failure = (
             f"exec 3>&1; errors=$(exec 2>&1 >&3 3>&-; eval {quote(command)}) && exit; "
             'status=$?; printf "\\0%s" "$errors"; exit $status'
@@ -104,21 +115,25 @@ class Shell:
         return result.output
 
     async def read(self, path: str, *, max_bytes: int = TRANSFER_BYTES) -> bytes:
+        """Return a file's bytes. Raises FileNotFoundError for what is no regular file, or TooLarge."""
         command = f"if [[ -f {quote(path)} ]]; then printf +; cat <{quote(path)}; fi"
         if found := await self.capture(command, max_bytes=max_bytes + 1):
             return found[1:]
         raise FileNotFoundError(path)
 
     async def write(self, path: str, content: bytes) -> None:
+        """Create or replace a file, and the folders above it."""
         folder = path.rpartition("/")[0] or "."
         await self.capture(f"mkdir -p -- {quote(folder)} && cat >{quote(path)}", stdin=content)
 
     async def snapshot(self, folder: str = ".", *, max_bytes: int = TRANSFER_BYTES) -> bytes:
         # Status 1 says only that a file changed while it was read.
+        """Return a tar archive of the folder. Raises TooLarge."""
         command = f"cd -- {quote(folder)} && {{ tar -cf - . || [[ $? == 1 ]]; }}"
         return await self.capture(command, max_bytes=max_bytes)
 
     async def restore(self, snapshot: bytes, folder: str = ".") -> None:
+        """Make the folder hold exactly what the archive does."""
         await self.capture(
             f"mkdir -p -- {quote(folder)} && cd -- {quote(folder)} && shopt -s dotglob && "
             "rm -rf -- * && tar --no-same-owner -xpf -",
@@ -126,7 +141,8 @@ class Shell:
         )
 
     @asynccontextmanager
-    async def spawn(self, command: str) -> AsyncIterator[Process]:
+    async def spawn(self, command: str) -> AsyncIterator["Process"]:
+        """Start bash text to talk to. On leaving, it is killed with all that it started."""
         stream = await self._start(command, _EVAL)
         try:
             yield stream
@@ -134,15 +150,16 @@ class Shell:
             await stream.close(kill=True)
 
     async def stop_processes(self) -> None:
+        """Kill all that earlier commands left running."""
         await self._keeper.kill()
 
-    async def _start(self, command: str, body: str) -> "_Stream":
+    async def _start(self, command: str, body: str) -> "Process":
         text = command.replace("\0", "").encode(errors="replace") + b"\0"
         places = {"scratch": quote(self.scratch), "workdir": quote(self.workdir)}
         for _ in range(2):
             tag = self._keeper.new_tag()
             channel = await self._runtime.execute(["bash", "-c", _PRELUDE.format(tag=tag, **places) + body])
-            stream = _Stream(self._keeper, channel, tag)
+            stream = Process(self._keeper, channel, tag)
             if await stream.begin(text):
                 return stream
             await self._keeper.require_alive()
@@ -151,8 +168,8 @@ class Shell:
         raise CommandError("bash no longer starts in the sandbox")
 
 
-class _Stream:
-    """A running command."""
+class Process:
+    """A two-way stream to a process inside. Put `asyncio.timeout` around a wait for it."""
 
     def __init__(self, keeper: Keeper, channel: Channel, tag: str) -> None:
         self._keeper, self._channel, self._tag = keeper, channel, tag
@@ -160,6 +177,7 @@ class _Stream:
 
     @property
     def stderr(self) -> bytes:
+        """The head and tail of what it has written there, as far as its output has been read."""
         ends = self._channel.stderr
         return CommandResult(None, bytes(ends.head), bytes(ends.tail), ends.cut_bytes).output
 
@@ -179,6 +197,7 @@ class _Stream:
         return first.startswith(_STARTED)
 
     async def send(self, data: bytes) -> None:
+        """Write to its stdin. What is sent to a process that has ended is dropped."""
         await self._channel.send(data)
 
     async def _read_more(self) -> bool:
@@ -211,6 +230,7 @@ class _Stream:
             output.add(self._take(len(self._unread)))
 
     async def readline(self, max_bytes: int = TRANSFER_BYTES) -> bytes:
+        """Return the next line of its stdout, or b"" at the end. Raises TooLarge or SandboxGone."""
         searched = 0
         while (at := self._unread.find(b"\n", searched, max_bytes)) < 0:
             searched = len(self._unread)
@@ -221,6 +241,7 @@ class _Stream:
         return self._take(at + 1)
 
     async def wait(self) -> int:
+        """Drop the rest of its stdout, and return its exit code."""
         while await self._read_more():
             self._unread.clear()
         return await self._exit_code()

@@ -10,7 +10,7 @@ from shlex import quote
 from typing import Any
 
 from markethall.results.errors import InfrastructureError, InputError
-from markethall.sandbox.protocol import CommandError, Process, Sandbox, TooLarge
+from markethall.sandbox import CommandError, Process, Sandbox, TooLarge
 from markethall.sandbox.settings import PATIENCE_SECONDS
 from markethall.workloads.agent.toolbox import ToolSpec
 
