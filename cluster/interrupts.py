@@ -7,11 +7,14 @@ from contextlib import contextmanager
 
 
 class Interrupts:
+    """The number of times that the run has been asked to stop."""
+
     def __init__(self) -> None:
         self.count = 0
 
     @contextmanager
     def counted(self) -> Iterator[None]:
+        """Count the signals within this block. Only the main thread can, so elsewhere it does nothing."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from markethall.cluster.coordinator.loop import CoordinatorLoop
+from markethall.cluster.coordinator.machine import Coordinator
 from markethall.cluster.interrupts import Interrupts
 from markethall.cluster.publish import publish, summarise
 from markethall.cluster.ray_runtime.session import ray_session, route_to
@@ -16,7 +18,8 @@ from markethall.cluster.sweep.file import Sweep
 from markethall.cluster.sweep.plan import Plan, Proposals
 from markethall.cluster.telemetry.endpoint import MetricsEndpoint
 from markethall.cluster.telemetry.events import EventLog
-from markethall.cluster.telemetry.health import Health
+from markethall.cluster.workers.actor import WorkerConfig
+from markethall.results.health import Health
 from markethall.cluster.workers.protocol import SendKeys
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord, digest
@@ -33,6 +36,8 @@ _RECORDED_PACKAGES = ("markethall", "ray", "swebench", "genai-prices", "numpy", 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
+    """How a sweep is run. None of these can change a result."""
+
     address: str | None = None
     """HOST:PORT of an existing Ray cluster."""
     limit: int | None = None
@@ -44,17 +49,19 @@ class RunOptions:
 
 
 class Watcher:
-    """Is told how a run goes, on the coordinator's thread: it must be quick."""
+    """Follows a live run. Its methods are called on the coordinator's thread, so they must be quick."""
 
     def health(self, health: Health) -> None:
-        pass
+        """Take the run's health, about twice a second."""
 
     def message(self, text: str) -> None:
-        pass
+        """Take a warning or a line of news for the user."""
 
 
 @dataclass(frozen=True)
 class RunResult:
+    """What a run came to: its folder, its status and its summaries."""
+
     folder: Path
     status: RunStatus
     summaries: Mapping[str, Summary]
@@ -66,7 +73,7 @@ class RunResult:
 
 
 def plan_sweep(sweep: Sweep, out: Path, *, remote: bool = False, regrade: bool = False) -> Summary:
-    """The work that is left and its likely bill. Nothing is written, started or spent."""
+    """Describe the work that is left and its likely bill. Nothing is written, started or spent."""
     _check_prices(sweep)
     workloads = sweep.workloads(out, remote=remote, dry_run=True)
     plan = Plan(workloads, _stored(out), regrade=regrade, dry_run=True)
@@ -127,11 +134,13 @@ def run_sweep(
 
 @dataclass(frozen=True)
 class _Exporting(Watcher):
+    """A watcher that also hands the health to the metrics endpoint."""
+
     exporter: MetricsEndpoint
     watcher: Watcher
 
     def health(self, health: Health) -> None:
-        self.exporter.health = health
+        self.exporter.metrics.health = health
         self.watcher.health(health)
 
     def message(self, text: str) -> None:
@@ -152,26 +161,23 @@ def _execute(
     interrupts = Interrupts()
     with closing(EventLog(store.folder, watcher.message)) as events, ray_session(address):
         until_published.enter_context(interrupts.counted())  # a late Ctrl-C must not leave old tables
-        # Ray is first imported inside its session.
-        from markethall.cluster.coordinator.loop import Supervisor
-        from markethall.cluster.coordinator.trials import Coordinator
-        from markethall.cluster.workers.actor import WorkerConfig
-        from markethall.cluster.workers.pool import WorkerPool
+        from markethall.cluster.workers.ray_pool import RayWorkerPool  # Ray is first imported in its session
 
         label = digest([store.facts.run_id, str(store.folder.resolve())])  # a copied folder is another run
         config = WorkerConfig(label, sweep.folder, orphan_seconds=2 * sweep.cluster.lease_seconds)
+        pool = RayWorkerPool(sweep.cluster, config, keys, store.last_lease())
+        wait = sweep.cluster.node_wait_seconds if address else 0.0
         coordinator = Coordinator(
-            sweep, plan, store, WorkerPool(sweep.cluster, config, keys), events, options.limit
+            sweep, plan, store, pool, events, time, limit=options.limit, node_wait_seconds=wait
         )
         coordinator.enqueue(proposals)
         store.commit()
         events.log("run_started", pid=os.getpid(), address=address, to_run=len(proposals.to_run))
-        wait = sweep.cluster.node_wait_seconds if address else 0.0
-        Supervisor(coordinator, interrupts, watcher.health, wait).run()
+        CoordinatorLoop(coordinator, store, pool, time, interrupts, watcher.health).run()
 
 
 def _record_plan(sweep: Sweep, plan: Plan, proposals: Proposals, store: Store) -> None:
-    """Not committed here: if Ray cannot start, the folder stays as it was."""
+    """Write the new plan without committing it, so that the folder stays as it was if Ray cannot start."""
     store.clear_plan()
     proposals.record(store)
     store.facts.upcoming = plan.upcoming_by_agent()
@@ -192,7 +198,7 @@ def _stored(out: Path) -> list[TrialRecord]:
 
 
 def _keys(sweep: Sweep, names: Iterable[str]) -> SendKeys:
-    """The error names one agent for each variable that is at fault."""
+    """Read the agents' keys. An error names one agent for each variable that is at fault."""
     keys: dict[str, str] = {}
     faults: dict[tuple[str, ...], str] = {}
     for name in sorted(sweep.agents.keys() & names):

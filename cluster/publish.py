@@ -14,16 +14,17 @@ from markethall.workloads.protocol import Workload
 
 
 def summarise(run: Run, workloads: Mapping[str, Workload]) -> dict[str, Summary]:
+    """Return each workload's summary of its stored trials, by section."""
     return {name: workload.summarise(run.trials(name)) for name, workload in workloads.items()}
 
 
 def is_published(run: Run) -> bool:
-    """Nothing has been run since its summaries and Parquet files were written."""
+    """Whether nothing has been run since its summaries and Parquet files were written."""
     return bool(run.facts.ended) and run.facts.summaries is not None
 
 
 def current_summaries(run: Run) -> dict[str, Summary]:
-    """What the records say now, on a live or crashed run too.
+    """Return what the records say now, on a live or crashed run too.
 
     An ended run answers from the summaries that it stored, and so needs none of its sweep's files.
     """
@@ -36,7 +37,7 @@ def current_summaries(run: Run) -> dict[str, Summary]:
 
 
 def rebuild_summaries(run: Run) -> dict[str, Summary]:
-    """With their datasets. Raises InputError when a file that the sweep names is gone."""
+    """Compute the summaries and their datasets anew. Raises InputError if a file of the sweep is gone."""
     if not run.sweep:
         return {}
     sweep = Sweep.from_data(run.sweep, run.folder / run.facts.sweep_folder)
@@ -46,7 +47,7 @@ def rebuild_summaries(run: Run) -> dict[str, Summary]:
 
 
 def publish(store: Store, summaries: Mapping[str, Summary]) -> None:
-    """The store names the datasets only once their files are whole."""
+    """Write the Parquet files and then store the summaries, so that the store names only whole files."""
     from markethall.results.parquet import arrow_tables, write_parquet
 
     store.commit()

@@ -17,6 +17,8 @@ _OBEY_SECONDS = 60.0
 
 
 class ControlOrder(Settings):
+    """What an operator asks of a live run: a new cap, agents to pause or resume, or a stop."""
+
     usd: PositiveFloat | None = None
     agent: str | None = None
     """Whose cap `usd` is, if not the run's."""
@@ -26,7 +28,7 @@ class ControlOrder(Settings):
 
 
 def give(order: ControlOrder, folder: Path) -> None:
-    """Returns once the coordinator has obeyed."""
+    """Give the order to the live run in `folder`, and return once its coordinator has obeyed."""
     with Run(folder) as run:
         agents = run.agents
     for name in (*order.pause, *order.resume, *filter(None, [order.agent])):
@@ -36,7 +38,7 @@ def give(order: ControlOrder, folder: Path) -> None:
         raise InputError(f"{folder} is not running; change the sweep file and run it again to resume")
     path = folder / _PATTERN.replace("*", str(time.time_ns()))
     with replacing(path) as draft:
-        draft.write_text(order.model_dump_json())
+        draft.write_text(order.model_dump_json(), encoding="utf-8")
     deadline = time.monotonic() + _OBEY_SECONDS
     while path.exists():
         if time.monotonic() > deadline or not is_locked(folder):
@@ -46,6 +48,7 @@ def give(order: ControlOrder, folder: Path) -> None:
 
 
 def orders(folder: Path) -> Iterator[ControlOrder]:
+    """Yield the waiting orders, oldest first, and remove each one after it has been taken."""
     for path in sorted(folder.glob(_PATTERN)):
         try:
             order = ControlOrder.model_validate_json(path.read_bytes())

@@ -1,61 +1,129 @@
-"""When money is short: finish what was started, and keep the agents' coverage even."""
+"""The policy for when money is short: finish what was started, and keep the agents' coverage even."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+import math
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Collection
 
 from markethall.cluster.coordinator.queues import Lease, TrialQueue
 from markethall.cluster.spend.budget import Budget, SpendAccount
+from markethall.cluster.spend.waiting import serve_oldest_first
 
 _UNMEASURED_MULTIPLE = 3.0
-"""Until a trial of its lane has been scored, a trial is taken to need this many times what it has spent."""
+"""Until a trial of its queue has been scored, a trial is taken to need this many times what it has spent."""
 _LEAST_SHARE_LEFT = 0.1
-"""A trial that has passed its lane's mean cost is taken to need this share of the mean."""
+"""A trial that has passed its queue's mean cost is taken to need this share of the mean."""
+_DRIFT = 0.02
+"""A queue's leases are all estimated again once its expected cost has moved by this share."""
+_UNITS = 10**9
+"""Totals are whole billionths of a dollar, so that taking every lease out leaves exactly nothing."""
 
 
-def still_needs(lease: Lease) -> float:
-    lane = lease.lane
-    if not lane.scored:
+def _still_needs(lease: Lease) -> float:
+    queue = lease.queue
+    if not queue.scored:
         return _UNMEASURED_MULTIPLE * lease.spent_usd
-    return max(lane.expected_usd - lease.spent_usd, _LEAST_SHARE_LEFT * lane.expected_usd)
+    return max(queue.expected_usd - lease.spent_usd, _LEAST_SHARE_LEFT * queue.expected_usd)
 
 
-def unfunded(leases: Iterable[Lease], budget: Budget) -> set[int]:
-    """The leases that must wait, because those before them are expected to need all that is left."""
-    promised: defaultdict[SpendAccount, float] = defaultdict(float)
-    waiting = set()
-    for lease in leases:
-        need, accounts = still_needs(lease), budget.accounts(lease.trial.agent)
-        if any(promised[account] and promised[account] + need > account.left for account in accounts):
-            waiting.add(lease.number)
-        else:
-            for account in accounts:
-                promised[account] += need
-    return waiting
+class Funding:
+    """Decides which running trials may go on spending, and whether another may start.
 
+    Each agent's oldest leases are funded, as many as the budget is expected to see to their end. The rest
+    are held back at their next call. The sums are running totals, so a turn does not visit every lease.
+    """
 
-class Admission:
-    """Decides, for one round of dispatching, whether the budget is expected to cover another trial."""
-
-    def __init__(self, leases: Iterable[Lease], lanes: Collection[TrialQueue], budget: Budget) -> None:
-        self._lanes = lanes
+    def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._promised: defaultdict[SpendAccount, float] = defaultdict(float)
-        for lease in leases:
-            self.promise(lease)
+        self._funded: defaultdict[str, OrderedDict[Lease, None]] = defaultdict(OrderedDict)
+        self._held_back: defaultdict[str, OrderedDict[Lease, None]] = defaultdict(OrderedDict)
+        """Both are by agent, oldest first."""
+        self._estimates: dict[Lease, tuple[int, int]] = {}
+        """What each lease needs by the evidence, and what is promised to it, which also trusts the guess."""
+        self._needed: Counter[SpendAccount] = Counter()
+        """The needs of the funded leases."""
+        self._promised: Counter[SpendAccount] = Counter()
+        """The promises to all leases."""
+        self._estimated_at: dict[TrialQueue, tuple[bool, float]] = {}
+        """Whether a queue had a score, and its expected cost, when its leases were last all estimated."""
 
-    def promise(self, lease: Lease) -> None:
-        for account in self._budget.accounts(lease.trial.agent):
-            self._promised[account] += max(still_needs(lease), lease.lane.expected_usd - lease.spent_usd)
+    def add(self, lease: Lease) -> None:
+        """Take in a new lease. The next `rebalance` funds it if it can."""
+        self._held_back[lease.trial.agent][lease] = None
+        self._estimated_at.setdefault(lease.queue, (bool(lease.queue.scored), lease.queue.expected_usd))
+        self.update(lease)
 
-    def covers(self, lane: TrialQueue) -> bool:
-        if not lane.expected_usd or not (lane.scored or lane.running):
+    def update(self, lease: Lease) -> None:
+        """Estimate a lease again, as after one of its calls."""
+        need = _still_needs(lease)
+        promise = max(need, lease.queue.expected_usd - lease.spent_usd)
+        self._set_estimate(lease, math.ceil(need * _UNITS), math.ceil(promise * _UNITS))
+
+    def remove(self, lease: Lease) -> None:
+        """Forget a lease that has ended."""
+        self._set_estimate(lease, 0, 0)
+        del self._estimates[lease]
+        del (self._funded if lease.funded else self._held_back)[lease.trial.agent][lease]
+
+    def rebalance(self) -> list[Lease]:
+        """Hold back the youngest leases while too much is needed. Then fund and return those that fit."""
+        self._follow_drift()
+        for agent in self._funded:
+            while self._is_overdrawn(self._budget.agents[agent]):
+                self._hold_back_youngest([agent])
+        while self._is_overdrawn(self._budget.run):
+            self._hold_back_youngest([a for a in self._funded if self._needed[self._budget.agents[a]]])
+        held_back = self._held_back
+        return serve_oldest_first(held_back, lambda agent: next(iter(held_back[agent]), None), self._fund)
+
+    def covers(self, queue: TrialQueue, open_queues: Collection[TrialQueue]) -> bool:
+        """Whether the budget should cover another of the queue's trials, once the others have caught up."""
+        if not self._budget.capped or not queue.expected_usd or not (queue.scored or queue.running):
             return True
-        run, own = self._budget.accounts(lane.agent)
+        run, own = self._budget.accounts(queue.agent)
         catching_up = sum(
-            max(0.0, lane.coverage - other.coverage) * other.planned * other.expected_usd
-            for other in self._lanes
+            max(0.0, queue.coverage - other.coverage) * other.planned * other.expected_usd
+            for other in open_queues
         )
-        return all(
-            not others or others + lane.expected_usd <= account.left
-            for account, others in ((run, self._promised[run] + catching_up), (own, self._promised[own]))
-        )
+        claims = {run: self._promised[run] / _UNITS + catching_up, own: self._promised[own] / _UNITS}
+        return all(not usd or usd + queue.expected_usd <= account.left for account, usd in claims.items())
+
+    def _set_estimate(self, lease: Lease, need: int, promise: int) -> None:
+        old_need, old_promise = self._estimates.get(lease, (0, 0))
+        self._estimates[lease] = need, promise
+        for account in self._budget.accounts(lease.trial.agent):
+            self._promised[account] += promise - old_promise
+            if lease.funded:
+                self._needed[account] += need - old_need
+
+    def _follow_drift(self) -> None:
+        for queue, (was_scored, usd) in self._estimated_at.items():
+            if was_scored != bool(queue.scored) or not math.isclose(usd, queue.expected_usd, rel_tol=_DRIFT):
+                self._estimated_at[queue] = bool(queue.scored), queue.expected_usd
+                for lease in queue.running:
+                    self.update(lease)
+
+    def _is_overdrawn(self, account: SpendAccount) -> bool:
+        return self._needed[account] > max(account.left, 0) * _UNITS
+
+    def _hold_back_youngest(self, agents: Collection[str]) -> None:
+        lease = max((next(reversed(self._funded[agent])) for agent in agents), key=lambda one: one.number)
+        agent, (need, _) = lease.trial.agent, self._estimates[lease]
+        del self._funded[agent][lease]
+        self._held_back[agent][lease] = None
+        self._held_back[agent].move_to_end(lease, last=False)
+        lease.funded = False
+        for account in self._budget.accounts(agent):
+            self._needed[account] -= need
+
+    def _fund(self, lease: Lease) -> bool:
+        """The first lease to need an account's money is always funded, so that some trial can go on."""
+        agent, (need, _) = lease.trial.agent, self._estimates[lease]
+        accounts = self._budget.accounts(agent)
+        if any(self._needed[one] and self._needed[one] + need > one.left * _UNITS for one in accounts):
+            return False
+        del self._held_back[agent][lease]
+        self._funded[agent][lease] = None
+        lease.funded = True
+        for account in accounts:
+            self._needed[account] += need
+        return True

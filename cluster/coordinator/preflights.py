@@ -10,14 +10,15 @@ KIND = "preflight"
 
 
 class Preflights:
+    """Knows which of the given agents' endpoints have passed their preflight, with tools and without."""
+
     def __init__(self, agents: Mapping[str, Agent], stored: Mapping[str, TrialRecord]) -> None:
-        """`agents` are those to be tried."""
-        self._agents = agents
+        self._agents = {name: agent for name, agent in agents.items() if agent.model}
         self._stored = stored
         self._passed: dict[tuple[str, bool], bool] = {}
 
     def required_by(self, trial: Trial) -> Trial | None:
-        """The preflight that must run before the trial, the first time that it is needed."""
+        """Return the preflight that must run before the trial, the first time that it is needed."""
         key = (trial.agent, trial.needs.tools)
         if key in self._passed or not trial.agent_identity or trial.agent not in self._agents:
             return None
@@ -36,7 +37,9 @@ class Preflights:
         return None if self._passed[key] else preflight
 
     def passed(self, preflight: Trial) -> None:
+        """Let the trials start that waited for this preflight."""
         self._passed[preflight.agent, preflight.needs.tools] = True
 
     def cleared(self, trial: Trial) -> bool:
+        """Whether the trial waits for no preflight."""
         return trial.runner == PREFLIGHT_RUNNER or self._passed.get((trial.agent, trial.needs.tools), True)

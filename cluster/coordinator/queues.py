@@ -1,20 +1,19 @@
-"""Trials that wait and trials that run, in one lane for each agent and kind of trial."""
+"""Trials that wait and trials that run, in one queue for each agent and kind of trial."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from markethall.cluster.workers.pool import Worker
 from markethall.results.records import Trial, TrialRecord
 
-if TYPE_CHECKING:
-    from markethall.cluster.workers.handle import WorkerHandle
-
 _UNTESTED_GUESS_MARGIN = 10.0
-"""Until a lane's first call is settled, its trials are started as if they cost this many times the guess."""
+"""Until a queue's first call is settled, its trials are started as if they cost this many times the guess."""
 
 
 @dataclass(eq=False)
 class TrialQueue:
+    """One agent's trials of one kind: those that wait, those that run, and what the others have cost."""
+
     agent: str
     kind: str
     auxiliary: bool
@@ -23,43 +22,59 @@ class TrialQueue:
     """With `guess_usd`, what the workload expects of one trial."""
     calls: int = 0
     calls_usd: float = 0.0
-    queue: deque[Trial] = field(default_factory=deque)
-    running: int = 0
+    waiting: deque[Trial] = field(default_factory=deque)
+    running: set["Lease"] = field(default_factory=set)
     scored: int = 0
     errored: int = 0
     scored_usd: float = 0.0
     begun: int = 0
     """Trials started since the run was last resumed."""
     retrying: set[str] = field(default_factory=set)
-    """Those among them that are back in the queue."""
+    """Those among them that are waiting again."""
 
     def count(self, record: TrialRecord) -> None:
+        """Add a trial that has ended to the totals."""
         if record.status == "scored":
             self.scored += 1
             self.scored_usd += record.cost_usd or 0.0
         else:
             self.errored += 1
 
+    def take(self) -> Trial:
+        """Remove the first waiting trial, which is about to start."""
+        trial = self.waiting.popleft()
+        if trial.id in self.retrying:
+            self.retrying.remove(trial.id)
+        else:
+            self.begun += 1
+        return trial
+
     def requeue(self, trial: Trial) -> None:
-        self.queue.appendleft(trial)
+        """Put a trial that was interrupted at the front."""
+        self.waiting.appendleft(trial)
         self.retrying.add(trial.id)
 
     @property
+    def pending(self) -> int:
+        return len(self.waiting) + len(self.running)
+
+    @property
     def ended_here(self) -> int:
-        """Since the run was last resumed."""
-        return self.begun - self.running - len(self.retrying)
+        """The number of trials that have ended since the run was last resumed."""
+        return self.begun - len(self.running) - len(self.retrying)
 
     @property
     def planned(self) -> int:
-        return len(self.queue) + self.running + self.scored + self.errored
+        return self.pending + self.scored + self.errored
 
     @property
     def coverage(self) -> float:
-        return 1 - len(self.queue) / max(self.planned, 1)
+        """The share of the trials that have started or ended."""
+        return 1 - len(self.waiting) / max(self.planned, 1)
 
     @property
     def expected_usd(self) -> float:
-        """For one trial, from the best evidence so far: scored trials, then calls, then the guess."""
+        """The cost of one trial, by the best evidence so far: scored trials, then calls, then the guess."""
         if self.scored:
             return self.scored_usd / self.scored
         if self.calls:
@@ -67,21 +82,23 @@ class TrialQueue:
         return self.guess_usd * _UNTESTED_GUESS_MARGIN
 
     def tally(self) -> Counter[str]:
-        pending = len(self.queue) + self.running
-        return Counter(planned=self.planned, scored=self.scored, errored=self.errored, pending=pending)
+        """Return the trial counts of a `Tally`."""
+        return Counter(planned=self.planned, scored=self.scored, errored=self.errored, pending=self.pending)
 
 
 @dataclass(eq=False)
 class Lease:
-    """One worker's right to run a trial. It ends by that worker's word, or when the worker is lost."""
+    """One worker's right to run a trial. It ends when the worker reports the trial's end, or is lost."""
 
     number: int
     trial: Trial
-    lane: TrialQueue
-    link: "WorkerHandle"
+    queue: TrialQueue
+    worker: Worker
     started_at: float
     spent_usd: float
-    """On the trial, under this lease and earlier ones."""
+    """What the trial has cost, under this lease and earlier ones."""
+    funded: bool = False
+    """The budget is expected to see it to its end, so its calls are granted. See `Funding`."""
     progressed: bool = False
     """Something was journalled under this lease."""
     parked: str | None = None

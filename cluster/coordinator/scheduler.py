@@ -1,151 +1,101 @@
 """Which waiting trial starts next."""
 
-import math
-import time
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Container, Mapping
 
-from markethall.cluster.coordinator.funding import Admission
+from markethall.cluster.coordinator.funding import Funding
+from markethall.cluster.coordinator.pilot import Pilot
 from markethall.cluster.coordinator.preflights import Preflights
-from markethall.cluster.coordinator.queues import Lease, TrialQueue
-from markethall.cluster.spend.budget import Budget
+from markethall.cluster.coordinator.queues import TrialQueue
 from markethall.cluster.spend.rate_limits import RateLimiter
 from markethall.cluster.sweep.estimate import expected_usd
+from markethall.cluster.workers.pool import Worker, WorkerPool
 from markethall.results.records import Trial
 from markethall.workloads.models.spec import Agent
 
-if TYPE_CHECKING:
-    from markethall.cluster.workers.handle import WorkerHandle
-    from markethall.cluster.workers.pool import WorkerPool
-
-PauseCause = Literal[
-    "operator", "budget", "unauthorized", "no_quota", "throttled", "preflight_failed", "too_many_errors"
-]
-
 UNNAMED_CONCURRENCY = 64
-"""For trials that no agent of the sweep plays."""
-
-
-@dataclass(frozen=True)
-class Pause:
-    cause: PauseCause
-    message: str
+"""The most trials at once under a label that is no agent of the sweep."""
 
 
 class Scheduler:
-    """The lane with the fewest running goes first, so that no agent can take all of a scarce slot."""
+    """Holds the queues, and picks the trials to start.
+
+    The queue with the fewest running trials goes first, so that no agent can take all of a scarce slot.
+    """
 
     def __init__(
         self,
         agents: Mapping[str, Agent],
-        budget: Budget,
+        funding: Funding,
         limiters: Mapping[str, RateLimiter],
         preflights: Preflights,
+        paused: Container[str],
         limit: int | None,
     ) -> None:
-        self.lanes: dict[tuple[str, str, bool], TrialQueue] = {}
-        self.paused: dict[str, Pause] = {}
+        self._queues: dict[tuple[str, str, bool], TrialQueue] = {}
+        self.queues = self._queues.values()
         self.unplaced: Trial | None = None
-        """A trial that the last round could have started, had any node had room."""
+        """A trial that the last dispatch could have started, had any node had room."""
         self._agents = agents
-        self._models = {name for name, agent in agents.items() if not agent.scripted}
-        self._budget = budget
+        self._funding = funding
         self._limiters = limiters
         self._preflights = preflights
-        self._limit = limit
+        self._paused = paused
+        models = {name for name, agent in agents.items() if not agent.scripted}
+        self._pilot = None if limit is None else Pilot(limit, models, self.queues, paused)
 
-    def lane_of(self, trial: Trial) -> TrialQueue:
+    def queue_of(self, trial: Trial) -> TrialQueue:
+        """Return the queue of the trial's agent and kind, making it if it is new."""
         key = (trial.agent, trial.kind, trial.auxiliary)
-        if key not in self.lanes:
+        if key not in self._queues:
             guess = expected_usd(trial, self._agents.get(trial.agent))
-            self.lanes[key] = TrialQueue(*key, guess_usd=guess or 0.0, guess_calls=trial.expected_calls)
-        return self.lanes[key]
+            self._queues[key] = TrialQueue(*key, guess_usd=guess or 0.0, guess_calls=trial.expected_calls)
+        return self._queues[key]
 
-    @property
-    def limit_reached(self) -> bool:
-        measured = (lane for lane in self.lanes.values() if not lane.auxiliary)
-        return self._limit is not None and sum(lane.begun for lane in measured) >= self._limit
-
-    def open_lanes(self) -> list[TrialQueue]:
-        """Those with work that could still start. After a pilot's last start, only its retries can."""
-        reached = self.limit_reached
+    def open_queues(self) -> list[TrialQueue]:
+        """Return the queues whose first trial could still start. Once a pilot is over, only a retry can."""
+        only_retries = self._pilot is not None and self._pilot.is_over
         return [
-            lane
-            for lane in self.lanes.values()
-            if lane.queue
-            and lane.agent not in self.paused
-            and (not reached or lane.queue[0].id in lane.retrying)
+            queue
+            for queue in self.queues
+            if queue.waiting
+            and queue.agent not in self._paused
+            and (not only_retries or queue.waiting[0].id in queue.retrying)
         ]
 
-    def dispatch(
-        self,
-        leases: Mapping[int, Lease],
-        pool: "WorkerPool",
-        start: Callable[[Trial, TrialQueue, "WorkerHandle"], Lease],
-    ) -> None:
+    def dispatch(self, pool: WorkerPool, now: float, start: Callable[[Trial, Worker], None]) -> None:
+        """Call `start` with each trial that may start now, and the worker that has room for it."""
         self.unplaced = None
-        candidates = self.open_lanes()
-        if not candidates:
-            return
-        admission = (
-            Admission(leases.values(), list(candidates), self._budget) if self._budget.capped else None
-        )
-        busy: Counter[str] = Counter()
-        for lane in self.lanes.values():
-            busy[lane.agent] += lane.running
+        open_queues = self.open_queues()
+        candidates = list(open_queues)
+        running: Counter[str] = Counter()
+        for queue in self.queues:
+            running[queue.agent] += len(queue.running)
         while candidates:
-            lane = min(candidates, key=lambda lane: (lane.running, lane.coverage))
-            link = None
-            if lane.queue and self._may_start(lane, busy[lane.agent], idle=not leases, admission=admission):
-                link = pool.place(lane.queue[0].needs)
-                self.unplaced = self.unplaced if link else lane.queue[0]
-            if link is None:
-                candidates.remove(lane)
-                continue
-            trial = lane.queue.popleft()
-            lane.begun += trial.id not in lane.retrying
-            lane.retrying.discard(trial.id)
-            lease = start(trial, lane, link)
-            busy[lane.agent] += 1
-            if admission:
-                admission.promise(lease)
+            queue = min(candidates, key=lambda queue: (len(queue.running), queue.coverage))
+            if not queue.waiting or not self._may_start(queue, running[queue.agent], now, open_queues):
+                candidates.remove(queue)
+            elif worker := pool.place(queue.waiting[0].needs):
+                start(queue.take(), worker)
+                running[queue.agent] += 1
+            else:
+                self.unplaced = queue.waiting[0]
+                candidates.remove(queue)
 
-    def _may_start(self, lane: TrialQueue, running: int, *, idle: bool, admission: Admission | None) -> bool:
-        trial, agent = lane.queue[0], self._agents.get(lane.agent)
+    def _may_start(self, queue: TrialQueue, running: int, now: float, open_queues: list[TrialQueue]) -> bool:
+        trial, agent = queue.waiting[0], self._agents.get(queue.agent)
         if not trial.needs.cpu_bound and running >= (agent.concurrency if agent else UNNAMED_CONCURRENCY):
             return False
-        limiter = self._limiters.get(lane.agent)
+        limiter = self._limiters.get(queue.agent)
         if limiter and limiter.throttled_since is not None:
-            # A throttled agent gets one trial at a time to see if that is over, not sandboxes to wait in.
-            waiting = time.monotonic() < limiter.blocked_until
-            if waiting or (running and trial.needs.sandbox):
+            # One sandbox is enough to learn whether the throttling is over. More would only stand idle.
+            has_a_sandbox = running > 0 and trial.needs.sandbox
+            if now < limiter.blocked_until or has_a_sandbox:
                 return False
         if not self._preflights.cleared(trial):
             return False
-        if trial.id in lane.retrying:
+        if trial.id in queue.retrying:
             return True
-        if self._limit is not None and not self._pilots(lane, self._limit, idle=idle):
+        if self._pilot and not self._pilot.allows(queue):
             return False
-        return admission is None or admission.covers(lane)
-
-    def _pilots(self, lane: TrialQueue, limit: int, *, idle: bool) -> bool:
-        """A pilot's trials are spread over agents and kinds, for as long as the others may still come."""
-        if lane.auxiliary:
-            return not self.limit_reached
-        if self._models and lane.agent not in self._models and self._models_have_work():
-            return False
-        alike = sum(
-            not other.auxiliary and (other.agent in self._models) == (lane.agent in self._models)
-            for other in self.lanes.values()
-        )
-        return not self.limit_reached and (idle or lane.begun < math.ceil(limit / alike))
-
-    def _models_have_work(self) -> bool:
-        """Scripts tell a pilot nothing of the bill. Auxiliary trials count: a model's may follow them."""
-        return any(
-            lane.running or (lane.queue and lane.agent not in self.paused)
-            for lane in self.lanes.values()
-            if lane.auxiliary or lane.agent in self._models
-        )
+        return self._funding.covers(queue, open_queues)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 @dataclass(eq=False)
 class SpendAccount:
+    """A cap, what has been charged against it, and what is held for calls in flight."""
+
     cap: float | None = None
     spent: float = 0.0
     held: float = 0.0
@@ -18,6 +20,8 @@ class SpendAccount:
 
 
 class Budget:
+    """The run's account and each agent's. A call is charged to both."""
+
     def __init__(
         self, cap: float | None, agent_caps: Mapping[str, float | None], spent: Mapping[str, float]
     ) -> None:
@@ -27,31 +31,33 @@ class Budget:
             self.agents[agent].cap = agent_cap
         for agent, dollars in spent.items():
             self.agents[agent].spent = dollars
+        self.capped = any(account.cap is not None for account in (self.run, *self.agents.values()))
         self._overrun: dict[str, float] = {}
 
-    @property
-    def capped(self) -> bool:
-        return any(account.cap is not None for account in (self.run, *self.agents.values()))
+    def set_cap(self, agent: str | None, usd: float) -> None:
+        """Change an agent's cap, or the run's if `agent` is None."""
+        account = self.agents[agent] if agent else self.run
+        account.cap, self.capped = usd, True
 
     def accounts(self, agent: str) -> tuple[SpendAccount, SpendAccount]:
+        """Return the run's account and the agent's."""
         return self.run, self.agents[agent]
 
     def worst_case(self, agent: str, reserved: float | None) -> float | None:
-        """The reservation, widened if this agent's endpoint has ever billed more than was reserved."""
+        """Return the reservation, widened if this agent's endpoint has ever billed more than was reserved."""
         return None if reserved is None else reserved * self._overrun.get(agent, 1.0)
 
     def exhausted(self, agent: str, dollars: float) -> SpendAccount | None:
-        """The account that could not pay this even if every call in flight came to nothing."""
+        """Return the account that could not pay this even if every call in flight came to nothing."""
         return next((account for account in self.accounts(agent) if dollars > max(account.left, 0)), None)
 
-    def can_hold(self, agent: str, dollars: float) -> bool:
-        return not dollars or all(account.held + dollars <= account.left for account in self.accounts(agent))
-
     def hold(self, agent: str, dollars: float) -> None:
+        """Set money aside for a call that is about to be made."""
         for account in self.accounts(agent):
             account.held += dollars
 
     def charge(self, agent: str, held: float, cost: float) -> None:
+        """Replace what was held for a call with what it cost."""
         for account in self.accounts(agent):
             account.held = round(account.held - held, 12)
             account.spent += cost

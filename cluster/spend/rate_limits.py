@@ -15,12 +15,17 @@ _JITTER = 0.1
 
 @dataclass(eq=False)
 class Ticket:
+    """One call's place in its limiter's window."""
+
     opened_at: float
     tokens: int
 
 
 class RateLimiter:
-    """Keeps to the stated rates. Concurrency halves when the endpoint throttles, and then creeps back."""
+    """Keeps the calls to one endpoint within its stated rates.
+
+    Concurrency halves when the endpoint throttles, and then creeps back.
+    """
 
     def __init__(
         self, concurrency: int, requests_per_minute: int | None, tokens_per_minute: int | None
@@ -40,6 +45,7 @@ class RateLimiter:
         self._backoff = 1.0
 
     def admits(self, tokens: int, now: float) -> bool:
+        """Whether a call of at most so many tokens may start now."""
         while self._window and self._window[0].opened_at <= now - WINDOW_SECONDS:
             self._window_tokens -= self._window.popleft().tokens
         if now < max(self.blocked_until, self._next_call_at) or self.in_flight >= int(self.allowed):
@@ -51,6 +57,7 @@ class RateLimiter:
         return not limit or not self._window_tokens or self._window_tokens + tokens <= limit
 
     def open(self, tokens: int, now: float) -> Ticket:
+        """Count a call that starts now."""
         self.in_flight += 1
         self._window.append(Ticket(now, tokens))
         self._window_tokens += tokens
@@ -60,8 +67,11 @@ class RateLimiter:
         return self._window[-1]
 
     def close(self, ticket: Ticket, receipt: Receipt, now: float) -> None:
+        """Count a call's end, with the tokens that it really used, and slow down if it was throttled."""
         self.in_flight -= 1
-        used = 0 if receipt.state == "refused" else receipt.usage.total if receipt.usage else ticket.tokens
+        used = receipt.usage.total if receipt.usage else ticket.tokens
+        if receipt.state == "refused":
+            used = 0
         if self._window and ticket.opened_at >= self._window[0].opened_at:
             self._window_tokens += used - ticket.tokens
             ticket.tokens = used
@@ -72,10 +82,11 @@ class RateLimiter:
             self.throttled_since, self._backoff = None, 1.0
 
     def throttled_for(self, now: float) -> float:
-        """How long the present spell of throttling has lasted, with the wait that is still to come."""
+        """Return how long the present spell of throttling has lasted, with the wait that is still to come."""
         return 0.0 if self.throttled_since is None else max(now, self.blocked_until) - self.throttled_since
 
-    def forgive(self) -> None:
+    def clear_throttling(self) -> None:
+        """End the present spell of throttling, so that the next call goes at once."""
         self.throttled_since, self.blocked_until = None, 0.0
 
     def _slow_down(self, ticket: Ticket, retry_after: float | None, now: float) -> None:

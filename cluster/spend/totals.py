@@ -4,20 +4,21 @@ import bisect
 from collections import Counter, defaultdict
 from dataclasses import asdict
 
+from markethall.results.health import LATENCY_BUCKETS
 from markethall.results.records import Receipt
 from markethall.results.store.status import read_tallies
 from markethall.results.store.writer import Store
 
-LATENCY_BUCKETS = (0.1, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)
-"""Upper bounds in seconds. One more bucket holds the rest."""
-
 
 class AgentTotals:
+    """What each agent's calls have cost, and how they ended."""
+
     def __init__(self, store: Store) -> None:
         self.spend: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """The money and token fields of `Tally`."""
         self.outcomes: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """Calls by how they ended: answered, cut_off, or the kind of refusal."""
+        self.in_flight: Counter[str] = Counter()
         self.latencies: defaultdict[str, list[int]] = defaultdict(lambda: [0] * (len(LATENCY_BUCKETS) + 1))
         self.latency_seconds: defaultdict[str, float] = defaultdict(float)
         for agent, tally in read_tallies(store, live=False).items():
@@ -26,10 +27,12 @@ class AgentTotals:
         self.outcomes.update(store.call_outcomes())
 
     def count_call(self, agent: str, receipt: Receipt, cost: float | None) -> None:
+        """Add a call that has just been settled."""
+        self.in_flight[agent] -= 1
         self.outcomes[agent][receipt.refusal or receipt.state] += 1
         if receipt.state == "refused":
             return
-        amounts: dict[str, float] = {"calls": 1, "cost_usd": cost or 0.0, "unpriced_calls": cost is None}
+        amounts: dict[str, float] = {"calls": 1, "cost_usd": cost or 0.0, "unpriced_calls": int(cost is None)}
         if receipt.usage:
             amounts |= asdict(receipt.usage)
         if receipt.cost_source == "scripted":

@@ -8,19 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from markethall.cluster.coordinator.scheduler import PauseCause
-from markethall.cluster.spend.totals import LATENCY_BUCKETS
-from markethall.cluster.telemetry.health import Health, Phase
+from markethall.results.health import LATENCY_BUCKETS, Health, PauseCause, Phase
 from markethall.results.records import RefusalKind
-
-CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _PREFIX = "markethall_"
 _PHASES = ("starting", *get_args(Phase), "idle")
+_END_PHASES = ("finished", "stopped", "idle")
 _STOP_CAUSES = (*get_args(PauseCause), "interrupted", "no_node", "disk_full", "other")
 _OUTCOMES = ("answered", "cut_off", *get_args(RefusalKind))
 _TOKEN_KINDS = ("input", "cache_read", "cache_write", "output")
@@ -55,19 +51,18 @@ class Opening:
     at: float
 
 
-def has_ended(health: Health | Opening) -> bool:
-    return health.phase in ("finished", "stopped", "idle")
+@dataclass(eq=False)
+class RunMetrics(Collector):
+    """The Prometheus collector of one run, which draws every metric from the latest health."""
 
-
-def exposition(health: Health | Opening) -> bytes:
-    return generate_latest(_Snapshot(health))
-
-
-@dataclass(frozen=True)
-class _Snapshot(Collector):
     health: Health | Opening
 
+    @property
+    def has_ended(self) -> bool:
+        return self.health.phase in _END_PHASES
+
     def collect(self) -> Iterator[Metric]:
+        """Yield the metrics, for one scrape."""
         yield from _life(self.health)
         if isinstance(self.health, Health):
             for part in (_run, _agents, _calls, _nodes, _workloads):
@@ -85,10 +80,11 @@ def _family(name: str, meaning: str, labels: Sequence[str], samples: Iterable[_S
 
 
 def _steady(dollars: float) -> float:
-    """To the millionth, rounding at a point that no sum of decimal prices lands on.
+    """Round to a millionth of a dollar, in a way that gives the same figure for sums one bit apart.
 
     A resume adds the same costs in another order. Were the sum one bit lower, Prometheus would take the
-    counter to have been reset, and count all of it as new spending.
+    counter to have been reset, and count all of it as new spending. So the rounding turns at two thirds of
+    a millionth, where no sum of decimal prices lands.
     """
     return math.floor(dollars * 1e6 + 1 / 3) / 1e6
 
@@ -109,7 +105,7 @@ def _life(health: Health | Opening) -> Iterator[Metric]:
         if health.phase == "stopped":
             cause = health.stopped_by if health.stopped_by in _STOP_CAUSES else "other"
     yield _one_of("run_phase", "1 for the phase that the run is in.", "phase", _PHASES, health.phase)
-    yield _single("run_active", "1 until the run ends in good order.", not has_ended(health))
+    yield _single("run_active", "1 until the run ends in good order.", health.phase not in _END_PHASES)
     yield _one_of("run_stopped", "1 for the cause of a stop with work left.", "cause", _STOP_CAUSES, cause)
     yield _single("coordinator_age_seconds", "Since the coordinator's last round.", time.time() - health.at)
     yield _single("workers_lost_total", "Workers lost since the run was last started.", lost)

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import os
-import pkgutil
 import time
 import traceback
 from collections.abc import Callable, Coroutine, Mapping, Sequence
@@ -18,13 +17,13 @@ from markethall.cluster.workers.cleanup import tidy
 from markethall.cluster.workers.host import Outbox, WorkerHost, as_stored
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Outcome
+from markethall.workloads import plugins
 from markethall.workloads.models.cleaning import scrubbed
 from markethall.workloads.protocol import Runner
 
 HEARTBEAT_SECONDS = 1.0
-CLEAN_UP_SECONDS = 30.0
 _MAX_ERROR_CHARACTERS = 4000
-_BREATH_SECONDS = 0.001
+_YIELD_SECONDS = 0.001
 """Between two computations, time for results to leave and for more work to arrive."""
 
 
@@ -43,6 +42,8 @@ def _forward_log(send: Callable[[str], None]) -> None:
     loop = asyncio.get_running_loop()
 
     class Forwarder(logging.Handler):
+        """Hands each record to the event loop."""
+
         def emit(self, record: logging.LogRecord) -> None:
             loop.call_soon_threadsafe(send, record.getMessage())
 
@@ -50,7 +51,9 @@ def _forward_log(send: Callable[[str], None]) -> None:
     logging.getLogger("markethall").setLevel(logging.INFO)
 
 
-class Worker:
+class WorkerActor:
+    """A worker process, which runs each of its trials as a task on one event loop."""
+
     def __init__(self, config: WorkerConfig) -> None:
         add_plugin_folder(config.plugin_folder)
         self._config = config
@@ -58,7 +61,7 @@ class Worker:
         self._keys: Mapping[str, str] = {}
         self._runners: dict[str, Runner] = {}
         self._trials: dict[int, asyncio.Task[Outcome]] = {}
-        self._chores: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[None]] = set()
         self._early: dict[int, Sequence[protocol.Command]] = {}
         self._next_batch = 0
         self._heard_at: float | None = None
@@ -67,7 +70,10 @@ class Worker:
     async def exchange(
         self, number: int, commands: Sequence[protocol.Command], collect: bool
     ) -> list[protocol.Report]:
-        """Obey a batch of commands. Ray may reorder calls, so the batches are numbered."""
+        """Obey a batch of commands and, with `collect`, wait for reports.
+
+        Ray may reorder calls, so the batches are numbered.
+        """
         if self._heard_at is None:
             self._spawn(self._leave_if_orphaned())
             _forward_log(lambda line: self._outbox.send(protocol.Notice(self._scrub(line))))
@@ -97,10 +103,10 @@ class Worker:
             case _:
                 assert_never(command)
 
-    def _spawn(self, chore: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(chore)
-        self._chores.add(task)
-        task.add_done_callback(self._chores.discard)
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
 
     async def _run(self, start: protocol.StartTrial) -> Outcome:
         trial = start.trial
@@ -109,7 +115,7 @@ class Worker:
             runner = self._runners.get(trial.runner) or await self._load(trial.runner)
             if trial.needs.cpu_bound:
                 async with self._computing:
-                    await asyncio.sleep(_BREATH_SECONDS)
+                    await asyncio.sleep(_YIELD_SECONDS)
                     outcome = await runner(trial, host)
             else:
                 outcome = await runner(trial, host)
@@ -121,12 +127,8 @@ class Worker:
         return Outcome(str(outcome.stop_reason), score, as_stored(outcome.details))
 
     async def _load(self, import_path: str) -> Runner:
-        try:
-            runner: Runner = await asyncio.to_thread(pkgutil.resolve_name, import_path)
-        except (ImportError, AttributeError) as error:
-            raise InputError(
-                f"a worker cannot import {import_path}: {error}; install it on every node"
-            ) from None
+        advice = "install it on every node"
+        runner: Runner = await asyncio.to_thread(plugins.load, import_path, "the runner", advice=advice)
         self._runners[import_path] = runner
         return runner
 
@@ -157,7 +159,7 @@ class Worker:
             if not task.cancelling():
                 task.cancel()
         if tasks:
-            await asyncio.wait(tasks, timeout=CLEAN_UP_SECONDS)
+            await asyncio.wait(tasks, timeout=protocol.CLEAN_UP_SECONDS)
         for lease in leases:
             self._report_end(lease)
 

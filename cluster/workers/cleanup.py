@@ -7,7 +7,7 @@ from markethall.results.errors import InfrastructureError
 
 
 def tidy(run_label: str, order: Tidy) -> Engine | None:
-    """What cannot be removed now is tried again at the next order."""
+    """Carry out a `Tidy` order. What cannot be removed now is tried again at the next one."""
     from markethall.sandbox.engine import containers, engine_info, remove_all
     from markethall.sandbox.images import evict_images
 

@@ -1,4 +1,4 @@
-"""The coordinator's end of the line to one worker."""
+"""The coordinator's handle on one Ray worker."""
 
 import time
 from typing import Any
@@ -7,19 +7,23 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from markethall.cluster.workers import protocol
-from markethall.cluster.workers.actor import Worker, WorkerConfig
+from markethall.cluster.workers.actor import WorkerActor, WorkerConfig
 
 _START_SECONDS = 120.0
 """A new process imports its libraries before it can answer."""
 
 
 class WorkerHandle:
-    """Commands go out in batches, and one call always waits on the worker to bring its reports back."""
+    """Starts a worker, and carries messages to and from it.
+
+    Commands go out in batches, and one call always waits on the worker to bring its reports back.
+    """
 
     def __init__(
-        self, node_id: str, config: WorkerConfig, keys: protocol.SendKeys, *, computes: bool
+        self, node_id: str, address: str, config: WorkerConfig, keys: protocol.SendKeys, *, computes: bool
     ) -> None:
         self.node_id = node_id
+        self.address = address
         self.computes = computes
         """It runs trials that never wait, one after another."""
         self.leases: set[int] = set()
@@ -31,7 +35,7 @@ class WorkerHandle:
         self._commands: list[protocol.Command] = []
         self._batches = 0
         # Ray must never restart or retry: it would run paid work again without telling us.
-        actor_class: Any = ray.remote(Worker)
+        actor_class: Any = ray.remote(WorkerActor)
         self._actor = actor_class.options(
             num_cpus=0,
             max_restarts=0,
@@ -42,13 +46,15 @@ class WorkerHandle:
         self.flush()
 
     def send(self, command: protocol.Command) -> None:
-        """Held until `flush`, which the coordinator calls only after it has committed."""
+        """Hold a command until `flush`, which the coordinator calls only after it has committed."""
         self._commands.append(command)
 
-    def withhold(self) -> None:
-        self._commands = []
+    def shut_down(self) -> None:
+        """Replace the commands that are held with `Shutdown`."""
+        self._commands = [protocol.Shutdown()]
 
     def flush(self) -> None:
+        """Deliver the commands that are held, and ask for reports unless a call already waits for them."""
         collect = self.poll is None
         if not collect and not self._commands:
             return
@@ -71,7 +77,9 @@ class WorkerHandle:
         return reports
 
     def silent_for(self, seconds: float) -> bool:
+        """Whether the worker has been silent for so long. One that is starting is given longer."""
         return time.monotonic() - self.heard_at > (seconds if self.started else max(seconds, _START_SECONDS))
 
     def kill(self) -> None:
+        """End the worker's process."""
         ray.kill(self._actor)

@@ -1,4 +1,4 @@
-"""A trial's line to the coordinator, on the worker's side."""
+"""How a trial on a worker reaches the coordinator."""
 
 import asyncio
 import itertools
@@ -25,10 +25,12 @@ class Outbox:
         self._requests = itertools.count()
 
     def send(self, report: protocol.Report) -> None:
+        """Queue a report without waiting."""
         self._reports.append(report)
         self._filled.set()
 
     async def ask(self, report: Callable[[int], protocol.Report]) -> Any:
+        """Send the report that `report` makes from a new request number, and wait for the answer."""
         request = next(self._requests)
         self._waiting[request] = asyncio.get_running_loop().create_future()
         self.send(report(request))
@@ -38,6 +40,7 @@ class Outbox:
             del self._waiting[request]
 
     def answer(self, answer: protocol.Response) -> None:
+        """Wake the trial that waits for this answer, unless it was cancelled."""
         waiting = self._waiting.get(answer.request)
         if waiting and not waiting.done():
             waiting.set_result(answer.value)
@@ -53,12 +56,12 @@ class Outbox:
 
 
 def as_stored(data: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy as the store will give it back. What is not JSON fails its trial, not the coordinator."""
+    """Return a copy as the store will give it back, so that data that is not JSON fails only its trial."""
     return dict(json.loads(to_json(dict(data))))
 
 
 class WorkerHost:
-    """Implements `workloads.host.Host`."""
+    """The `Host` of a trial on a worker. `workloads/host.py` says what each method promises."""
 
     def __init__(
         self, start: protocol.StartTrial, outbox: Outbox, run_label: str, api_key: str | None

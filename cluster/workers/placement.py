@@ -17,22 +17,24 @@ SANDBOX_MEMORY_SHARE = 0.85
 
 @dataclass(eq=False)
 class Node:
+    """One machine, with its workers, its sandboxes and what is known of its Docker engine."""
+
     id: str
     address: str
     cpus: int
-    links: list["WorkerHandle"] = field(default_factory=list)
+    workers: list["WorkerHandle"] = field(default_factory=list)
     sandboxes: dict[int, Needs] = field(default_factory=dict)
     """By lease."""
     engine: Engine | None = None
     surveyed: bool = False
-    """Until it is, `engine` being None says nothing."""
+    """Whether it has described its engine. Until then, `engine` is None even where Docker runs."""
     tidying: "WorkerHandle | None" = None
     tidy_at: float = 0.0
     avoid_until: float = 0.0
     """After a worker is lost here, other nodes are preferred for a while."""
 
     def obstacle(self, needs: Needs, settings: ClusterSettings) -> str | None:
-        """Why the node cannot take the trial now, if it cannot."""
+        """Say why the node cannot take the trial now, if it cannot."""
         if not needs.sandbox:
             return None
         if len(self.sandboxes) >= (settings.sandboxes_per_node or SANDBOXES_PER_CPU * self.cpus):
@@ -52,6 +54,7 @@ class Node:
         return None
 
     def has_image(self, image: str | None) -> bool:
+        """Whether the node holds the image, or is already pulling it for another trial."""
         if image is None or self.engine is None:
             return False
         running = any(other.image == image for other in self.sandboxes.values())

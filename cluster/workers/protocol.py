@@ -7,18 +7,23 @@ from typing import Literal
 from markethall.results.records import Entry, Outcome, Receipt, Reservation, Trial
 from markethall.workloads.models.spec import Agent
 
+CLEAN_UP_SECONDS = 30.0
+"""How long a cancelled trial may take to clean up."""
+
 FailureCause = Literal["infrastructure", "bad_input", "bug"]
 
 
 @dataclass(frozen=True, slots=True)
 class SendKeys:
-    """Sent alone: Ray keeps a small message in memory, but may spill a large one to disk."""
+    """The agents' API keys. It is sent alone, since Ray may spill a large message to disk."""
 
     by_agent: Mapping[str, str] = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class StartTrial:
+    """Run a trial, going on from the journal in `history`."""
+
     lease: int
     trial: Trial
     agent: Agent | None
@@ -27,12 +32,14 @@ class StartTrial:
 
 @dataclass(frozen=True, slots=True)
 class Cancel:
+    """Stop a trial, which answers `Stopped` once it has cleaned up."""
+
     lease: int
 
 
 @dataclass(frozen=True, slots=True)
 class Response:
-    """Sent only once all that came before the request is durable."""
+    """The answer to a request. It is sent only once all that came before the request is durable."""
 
     request: int
     value: int | bytes | None = None
@@ -58,12 +65,16 @@ Command = SendKeys | StartTrial | Cancel | Response | Tidy | Shutdown
 
 @dataclass(frozen=True, slots=True)
 class Note:
+    """An entry for the trial's journal."""
+
     lease: int
     entry: Entry
 
 
 @dataclass(frozen=True, slots=True)
 class Attach:
+    """An attachment to store or replace."""
+
     lease: int
     name: str
     content: bytes
@@ -71,12 +82,16 @@ class Attach:
 
 @dataclass(frozen=True, slots=True)
 class Flush:
+    """A request to be answered once all earlier reports are durable."""
+
     lease: int
     request: int
 
 
 @dataclass(frozen=True, slots=True)
 class Fetch:
+    """A request for one of the trial's attachments."""
+
     lease: int
     request: int
     name: str
@@ -84,6 +99,8 @@ class Fetch:
 
 @dataclass(frozen=True, slots=True)
 class Reserve:
+    """A request to make a model call, which is answered with the call's id."""
+
     lease: int
     request: int
     reservation: Reservation
@@ -91,6 +108,8 @@ class Reserve:
 
 @dataclass(frozen=True, slots=True)
 class Settle:
+    """The end of a model call, with the reply to journal if there is one."""
+
     lease: int
     request: int
     call_id: int
@@ -100,12 +119,16 @@ class Settle:
 
 @dataclass(frozen=True, slots=True)
 class Finished:
+    """The trial has a result."""
+
     lease: int
     outcome: Outcome
 
 
 @dataclass(frozen=True, slots=True)
 class Failed:
+    """The trial raised an exception."""
+
     lease: int
     cause: FailureCause
     message: str
@@ -130,6 +153,8 @@ class Engine:
 
 @dataclass(frozen=True, slots=True)
 class Tidied:
+    """The answer to `Tidy`. `engine` is None on a node without Docker."""
+
     engine: Engine | None
 
 
@@ -142,7 +167,7 @@ class Notice:
 
 @dataclass(frozen=True, slots=True)
 class ShutdownDone:
-    pass
+    """The worker has obeyed `Shutdown`."""
 
 
 TrialReport = Note | Attach | Flush | Fetch | Reserve | Settle | Finished | Failed | Stopped

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from markethall.cluster.launch import Watcher
-from markethall.cluster.telemetry.health import AgentHealth, Health
+from markethall.results.health import AgentHealth, Health
 from markethall.dashboards.terminal.output import console, say
 from markethall.results.text import printable
 

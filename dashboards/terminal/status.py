@@ -63,13 +63,13 @@ def _notes(status: RunStatus) -> list[str]:
 
 
 def _live_note(health: dict[str, Any]) -> str:
-    workers = sum(node["workers"] for node in health["nodes"])
-    left, checks = health["seconds_left"], health["auxiliary_pending"]
+    workers = sum(node["workers"] for node in health.nodes)
+    left, checks = health.seconds_left, health.auxiliary_pending
     return (
-        f"Running: {_count(health['running'], 'trial')} on {_count(workers, 'worker')} "
-        f"of {_count(len(health['nodes']), 'node')}"
+        f"Running: {_count(health.running, 'trial')} on {_count(workers, 'worker')} "
+        f"of {_count(len(health.nodes), 'node')}"
         f"{f', with {checks:,} preflights and task proofs under way or to come' if checks else ''}; "
-        f"the last progress was {time.time() - health['progressed_at']:,.0f} s ago"
+        f"the last progress was {time.time() - health.progressed_at:,.0f} s ago"
         + (f", and about {timedelta(seconds=round(left))} is left." if left else ".")
     )
 

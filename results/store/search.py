@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from markethall.results.health import read_health
 from markethall.results.records import TrialRecord
 from markethall.results.store.database import TOKEN_COLUMNS, Database
 from markethall.results.store.lock import is_locked
@@ -87,9 +88,9 @@ def _running(run: Database) -> tuple[str, list[Any]]:
 
     If the latest health report says that its agent runs nothing, it must have been leased since then.
     """
-    starts, health = run.facts.starts, run.facts.health
+    starts, health = run.facts.starts, read_health(run.facts.health)
     started_at = starts[-1]["at"] if starts and is_locked(run.folder) else None
-    idle_agents = [name for name, agent in health.get("agents", {}).items() if not agent["running"]]
+    idle_agents = [name for name, agent in health.agents.items() if not agent.running] if health else []
     pending = "status = 'pending' AND stop_reason IS NULL"
     sql = f"{pending} AND {_LEASED_SINCE} AND (t.agent NOT {_AMONG} OR {_LEASED_SINCE})"
-    return sql, [started_at, json.dumps(idle_agents), health.get("at")]
+    return sql, [started_at, json.dumps(idle_agents), health and health.at]

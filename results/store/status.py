@@ -5,38 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from markethall.results.health import Health, Tally, read_health
 from markethall.results.store.database import TOKEN_COLUMNS, Database
 from markethall.results.store.lock import is_locked
 
 RunState = Literal["live", "finished", "stopped", "crashed"]
 
 _MOST_CAUSES = 20
-
-
-@dataclass(frozen=True)
-class Tally:
-    """The counts of trials, calls, tokens and dollars of one agent or of a whole run.
-
-    `scored`, `errored` and `pending` add up to `planned`. Money and tokens cover every call ever made.
-    """
-
-    planned: int = 0
-    scored: int = 0
-    errored: int = 0
-    pending: int = 0
-    cost_usd: float = 0.0
-    calls: int = 0
-    input_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    output_tokens: int = 0
-    unpriced_calls: int = 0
-    """Their cost is unknown, and is not in `cost_usd`."""
-    cut_off_calls: int = 0
-    """They may have been billed, so `cost_usd` holds their reservations, `cut_off_usd`."""
-    cut_off_usd: float = 0.0
-    scripted_usd: float = 0.0
-    """The part of `cost_usd` that scripted agents only pretended to spend."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +37,12 @@ class RunStatus(Tally):
     metrics_url: str | None
     """While the run is live."""
     health: Mapping[str, Any]
-    """The coordinator's last account of itself."""
+    """The coordinator's last report on itself, as JSON. It is empty until there is one."""
+
+    @property
+    def last_health(self) -> Health | None:
+        """The same report as a typed record."""
+        return read_health(self.health)
 
 
 def read_status(database: Database) -> RunStatus:

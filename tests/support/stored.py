@@ -29,3 +29,42 @@ def converse(store, trial, turns, cost=0.01, output="ok"):
             Observed("turn", None),
         ):
             store.append(trial.id, to_entry(event))
+
+
+def health(**changes):
+    """A healthy run with nothing to do."""
+    counts = dict.fromkeys(("at", "started_at", "progressed_at", "running", "queued", "auxiliary_pending"), 0)
+    well = Health(
+        **counts,
+        phase="running",
+        stopped_by=None,
+        pid=1,
+        trials_per_second=0,
+        seconds_left=None,
+        budget_usd=None,
+        reserved_usd=0,
+        agents={},
+        nodes=[],
+        workers_lost=0,
+        store_free_bytes=10**11,
+        gauges={},
+        warnings=[],
+    )
+    return replace(well, **changes)
+
+
+def agent_health(**changes):
+    well = AgentHealth(
+        scripted=False,
+        running=0,
+        budget_usd=None,
+        paused=None,
+        pause_message=None,
+        throttled=False,
+        calls_in_flight=0,
+        calls_allowed=1,
+        call_outcomes={},
+        latency_counts=[0] * (len(LATENCY_BUCKETS) + 1),
+        latency_seconds=0,
+    )
+    return replace(well, **changes)

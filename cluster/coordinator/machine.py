@@ -1,0 +1,349 @@
+"""The coordinator's state machine. A trial is queued, leased to a worker, journalled, and ended once."""
+
+from collections import Counter
+from typing import assert_never
+
+from markethall.cluster.clock import Clock
+from markethall.cluster.coordinator.control import ControlOrder
+from markethall.cluster.coordinator.funding import Funding
+from markethall.cluster.coordinator.health import HealthReader
+from markethall.cluster.coordinator.pauses import Pauses
+from markethall.cluster.coordinator.preflights import KIND as PREFLIGHT
+from markethall.cluster.coordinator.preflights import Preflights
+from markethall.cluster.coordinator.queues import Lease
+from markethall.cluster.coordinator.scheduler import Scheduler
+from markethall.cluster.spend.budget import SpendAccount
+from markethall.cluster.spend.gate import Gate
+from markethall.cluster.sweep.file import Sweep
+from markethall.cluster.sweep.plan import Plan, Proposals
+from markethall.cluster.telemetry.events import EventLog
+from markethall.cluster.workers import protocol
+from markethall.cluster.workers.pool import PoolEvent, Worker, WorkerLost, WorkerPool
+from markethall.results.health import Health
+from markethall.results.records import Entry, Outcome, Trial, TrialRecord
+from markethall.results.store.facts import Ending
+from markethall.results.store.writer import Store
+from markethall.workloads.agent.journal import is_progress
+
+_GIVE_UP_SANDBOX_SECONDS = 30.0
+"""A trial that has been throttled for this long gives its sandbox to another agent that waits for one."""
+
+
+class Coordinator:
+    """Decides what runs and what is paid for, and records what comes of it.
+
+    It never waits, and reads the time only from its clock. Events come in through `handle`, `obey` and
+    `stop`, and `advance` acts on them. Its writes to the store and its commands to workers are both held
+    until `CoordinatorLoop` commits and then flushes.
+    """
+
+    def __init__(
+        self,
+        sweep: Sweep,
+        plan: Plan,
+        store: Store,
+        pool: WorkerPool,
+        events: EventLog,
+        clock: Clock,
+        *,
+        limit: int | None = None,
+        node_wait_seconds: float = 0.0,
+    ) -> None:
+        """`limit` makes the run a pilot. A run that no node can serve stops after `node_wait_seconds`."""
+        self.leases: dict[int, Lease] = {}
+        self._sweep, self._plan, self._store = sweep, plan, store
+        self._pool, self._events, self._clock = pool, events, clock
+        self._node_wait_seconds = node_wait_seconds
+        self._gate = Gate(store, sweep, events, clock, self._out_of_money)
+        self._funding = Funding(self._gate.budget)
+        self._pauses = Pauses(sweep.cluster, self._gate.limiters, events)
+        self._preflights = Preflights(sweep.agents if sweep.cluster.preflight else {}, plan.stored)
+        self._scheduler = Scheduler(
+            sweep.agents, self._funding, self._gate.limiters, self._preflights, self._pauses.by_agent, limit
+        )
+        self._health = HealthReader(
+            sweep, plan, store, self._scheduler.queues, self._gate, self._pauses, pool, events, clock
+        )
+        self._stopping: str | None = None
+        self._stuck_since: float | None = None
+        self._finished: list[TrialRecord] = []
+        """The results that the workloads have not seen yet."""
+        self._spent_usd = {trial_id: r.cost_usd or 0.0 for trial_id, r in plan.stored.items() if r.leases}
+        """What each trial that was ever leased has cost."""
+        self._faults: Counter[str] = Counter()
+        """Each trial's faults since it last made progress."""
+
+    def enqueue(self, proposals: Proposals) -> None:
+        """Queue the proposed trials, which the store already lists, behind the preflights that they need."""
+        for trial, record in proposals.already_scored:
+            self._scheduler.queue_of(trial).count(record)
+        for trial in proposals.to_run:
+            if preflight := self._preflights.required_by(trial):
+                self._store.plan(PREFLIGHT, [preflight])
+                self._queue(preflight)
+            self._queue(trial)
+        for batch in self._plan.upcoming():
+            self._scheduler.queue_of(batch.like)
+        self._store.facts.upcoming = self._plan.upcoming_by_agent()
+
+    def handle(self, event: PoolEvent) -> None:
+        """Take in one event from the workers. A report under a lease that has ended is ignored."""
+        if isinstance(event, protocol.Notice):
+            self._events.tell("notice", event.message)
+            self._health.note_progress()
+        elif isinstance(event, WorkerLost):
+            self._events.warn("worker_lost", event.reason, trials=len(event.leases))
+            self._health.workers_lost += 1
+            for number in sorted(event.leases, reverse=True):
+                self._fail(self.leases[number], "infrastructure", event.reason)
+        elif lease := self.leases.get(event.lease):
+            self._handle_report(lease, event)
+
+    def obey(self, order: ControlOrder) -> None:
+        """Carry out an operator's order."""
+        self._events.log("order", **order.model_dump(exclude_defaults=True))
+        if order.usd is not None:
+            self._gate.budget.set_cap(order.agent, order.usd)
+            for agent in self._pauses.agents_with("budget"):
+                self._pauses.resume(agent)
+        for agent in order.pause:
+            message = "by order, until `markethall control --resume` or the next `run`"
+            self._pauses.pause(agent, "operator", message)
+        for agent in order.resume:
+            self._pauses.resume(agent)
+        if order.stop:
+            self.stop("interrupted", "Stopping by order, once the calls in flight are in.")
+
+    def stop(self, reason: str, message: str) -> None:
+        """Start no more trials or calls. A trial that calls no model is parked now, and others at a call."""
+        if self._stopping:
+            return
+        self._stopping = reason
+        say = self._events.tell if reason == "interrupted" else self._events.warn
+        say("stopping", message, reason=reason)
+        for lease in self.leases.values():
+            if lease.trial.needs.cpu_bound or (lease.trial.auxiliary and not lease.trial.agent_identity):
+                self._park(lease, reason)
+
+    def advance(self) -> None:
+        """Act on all that has happened: hand out results, park trials, grant calls and start trials."""
+        self._propose()
+        halted = dict.fromkeys(self._sweep.agents, self._stopping) if self._stopping else self._pauses.halted()
+        for agent, reason in halted.items():
+            for lease in self._gate.between_calls(agent):
+                self._park(lease, reason)
+        if not self._stopping:
+            self._gate.grant(self._funding.rebalance(), halted)
+            self._scheduler.dispatch(self._pool, self._clock.monotonic(), self._start)
+            self._check_placement()
+
+    def inspect(self) -> Health:
+        """Make the checks that need not run on every turn, of throttling and of the disk, and report."""
+        self._check_throttling()
+        health = self._health.publish("draining" if self._stopping else "running", self._stopping)
+        if health.store_free_bytes < self._sweep.cluster.min_free_store_mb * 1e6:
+            free = f"{health.store_free_bytes / 1e6:,.0f} MB"
+            self.stop("disk_full", f"Stopping: only {free} of disk left for the run.")
+        return health
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a trial runs or may yet start. A run waits for an agent that its operator has paused."""
+        if self.leases or self._stopping:
+            return bool(self.leases)
+        held = self._pauses.agents_with("operator")
+        waits_for_operator = any(queue.waiting and queue.agent in held for queue in self._scheduler.queues)
+        return waits_for_operator or bool(self._scheduler.open_queues())
+
+    def park_all(self) -> None:
+        """Tell every running trial to stop at once and stay pending."""
+        for lease in self.leases.values():
+            self._park(lease, self._stopping or "interrupted")
+
+    def release_all(self) -> None:
+        """End the leases that are left, without waiting for their workers."""
+        for lease in list(self.leases.values()):
+            self._release(lease, "interrupted")
+
+    def finish(self) -> Health:
+        """Record why each waiting trial did not run, and how the run ended."""
+        self._propose()
+        left = [queue for queue in self._scheduler.queues if queue.waiting]
+        for queue in left:
+            pause = self._pauses.by_agent.get(queue.agent)
+            reason = pause.cause if pause else self._stopping or "limit"
+            self._store.explain_pending((trial.id for trial in queue.waiting), reason)
+        ending: Ending = "stopped" if left or self._store.facts.upcoming else "finished"
+        self._store.facts.ended = ending
+        self._events.log("run_ended", state=ending)
+        return self._health.publish(ending, self._stopping)
+
+    def _queue(self, trial: Trial) -> None:
+        waiting = self._scheduler.queue_of(trial).waiting
+        if trial.id in self._plan.stored:
+            self._store.reopen(trial)
+        if trial.id in self._spent_usd:
+            waiting.appendleft(trial)  # what was started is finished first
+        else:
+            waiting.append(trial)
+
+    def _propose(self) -> None:
+        if self._finished:
+            finished, self._finished = self._finished, []
+            proposals = self._plan.advance(finished)
+            proposals.record(self._store)
+            self.enqueue(proposals)
+
+    def _start(self, trial: Trial, worker: Worker) -> None:
+        history = self._store.journal(trial.id) if trial.id in self._spent_usd else []
+        number = self._store.lease(trial.id, worker.address)
+        spent = self._spent_usd.setdefault(trial.id, 0.0)
+        queue = self._scheduler.queue_of(trial)
+        lease = self.leases[number] = Lease(number, trial, queue, worker, self._clock.monotonic(), spent)
+        queue.running.add(lease)
+        self._funding.add(lease)
+        self._pool.occupy(worker, number, trial.needs)
+        worker.send(protocol.StartTrial(number, trial, self._sweep.agents.get(trial.agent), history))
+        self._log(
+            "trial_started", lease, kind=trial.kind, task=trial.task, node=worker.address, resumed_at=len(history)
+        )
+
+    def _handle_report(self, lease: Lease, report: protocol.TrialReport) -> None:
+        match report:
+            case protocol.Note():
+                self._journal(lease, report.entry)
+            case protocol.Attach():
+                self._store.attach(lease.trial.id, report.name, report.content)
+            case protocol.Flush():
+                lease.worker.send(protocol.Response(report.request))
+            case protocol.Fetch():
+                content = self._store.attachment(lease.trial.id, report.name)
+                lease.worker.send(protocol.Response(report.request, content))
+            case protocol.Reserve():
+                self._reserve(lease, report)
+            case protocol.Settle():
+                self._settle(lease, report)
+            case protocol.Finished():
+                self._score(lease, report.outcome)
+            case protocol.Stopped():
+                self._fail(lease, "infrastructure", "the worker cancelled the trial")
+            case protocol.Failed():
+                self._fail(lease, report.cause, report.message, report.trace)
+            case _:
+                assert_never(report)
+
+    def _reserve(self, lease: Lease, request: protocol.Reserve) -> None:
+        if lease.trial.agent not in self._sweep.agents:
+            lease.worker.send(protocol.Cancel(lease.number))
+            self._fail(lease, "bug", "a trial that no agent of the sweep plays asked to call a model")
+        elif not lease.parked:
+            self._gate.ask(lease, request)
+
+    def _settle(self, lease: Lease, report: protocol.Settle) -> None:
+        self._gate.settle(lease, report.call_id, report.receipt, accepted=report.reply is not None)
+        if report.reply:
+            self._journal(lease, report.reply)
+        lease.worker.send(protocol.Response(report.request))
+        self._funding.update(lease)
+        self._pauses.after_call(lease.trial.agent, report.receipt)
+
+    def _journal(self, lease: Lease, entry: Entry) -> None:
+        self._store.append(lease.trial.id, entry)
+        if is_progress(entry):
+            lease.progressed = True
+            self._health.note_progress()
+
+    def _out_of_money(self, lease: Lease, account: SpendAccount, dollars: float) -> None:
+        agent = lease.trial.agent
+        cap = "limits.usd" if account is self._gate.budget.run else f"agents.{agent}.usd"
+        message = (
+            f"its next call could cost ${dollars:,.4f}, more than is left of {cap} = {account.cap:g}; "
+            "raise it, and the run goes on from where it stopped"
+        )
+        self._pauses.pause(agent, "budget", message)
+        self._park(lease, "budget")
+
+    def _check_throttling(self) -> None:
+        now, limiters, wanted = self._clock.monotonic(), self._gate.limiters, self._scheduler.unplaced
+        self._pauses.check_throttling(now)
+        throttled = {agent: limiter.throttled_for(now) for agent, limiter in limiters.items()}
+        if not wanted or not wanted.needs.sandbox or throttled.get(wanted.agent):
+            return
+        for agent, seconds in throttled.items():
+            if seconds > _GIVE_UP_SANDBOX_SECONDS:
+                for lease in self._gate.between_calls(agent):
+                    if lease.trial.needs.sandbox:
+                        self._park(lease, "throttled")
+
+    def _check_placement(self) -> None:
+        """Stop a run in which nothing runs and no node has been able to take the next trial for a while."""
+        trial, now = self._scheduler.unplaced, self._clock.monotonic()
+        if self.leases:
+            self._stuck_since = None
+        elif trial and (obstacles := self._pool.obstacles(trial.needs)):
+            problem = f"no node can run {trial.task}: {obstacles}"
+            if self._stuck_since is None:
+                self._stuck_since = now
+                if self._node_wait_seconds:
+                    self._events.warn("waiting_for_node", f"Waiting, since {problem}")
+            if now - self._stuck_since >= self._node_wait_seconds:
+                self.stop("no_node", f"Stopping, since {problem}")
+
+    def _park(self, lease: Lease, reason: str) -> None:
+        """Tell the trial to stop and stay pending. It will go on from its journal."""
+        if not lease.parked:
+            lease.parked = reason
+            self._gate.withdraw(lease)
+            lease.worker.send(protocol.Cancel(lease.number))
+
+    def _release(self, lease: Lease, reason: str) -> None:
+        self._end(lease)
+        lease.queue.requeue(lease.trial)
+        self._log("trial_parked", lease, reason=reason)
+
+    def _score(self, lease: Lease, outcome: Outcome) -> None:
+        self._end(lease)
+        self._record(lease, self._store.score(lease.trial.id, outcome))
+        self._log("trial_scored", lease, stop_reason=outcome.stop_reason, score=outcome.score)
+        if lease.trial.kind == PREFLIGHT:
+            self._preflights.passed(lease.trial)
+            for warning in outcome.details.get("warnings", ()):
+                self._events.warn("preflight_warning", warning, trial=lease.trial.id, agent=lease.trial.agent)
+
+    def _fail(self, lease: Lease, cause: protocol.FailureCause, message: str, trace: str = "") -> None:
+        """End a lease that gave no result. However a parked trial ends, it is not counted as a fault."""
+        trial = lease.trial
+        if lease.parked:
+            self._release(lease, lease.parked)
+            return
+        self._end(lease)
+        self._faults[trial.id] = 1 if lease.progressed else self._faults[trial.id] + 1
+        if cause == "infrastructure" and self._faults[trial.id] <= self._sweep.cluster.retries:
+            lease.queue.requeue(trial)
+            self._log("trial_retried", lease, level="warning", error=message)
+            return
+        self._log("trial_errored", lease, level="error", cause=cause, error=message, trace=trace)
+        if trial.kind == PREFLIGHT:
+            lease.queue.requeue(trial)
+            self._pauses.pause(trial.agent, "preflight_failed", f"a short test exchange failed: {message}")
+        else:
+            self._record(lease, self._store.fail(trial.id, cause, message))
+
+    def _record(self, lease: Lease, record: TrialRecord) -> None:
+        lease.queue.count(record)
+        self._pauses.after_trial(record)
+        self._finished.append(record)
+        self._health.note_progress()
+
+    def _end(self, lease: Lease) -> None:
+        self._gate.close(lease)
+        self._funding.remove(lease)
+        del self.leases[lease.number]
+        lease.queue.running.remove(lease)
+        self._spent_usd[lease.trial.id] = lease.spent_usd
+        self._pool.vacate(lease.number, self._clock.monotonic() - lease.started_at)
+
+    def _log(self, event: str, lease: Lease, *, level: str = "info", **facts: object) -> None:
+        self._events.log(
+            event, level=level, trial=lease.trial.id, agent=lease.trial.agent, lease=lease.number, **facts
+        )

@@ -1,0 +1,34 @@
+"""Whatever the order of events and faults, scores are right, caps hold, and the run comes to an end."""
+
+import pytest
+
+from support.simulation import FAULTS, Simulation, model, sweep_data
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_faults_change_no_score_and_pass_no_cap(tmp_path, seed):
+    """The work costs 96 cents. Half of the runs have less, until the cap is raised at the end."""
+    agents = {
+        "a": model("a", concurrency=6),
+        "b": model("b", concurrency=3, requests_per_minute=300),
+        "c": model("c", usd=0.1 if seed % 4 == 1 else 5),
+        "script": {"strategy": "any"},
+    }
+    cluster = {"retries": 1000, "preflight": True}
+    data = sweep_data(agents, usd=0.5 if seed % 2 else 10, cluster=cluster, tasks=20, turns=8, guess=seed < 4)
+    with Simulation(tmp_path, data, seed=seed) as run:
+        for _ in range(20):
+            run.wait(run.random.uniform(0, 1.5))
+            run.disturb(run.random.choice(FAULTS))
+            run.check_money()
+        health = run.finish()
+        run.check_money()
+        assert (health.errored, health.reserved_usd) == (0, 0)
+        assert health.cost_usd == pytest.approx(run.charged().total())
+        assert health.stopped_by == ("budget" if seed % 2 else None)
+
+        data["limits"]["usd"], agents["c"]["usd"] = 10, 5
+        run.start()
+        assert run.finish().scored == 80
+        run.check_money()
+        run.check_results()
