@@ -19,9 +19,9 @@ from markethall.cluster.sweep.plan import Plan, Proposals
 from markethall.cluster.telemetry.endpoint import MetricsEndpoint
 from markethall.cluster.telemetry.events import EventLog
 from markethall.cluster.workers.actor import WorkerConfig
-from markethall.results.health import Health
 from markethall.cluster.workers.protocol import SendKeys
 from markethall.results.errors import InputError
+from markethall.results.health import Health
 from markethall.results.records import TrialRecord, digest
 from markethall.results.store.run import Run
 from markethall.results.store.status import RunStatus

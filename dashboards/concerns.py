@@ -50,9 +50,7 @@ def concerns(run: Run, status: RunStatus, now: float) -> list[Concern]:
         return sorted(found, key=lambda concern: concern.tone != "bad")
     if status.state != "live":
         return [Concern("good", "The run has finished with no errors.")]
-    return [
-        Concern("good", "The run is healthy.") if health else Concern("live", "The run is starting.")
-    ]
+    return [Concern("good", "The run is healthy.") if health else Concern("live", "The run is starting.")]
 
 
 def live_concerns(run: Run, status: RunStatus, now: float) -> list[Concern]:

@@ -128,7 +128,9 @@ class Coordinator:
     def advance(self) -> None:
         """Act on all that has happened: hand out results, park trials, grant calls and start trials."""
         self._propose()
-        halted = dict.fromkeys(self._sweep.agents, self._stopping) if self._stopping else self._pauses.halted()
+        halted = (
+            dict.fromkeys(self._sweep.agents, self._stopping) if self._stopping else self._pauses.halted()
+        )
         for agent, reason in halted.items():
             for lease in self._gate.between_calls(agent):
                 self._park(lease, reason)
@@ -205,7 +207,12 @@ class Coordinator:
         self._pool.occupy(worker, number, trial.needs)
         worker.send(protocol.StartTrial(number, trial, self._sweep.agents.get(trial.agent), history))
         self._log(
-            "trial_started", lease, kind=trial.kind, task=trial.task, node=worker.address, resumed_at=len(history)
+            "trial_started",
+            lease,
+            kind=trial.kind,
+            task=trial.task,
+            node=worker.address,
+            resumed_at=len(history),
         )
 
     def _handle_report(self, lease: Lease, report: protocol.TrialReport) -> None:

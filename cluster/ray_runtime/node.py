@@ -4,7 +4,7 @@ import os
 import socket
 from pathlib import Path
 
-from markethall.cluster.ray_runtime.private_names import lean_node
+from markethall.cluster.ray_runtime.private_names import start_node
 from markethall.cluster.ray_runtime.session import (
     LOOPBACK_ONLY,
     OBJECT_STORE_BYTES,
@@ -18,6 +18,7 @@ _WORKER_PORTS = range(10002, 20000)
 
 
 def serve_head(host: str, port: int, cpus: int | None, temp_dir: Path | None) -> None:
+    """Run a cluster's head node until it is stopped."""
     if port in _WORKER_PORTS:
         raise InputError(
             f"Ray keeps ports {_WORKER_PORTS[0]} to {_WORKER_PORTS[-1]} for its workers; give another --port"
@@ -34,6 +35,7 @@ def serve_head(host: str, port: int, cpus: int | None, temp_dir: Path | None) ->
 
 
 def serve_worker(address: str, cpus: int | None) -> None:
+    """Run a node that joins the head at `address`, until it is stopped."""
     _serve([f"--address={address}"], route_to(address), cpus)
 
 
@@ -43,14 +45,13 @@ def _serve(arguments: list[str], own_address: str, cpus: int | None) -> None:
             "set RAY_AUTH_TOKEN to the same long secret on every node; `openssl rand -hex 32` makes one"
         )
     os.environ.update(RAY_ENVIRONMENT, RAY_AUTH_MODE="token")
-    os.environ.setdefault(
-        "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "0"
-    )  # a worker of ours is never idle to Ray
+    # Ray would wait for our workers to be idle, which to its eyes they never are.
+    os.environ.setdefault("RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "0")
     if own_address.startswith("127."):  # or Ray would take a public address in its place
         os.environ.update(LOOPBACK_ONLY)
-    from ray.scripts.scripts import start
-
     arguments += [f"--node-ip-address={own_address}", f"--object-store-memory={OBJECT_STORE_BYTES}"]
     arguments += ["--num-gpus=0", "--disable-usage-stats", "--block"]
-    with lean_node(own_address):
-        start.main([*arguments, *([] if cpus is None else [f"--num-cpus={cpus}"])], "markethall node")
+    arguments += ["--no-monitor", "--include-log-monitor=false"]
+    if cpus is not None:
+        arguments.append(f"--num-cpus={cpus}")
+    start_node(arguments, own_address)

@@ -8,12 +8,12 @@ import socket
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
-from markethall.cluster.ray_runtime.private_names import lean_node, own_sessions
+from markethall.cluster.ray_runtime import private_names
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.store.lock import FILE_NAME as LOCK_NAME
 from markethall.results.store.lock import is_locked, take_lock
@@ -30,6 +30,7 @@ RAY_ENVIRONMENT = {
 
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
 OBJECT_STORE_BYTES = 512 * 2**20
 _CONNECT_SECONDS = 10
 _TRIAL_TASK_SECONDS = 60
@@ -38,7 +39,10 @@ _SCRATCH, _SCRATCH_PREFIX = Path("/tmp"), "mhall-"
 
 
 def ray_session(address: str | None) -> AbstractContextManager[None]:
-    """Ray reads its settings as it is imported, so nothing may import it before this is entered."""
+    """Connect to the cluster at `address` for a `with` block, or with None to a new Ray on this machine.
+
+    Ray reads its settings as it is imported, so nothing may import it before this is entered.
+    """
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         raise InputError("this process is already connected to Ray; call ray.shutdown() first")
     return _join(address) if address else _embedded()
@@ -48,25 +52,21 @@ def ray_session(address: str | None) -> AbstractContextManager[None]:
 def _embedded() -> Iterator[None]:
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     environment = RAY_ENVIRONMENT | LOOPBACK_ONLY | _ONE_THREAD | token
-    with _scratch_folder() as folder, _environment(environment), own_sessions(), _connected():
-        import ray
-
-        with lean_node("127.0.0.1"):
-            ray.init(
-                "local",
-                num_gpus=0,
-                include_dashboard=False,
-                object_store_memory=OBJECT_STORE_BYTES,
-                log_to_driver=False,
-                logging_level=logging.ERROR,
-                _temp_dir=str(folder),
-            )
+    with (
+        _scratch_folder() as folder,
+        mock.patch.dict(os.environ, environment),
+        private_names.own_sessions(),
+        _connected(),
+    ):
+        private_names.init_local(
+            folder, num_gpus=0, include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **_QUIET
+        )
         yield
 
 
 @contextmanager
 def _scratch_folder() -> Iterator[Path]:
-    """For Ray's logs and sockets. Those that killed runs left behind are removed."""
+    """Make a folder for Ray's logs and sockets, and remove those that killed runs left behind."""
     for lock in _SCRATCH.glob(f"{_SCRATCH_PREFIX}*/{LOCK_NAME}"):
         with suppress(OSError):
             made = lock.lstat()
@@ -85,11 +85,14 @@ def _scratch_folder() -> Iterator[Path]:
 def _join(address: str) -> Iterator[None]:
     own_address = route_to(address)
     on_loopback = LOOPBACK_ONLY if own_address.startswith("127.") else {}
-    with _environment(RAY_ENVIRONMENT | on_loopback | {"RAY_AUTH_MODE": "token"}), _connected():
+    with (
+        mock.patch.dict(os.environ, RAY_ENVIRONMENT | on_loopback | {"RAY_AUTH_MODE": "token"}),
+        _connected(),
+    ):
         import ray
 
         try:
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, _node_ip_address=own_address)
+            private_names.init_joined(address, own_address, **_QUIET)
         except ray.exceptions.AuthenticationError:
             raise InputError(f"the cluster at {address} needs its token; set RAY_AUTH_TOKEN to it") from None
         except (ConnectionError, RuntimeError) as error:
@@ -101,7 +104,7 @@ def _join(address: str) -> Iterator[None]:
 
 
 def route_to(address: str) -> str:
-    """This machine's address as the head sees it. Ray itself would ask for the route to a public resolver."""
+    """Return this machine's address as the head sees it. Raises InputError when no head answers."""
     host, _, port = address.rpartition(":")
     if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
         raise InputError(f"a Ray address is the head's HOST:PORT, such as 10.0.0.1:6379, not {address!r}")
@@ -117,20 +120,12 @@ def route_to(address: str) -> str:
 @contextmanager
 def _connected() -> Iterator[None]:
     import ray
-    from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
-    Config.initialize("")  # read the environment again, in case Ray was imported before
-    AuthenticationTokenLoader.instance().reset_cache()
-    # Ray prints a worker's death to stdout, which belongs to results. The coordinator reports it itself.
-    with mock.patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None):
+    with private_names.quiet_driver():
         try:
             yield
         finally:
             ray.shutdown()
-
-
-def _environment(values: Mapping[str, str]) -> AbstractContextManager[object]:
-    return mock.patch.dict(os.environ, values)
 
 
 def try_ray(address: str | None) -> str:

@@ -75,7 +75,9 @@ class Gate:
             self._waiting[lease.trial.agent].line_up(lease)
         short: set[SpendAccount] = set()
         agents = [agent for agent in self._waiting if agent not in halted]
-        serve_oldest_first(agents, lambda one: self._waiting[one].first(), lambda one: self._serve(one, short))
+        serve_oldest_first(
+            agents, lambda one: self._waiting[one].first(), lambda one: self._serve(one, short)
+        )
 
     def _is_payable(self, lease: Lease, request: protocol.Reserve) -> bool:
         dollars = self.budget.worst_case(lease.trial.agent, request.reservation.usd) or 0.0

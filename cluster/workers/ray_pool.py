@@ -60,7 +60,9 @@ class RayWorkerPool:
             return node.avoid_until > now, not node.has_image(needs.image), crowding / node.cpus
 
         for node in sorted(self._nodes.values(), key=preference):
-            if node.obstacle(needs, self._settings) is None and (worker := self._pick_worker(node, needs.cpu_bound)):
+            if node.obstacle(needs, self._settings) is None and (
+                worker := self._pick_worker(node, needs.cpu_bound)
+            ):
                 return worker
         return None
 
@@ -171,7 +173,9 @@ class RayWorkerPool:
 
     def _tidy(self, node: Node) -> None:
         """Have the node remove what ended leases left behind, and describe its engine."""
-        node.tidying = next((one for one in node.workers if not one.computes), None) or self._start_worker(node)
+        node.tidying = next((one for one in node.workers if not one.computes), None) or self._start_worker(
+            node
+        )
         cache_bytes = int(self._settings.image_cache_gb * 1e9)
         node.tidying.send(protocol.Tidy(frozenset(self._worker_of), self._last_lease, cache_bytes))
         node.tidy_at = time.monotonic() + _TIDY_SECONDS

@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from markethall.cluster.launch import Watcher
-from markethall.results.health import AgentHealth, Health
 from markethall.dashboards.terminal.output import console, say
+from markethall.results.health import AgentHealth, Health
 from markethall.results.text import printable
 
 _LINE_SECONDS = 15.0

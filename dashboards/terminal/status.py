@@ -3,10 +3,10 @@
 import time
 from dataclasses import asdict
 from datetime import timedelta
-from typing import Any
 
 from markethall.dashboards.drawing.coverage import spend_caveats
-from markethall.results.store.status import RunStatus, Tally
+from markethall.results.health import Health, Tally
+from markethall.results.store.status import RunStatus
 from markethall.results.summary import Cell, Column, Summary, Table
 
 _STATES = {
@@ -42,18 +42,16 @@ def _notes(status: RunStatus) -> list[str]:
         f"{_STATES[status.state]}: {status.scored:,} of {status.planned:,} trials scored, "
         f"{status.errored:,} errored, {status.pending:,} pending."
     ]
-    health = status.health
+    health = status.last_health
     if status.state == "live" and health:
-        notes += [_live_note(dict(health)), f"Metrics: {status.metrics_url}"]
+        notes += [_live_note(health), f"Metrics: {status.metrics_url}"]
     if status.state == "crashed":
         notes.append(
             "Its Parquet files and report may be out of date; `markethall export` writes current tables."
         )
-    paused = {name: agent for name, agent in health.get("agents", {}).items() if agent["paused"]}
-    notes += [f"{name} is paused: {agent['pause_message']}" for name, agent in paused.items()]
-    notes += [
-        f"Warning: {warning}" for warning in health.get("warnings", ()) if " is paused: " not in warning
-    ]
+    if health:
+        notes += [f"{name} is paused: {why}" for name, why in health.paused.items()]
+        notes += [f"Warning: {warning}" for warning in health.warnings]
     notes += spend_caveats(status)
     if status.superseded:
         notes.append(
@@ -62,8 +60,8 @@ def _notes(status: RunStatus) -> list[str]:
     return notes
 
 
-def _live_note(health: dict[str, Any]) -> str:
-    workers = sum(node["workers"] for node in health.nodes)
+def _live_note(health: Health) -> str:
+    workers = sum(node.workers for node in health.nodes)
     left, checks = health.seconds_left, health.auxiliary_pending
     return (
         f"Running: {_count(health.running, 'trial')} on {_count(workers, 'worker')} "

@@ -20,10 +20,11 @@ _STEP_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 86_40
 
 def health_view(run: Run, query: Query) -> View:
     status, now, roster = run.status(), time.time(), Roster.of(run)
-    budget = status.health.get("budget_usd") or run.sweep.get("limits", {}).get("usd")
+    health = status.last_health
+    budget = (health and health.budget_usd) or run.sweep.get("limits", {}).get("usd")
     values = {
         "status": status,
-        "health": status.health if status.state == "live" else {},
+        "health": health if status.state == "live" else None,
         "now": now,
         "budget": budget,
         "concerns": concerns(run, status, now),

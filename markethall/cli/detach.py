@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from markethall.results.errors import InputError
+from markethall.results.health import read_health
 from markethall.results.store.run import Run
 
 LOG_NAME = "run.log"
@@ -39,4 +40,5 @@ def _under_way(out: Path, pid: int) -> bool:
     if not Run.exists(out):
         return False
     with Run(out) as run:
-        return bool(run.facts.health.get("pid") == pid)
+        health = read_health(run.facts.health)
+    return health is not None and health.pid == pid

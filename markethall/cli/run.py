@@ -61,7 +61,8 @@ def run(
     )
     projection = plan_sweep(sweep, out, remote=True) if limit and result.status.pending else None
     print_result(result, as_json=as_json, projection=projection)
-    piloted = limit is not None and not result.status.errors and not result.status.health.get("stopped_by")
+    health = result.status.last_health
+    piloted = limit is not None and not result.status.errors and not (health and health.stopped_by)
     raise typer.Exit(0 if result.complete or piloted else 1)
 
 

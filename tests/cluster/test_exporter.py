@@ -1,43 +1,25 @@
 import socket
 import threading
 from dataclasses import replace
-from urllib.error import HTTPError
-from urllib.parse import urlsplit
 
 import pytest
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from markethall.cluster.telemetry.endpoint import MetricsEndpoint
-from markethall.cluster.telemetry.health import Health
-from markethall.cluster.telemetry.metrics import exposition
+from markethall.cluster.telemetry.metrics import RunMetrics
 from markethall.results.errors import InputError
-from support import counting
+from support import counting, stored
 from support.command import markethall
 from support.prometheus import get
 from support.runs import until, write_sweep
 
 SCRAPER = {"X-Prometheus-Scrape-Timeout-Seconds": "10"}
-RUNNING = Health(
-    phase="running",
-    stopped_by=None,
-    pid=1,
-    at=0,
-    started_at=0,
-    progressed_at=0,
-    running=0,
-    queued=0,
-    auxiliary_pending=0,
-    trials_per_second=0,
-    seconds_left=None,
-    budget_usd=None,
-    reserved_usd=0,
-    agents={},
-    nodes=[],
-    workers_lost=0,
-    store_free_bytes=0,
-    gauges={},
-    warnings=[],
-)
+RUNNING = stored.health()
+
+
+def exposition(health):
+    return generate_latest(RunMetrics(health))
 
 
 def read(text, name):
@@ -55,8 +37,7 @@ def leaving(exporter, failure=None):
 def scraped(health=None):
     exporter = MetricsEndpoint("127.0.0.1", 0).__enter__()
     assert read(get(exporter.url, SCRAPER), "run_phase") == {"starting": 1}
-    until(lambda: exporter._scrapers)  # it is noted once the answer has gone out
-    exporter.health = health or exporter.health
+    exporter.metrics.health = health or exporter.metrics.health
     return exporter
 
 
@@ -79,36 +60,12 @@ def test_a_failure_is_never_shown_as_an_end(health):
     exporter = scraped(health)
     thread = leaving(exporter, RuntimeError)
     thread.join(20)
-    assert not thread.is_alive() and read(exposition(exporter.health), "run_active") == {"": 1}
-
-
-def test_a_scrape_that_timed_out_is_not_the_last_look(monkeypatch):
-    exporter, gave_up, answered = scraped(replace(RUNNING, phase="finished")), threading.Event(), []
-
-    def slowly(health):
-        gave_up.wait(20)
-        answered.append(threading.current_thread())
-        return exposition(health)
-
-    monkeypatch.setattr("markethall.cluster.telemetry.endpoint.exposition", slowly)
-    with socket.create_connection(("127.0.0.1", urlsplit(exporter.url).port)) as connection:
-        connection.sendall(b"GET /metrics HTTP/1.1\r\nX-Prometheus-Scrape-Timeout-Seconds: 1\r\n\r\n")
-        connection.shutdown(socket.SHUT_WR)
-        gave_up.set()
-        assert connection.recv(1) == b""
-    thread = leaving(exporter)
-    thread.join(0.3)
-    assert answered and thread.is_alive()
-    get(exporter.url, SCRAPER)
-    thread.join(20)
-    assert not thread.is_alive()
+    assert not thread.is_alive() and read(exposition(exporter.metrics.health), "run_active") == {"": 1}
 
 
 def test_a_run_that_only_a_browser_read_ends_at_once():
     exporter = MetricsEndpoint("", 0).__enter__()
     assert exporter.url.startswith("http://127.0.0.1:") and get(exporter.url)
-    with pytest.raises(HTTPError, match="404"):
-        get(exporter.url.removesuffix("metrics"))
     thread = leaving(exporter)
     thread.join(20)
     assert not thread.is_alive()

@@ -1,6 +1,7 @@
 """Reserving and settling, on a real store."""
 
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -8,26 +9,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from markethall.cluster.coordinator.queues import Lease, TrialQueue
-from markethall.cluster.spend.budget import Budget
 from markethall.cluster.spend.gate import Gate
-from markethall.cluster.spend.totals import AgentTotals
+from markethall.cluster.sweep.file import Sweep
 from markethall.cluster.telemetry.events import EventLog
 from markethall.cluster.workers.protocol import Reserve
 from markethall.results.records import Receipt, Reservation, Trial, Usage
 from markethall.results.store.writer import Store
-from markethall.workloads.models.spec import Agent
+from support.simulation import model, sweep_data
 
 
 class Desk:
     """A gate, with its workers' ends of the line."""
 
     def __init__(self, store, cap, agent_cap=None):
-        agents = {name: Agent(name=name, model=name, base_url="http://127.0.0.1:1/v1") for name in "ab"}
-        meters, self.told, self.store = AgentTotals(store), [], store
-        spent = {agent: spend["cost_usd"] for agent, spend in meters.spend.items()}
-        self.budget = Budget(cap, {"a": agent_cap}, spent)
-        self.gate = Gate(store, agents, self.budget, meters, EventLog(store.folder, self.told.append))
-        self.leases, self.granted, self.refused = {}, {}, []
+        agents = {"a": model("a", usd=agent_cap), "b": model("b")}
+        sweep = Sweep.from_data(sweep_data(agents, usd=cap), store.folder)
+        self.told, self.store = [], store
+        self.gate = Gate(store, sweep, EventLog(store.folder, self.told.append), time, self.refuse)
+        self.budget, self.leases, self.granted, self.refused = self.gate.budget, {}, {}, []
 
     def send(self, answer):
         self.granted[answer.request] = answer.value
@@ -35,17 +34,18 @@ class Desk:
     def ask(self, agent, usd):
         trial = Trial("k", agent, str(len(self.leases)), "m:f", {})
         number = self.store.lease(trial.id, "here")
-        self.leases[number] = Lease(number, trial, TrialQueue(agent, "k", False, 0.0, 0), self, 0.0, 0.0)
-        self.gate.ask(Reserve(number, number, Reservation(1, usd)))
+        queue = TrialQueue(agent, "k", False, 0.0, 0)
+        lease = self.leases[number] = Lease(number, trial, queue, self, 0.0, 0.0, funded=True)
+        self.gate.ask(lease, Reserve(number, number, Reservation(1, usd)))
         self.grant()
         return number
 
-    def grant(self):
-        def refuse(lease, account, dollars):
-            self.refused.append(lease.number)
-            self.gate.withdraw(lease)
+    def refuse(self, lease, account, dollars):
+        self.refused.append(lease.number)
+        self.gate.withdraw(lease)
 
-        self.gate.grant(self.leases, refuse)
+    def grant(self):
+        self.gate.grant([], ())
 
     def end(self, number, cost):
         """With no cost, the worker dies in the call."""

@@ -87,7 +87,9 @@ def test_an_agents_own_cap_stops_only_that_agent_and_an_order_raises_it(tmp_path
 
 @pytest.mark.parametrize("usd", [1e6, 3])
 def test_under_a_cap_the_work_for_a_call_does_not_grow_with_the_leases(tmp_path, monkeypatch, usd):
-    data = sweep_data({"a": model("a", concurrency=500, requests_per_minute=600)}, usd=usd, tasks=500, turns=50)
+    data = sweep_data(
+        {"a": model("a", concurrency=500, requests_per_minute=600)}, usd=usd, tasks=500, turns=50
+    )
     data["counting"]["guess"] = False
     with Simulation(tmp_path, data) as run:
         run.wait(2)

@@ -1,5 +1,5 @@
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 from typer.testing import CliRunner
@@ -9,18 +9,9 @@ from markethall.dashboards.concerns import concerns
 from markethall.results.records import Receipt
 from markethall.results.store.run import Run
 from markethall.results.store.writer import Store
-from support.stored import USAGE, planned
+from support.stored import USAGE, agent_health, health, planned
 
-WELL = {
-    "phase": "running",
-    "at": 0,
-    "started_at": 0,
-    "progressed_at": 0,
-    "store_free_bytes": 1e11,
-    "budget_usd": 100,
-    "cost_usd": 5,
-    "agents": {},
-}
+WELL = health(budget_usd=100, cost_usd=5)
 ANSWERED = Receipt("answered", USAGE, 0.01, "sweep")
 DOWN = Receipt("refused", error="HTTP 500: upstream", refusal="unavailable")
 THROTTLED = Receipt("refused", error="HTTP 429", refusal="throttled")
@@ -42,7 +33,7 @@ def call(store, receipts):
 
 def said(store, now, **change):
     with Run(store.folder) as run:
-        status = replace(run.status(), health=WELL | change)
+        status = replace(run.status(), health=asdict(replace(WELL, **change)))
         return [concern.what for concern in concerns(run, status, now)]
 
 
@@ -54,7 +45,9 @@ def said(store, now, **change):
         ({"progressed_at": -2400}, "No trial has moved for 40 min."),
         ({"cost_usd": 95}, "95% of the budget is spent."),
         ({"store_free_bytes": 5e8}, "The run's disk has 0.5 GB left."),
-        ({"agents": {"a": {"paused": "no_quota", "pause_message": "Top it up."}}}, "a is paused."),
+        ({"agents": {"a": agent_health(paused="no_quota", pause_message="Top it up.")}}, "a is paused."),
+        ({"agents": {"a": agent_health()}, "warnings": ["a is paused: by order"]}, "The run is healthy."),
+        ({"warnings": ["The endpoint says that billing is paused: see its page"]}, "Warning."),
         ({"phase": "draining"}, "The run is stopping."),
     ],
 )
@@ -80,8 +73,7 @@ def test_an_outage_shows_before_any_trial_errors(store, receipts, age, words):
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_status_names_an_outage_and_its_error(store, options):
-    idle = {"nodes": [], "running": 1, "seconds_left": None, "auxiliary_pending": 0}
-    store.set_fact("health", WELL | idle | dict.fromkeys(("at", "progressed_at"), time.time()))
+    store.facts.health = asdict(replace(WELL, running=1, at=time.time(), progressed_at=time.time()))
     call(store, [DOWN] * 10)
     printed = CliRunner().invoke(app, ["status", str(store.folder), *options], catch_exceptions=False).stdout
     assert "10 of the last 10 calls of a failed." in printed

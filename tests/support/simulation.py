@@ -295,11 +295,15 @@ class Simulation:
         charged = self.charged()
         assert charged.total() <= (self.data["limits"]["usd"] or float("inf")) + 1e-9
         for name, agent in self.data["agents"].items():
-            assert self.endpoints.billed[name] - 1e-9 <= charged[name] <= agent.get("usd", float("inf")) + 1e-9
+            assert (
+                self.endpoints.billed[name] - 1e-9 <= charged[name] <= agent.get("usd", float("inf")) + 1e-9
+            )
 
     def check_results(self):
         """Every score is right, and a call was bought again only if the ledger shows it as cut off."""
-        cut_off = dict(self.store.query("SELECT trial_id, count(*) FROM calls WHERE state = 'cut_off' GROUP BY 1"))
+        cut_off = dict(
+            self.store.query("SELECT trial_id, count(*) FROM calls WHERE state = 'cut_off' GROUP BY 1")
+        )
         for record in self.records("scored"):
             turns = record.spec["turns"]
             assert record.score == counting.right_score(record.task, turns)

@@ -1,5 +1,8 @@
 """Write trials straight into a store, for pages that need more of them than a test could run."""
 
+from dataclasses import replace
+
+from markethall.results.health import LATENCY_BUCKETS, AgentHealth, Health
 from markethall.results.records import Receipt, Trial, Usage
 from markethall.workloads.agent.journal import Observed, Opened, Replied, to_entry
 from markethall.workloads.models.messages import Reply, RequestedCall

@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import time
+from dataclasses import asdict
 from urllib.parse import quote, urlsplit
 
 import pytest
@@ -13,7 +14,7 @@ from markethall.results.records import Outcome
 from markethall.results.store.writer import Store
 from support.browser import fetch, viewing
 from support.command import COMMAND
-from support.stored import converse, planned
+from support.stored import agent_health, converse, health, planned
 
 SECRET = "not for the viewer"
 
@@ -81,8 +82,8 @@ def test_a_paused_agents_trial_is_not_called_running(tmp_path):
         store.set_fact("starts", [{"at": 0}])
         for agent in ("busy", "paused"):
             store.lease(planned(store, agent, f"of-{agent}").id, "here")
-        agents = {"busy": {"running": 1}, "paused": {"running": 0}}
-        store.set_fact("health", {"at": time.time(), "agents": agents})
+        agents = {"busy": agent_health(running=1), "paused": agent_health(running=0)}
+        store.facts.health = asdict(health(at=time.time(), agents=agents))
         store.lease(planned(store, "paused", "since-the-report").id, "here")
         store.commit()
         assert tasks(url, "status=running") == ["of-busy", "since-the-report"]
