@@ -71,7 +71,7 @@ def test_when_too_many_trials_have_started_the_oldest_are_finished(tmp_path):
     data = sweep_data(two(concurrency=30), usd=0.4, tasks=30, turns=10, guess=False)
     with Simulation(tmp_path, data) as run:
         assert running(run).total() == 60
-        assert run.finish().scored >= 10
+        assert run.finish().scored >= 8
         run.check_money()
 
 

@@ -5,7 +5,7 @@ import pytest
 from support.simulation import FAULTS, Simulation, model, sweep_data
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 8))])
 def test_random_faults_change_no_score_and_pass_no_cap(tmp_path, seed):
     """The work costs 96 cents. Half of the runs have less, until the cap is raised at the end."""
     agents = {
