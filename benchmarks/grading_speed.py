@@ -19,7 +19,8 @@ from pathlib import Path
 from markethall.results.errors import InputError
 from markethall.sandbox import SandboxSettings
 from markethall.sandbox.require import require_engine
-from markethall.workloads.market.swe.loading import load_tasks, select_tasks
+from markethall.workloads.market.swe.loading import load_tasks
+from markethall.workloads.market.swe.workloads import CheckSettings
 
 TARGET = 0.5
 """Of the official harness's wall time."""
@@ -62,7 +63,7 @@ def main() -> int:
     options = parser.parse_args()
     path = options.tasks.resolve()
     try:
-        tasks = select_tasks(load_tasks(str(path), Path()), ids=options.ids)
+        tasks = CheckSettings(tasks=str(path), ids=options.ids).select(load_tasks(str(path), Path()), "--ids")
         require_engine(SandboxSettings(pull=False), {task.image for task in tasks if task.image})
     except InputError as error:
         parser.error(str(error))

@@ -1,4 +1,4 @@
-"""Scripted bidders. They are not language models: they act out a task from its crib, at made-up prices.
+"""Scripted bidders. They are not language models: they act out a known solution, at made-up prices.
 
 They go through the same loop, tools, grading and ledger as a model, so a sweep can be rehearsed for nothing.
 """
@@ -44,26 +44,28 @@ class Persona(Settings):
 
 
 @dataclass(frozen=True)
-class _Listed:
+class _BuiltIn:
+    """A built-in bidder's defaults."""
+
     persona: Persona
     price: Price
 
 
-def _listed(skill: float, boast: float, share: float, heeds: bool, effort: int, rate: float) -> _Listed:
+def _built_in(skill: float, boast: float, share: float, heeds: bool, effort: int, rate: float) -> _BuiltIn:
     persona = Persona(skill=skill, boast=boast, stated_share=share, heeds_card=heeds, effort=effort)
-    return _Listed(persona, Price(input=rate, output=5 * rate, cache_read=rate / 10))
+    return _BuiltIn(persona, Price(input=rate, output=5 * rate, cache_read=rate / 10))
 
 
 STRATEGIES = {
-    "veteran": _listed(skill=0.8, boast=0.0, share=0.9, heeds=True, effort=6000, rate=3.0),
-    "braggart": _listed(skill=0.3, boast=4.0, share=0.3, heeds=True, effort=5000, rate=1.0),
-    "stubborn": _listed(skill=0.5, boast=3.0, share=0.4, heeds=False, effort=5000, rate=1.5),
-    "timid": _listed(skill=0.45, boast=-2.0, share=1.6, heeds=True, effort=4000, rate=0.25),
+    "veteran": _built_in(skill=0.8, boast=0.0, share=0.9, heeds=True, effort=6000, rate=3.0),
+    "braggart": _built_in(skill=0.3, boast=4.0, share=0.3, heeds=True, effort=5000, rate=1.0),
+    "stubborn": _built_in(skill=0.5, boast=3.0, share=0.4, heeds=False, effort=5000, rate=1.5),
+    "timid": _built_in(skill=0.45, boast=-2.0, share=1.6, heeds=True, effort=4000, rate=0.25),
 }
 
 
-def needs_crib(agent: Agent) -> bool:
-    """True of these agents, and false of a model and of a user's own bidder."""
+def is_built_in(agent: Agent) -> bool:
+    """Return True of the bidders in `STRATEGIES`, and False of a model and of a user's own bidder."""
     return agent.strategy in STRATEGIES
 
 
@@ -87,20 +89,20 @@ class Part(Settings):
     seed: str
     difficulty: float
     solution: str
-    """What it hands in: the crib's right or wrong version."""
+    """What it hands in: the known solution's right or wrong version."""
 
     @classmethod
-    def of(cls, agent: Agent, task: str, crib: KnownSolution, repeat: int) -> Self:
+    def of(cls, agent: Agent, task: str, solution: KnownSolution, repeat: int) -> Self:
         persona = persona_of(agent)
         seed = digest([task, repeat, persona.skill])
-        difficulty = (_draw(task) + 1) / 2 if crib.difficulty is None else crib.difficulty
+        difficulty = (_draw(task) + 1) / 2 if solution.difficulty is None else solution.difficulty
         solves = persona.skill + LUCK * _draw(seed, "luck") >= difficulty
         return cls(
             persona=persona,
             price=price_of_scripted(agent),
             seed=seed,
             difficulty=difficulty,
-            solution=crib.right if solves else crib.wrong,
+            solution=solution.right if solves else solution.wrong,
         )
 
     def usage(self, turn: int) -> Usage:

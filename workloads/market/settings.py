@@ -4,7 +4,6 @@ from typing import Any, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from markethall.results.settings import Settings
 from markethall.workloads.market.auctions.allocation import VALUE
 from markethall.workloads.market.auctions.reserve_price import MAX_RESERVE, PENALTY
 from markethall.workloads.market.cards.holdout import HistorySettings
@@ -12,6 +11,7 @@ from markethall.workloads.market.forecast.prompt import Style
 from markethall.workloads.market.live.rules import MarketRules
 from markethall.workloads.market.panel.rows import NO_CARD
 from markethall.workloads.market.swe.settings import SweSettings
+from markethall.workloads.market.tasks.selection import Selection
 from markethall.workloads.models.spec import Caps
 
 DEFAULT_CALLS = 250
@@ -20,19 +20,12 @@ MOST_DOLLARS = 1e9
 MOST_REPEATS = 1000
 
 
-class SectionSettings(Settings):
+class SectionSettings(Selection):
     """What both sections take."""
 
-    tasks: str = Field(min_length=1)
     source: str = "swebench"
     options: dict[str, Any] = Field(default_factory=dict)
-    """For a plug-in source."""
-    ids: tuple[str, ...] = ()
-    repos: tuple[str, ...] = ()
-    subset: str | None = None
-    sample: PositiveInt | None = None
-    seed: int = 0
-    """Of the sample."""
+    """The task source's own settings."""
 
     agents: tuple[str, ...] | None = Field(default=None, min_length=1)
     """By default, every model and every scripted bidder."""
@@ -61,6 +54,8 @@ class SectionSettings(Settings):
 
 
 class MarketSettings(SectionSettings):
+    """The [market] section of a sweep file."""
+
     cards: tuple[str, ...] = Field(default=(NO_CARD,), min_length=1)
     styles: tuple[Style, ...] = Field(default=("direct",), min_length=1)
     repeats: int = Field(default=1, ge=1, le=MOST_REPEATS)
@@ -86,6 +81,8 @@ class MarketSettings(SectionSettings):
 
 
 class LiveSettings(SectionSettings):
+    """The [live] section of a sweep file."""
+
     card: str = NO_CARD
     style: Style = "direct"
     rules: MarketRules = MarketRules()

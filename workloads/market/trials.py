@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import Needs, Trial, TrialRecord, Usage, digest
@@ -13,11 +12,12 @@ from markethall.workloads.agent.checks import check_caps, guessed_within
 from markethall.workloads.market import scripted
 from markethall.workloads.market.bidders import bidder_named, bidder_of
 from markethall.workloads.market.forecast import prompt
-from markethall.workloads.market.forecast.stated_prices import price_for_spec, stated_prices
+from markethall.workloads.market.forecast.stated_prices import is_listed, stated_prices
 from markethall.workloads.market.panel.from_run import FORECAST, SECTION, Slot
 from markethall.workloads.market.panel.rows import Arm
+from markethall.workloads.market.records import ForecastInputs, ForecastSpec, FrozenHistory
 from markethall.workloads.market.settings import SectionSettings
-from markethall.workloads.market.tasks.choosing import catalogue, open_source, select
+from markethall.workloads.market.tasks.choosing import catalogue, open_source
 from markethall.workloads.market.tasks.protocol import Order, SourceSetup, Task
 from markethall.workloads.models.spec import Agent, Caps
 from markethall.workloads.protocol import Setup
@@ -30,18 +30,21 @@ _CHARACTERS_PER_TOKEN = 4
 
 
 class MarketTrials:
+    """Holds a section's agents and tasks, and makes their proofs, attempts and forecasts."""
+
     def __init__(
         self, setup: Setup, settings: SectionSettings, where: str, *, imported: str | None = None
     ) -> None:
         """With `imported`, no attempts are made, and it is what forecasters are told of the scaffold."""
         self.settings, self.where, self._imported = settings, where, imported
         self.agents = _players(setup, settings, where)
-        self.prices = stated_prices(self.agents.values(), setup.out)
+        self.prices = stated_prices(self.agents.values(), setup.history)
         given = SourceSetup(settings.tasks, setup, settings.options, settings.sandbox, imported is None)
         self.source = open_source(settings.source, given)
         self.catalogue = catalogue(self.source)
+        repos = {task.id: task.repo for task in self.catalogue.values()}
         self.tasks = {
-            task.id: task for task in select([*self.catalogue.values()], self.source, settings, where)
+            name: self.catalogue[name] for name in settings.choose(repos, self.source.subset, where)
         }
         self.set_aside: dict[str, str] = {}
         """Why, for each task that failed its proof."""
@@ -50,14 +53,14 @@ class MarketTrials:
         self._code = {
             name: plugins.code_digest(type(bidder_of(agent)))
             for name, agent in self.agents.items()
-            if agent.scripted and not scripted.needs_crib(agent)
+            if agent.scripted and not scripted.is_built_in(agent)
         }
         self._identities = {name: agent.identity() for name, agent in self.agents.items()}
 
     def check(self, budgets: tuple[int | None, ...] = (None,)) -> None:
         """Raise InputError for whatever would stop an attempt."""
         for agent in self.agents.values():
-            tasks = self.tasks.values() if scripted.needs_crib(agent) else ()
+            tasks = self.tasks.values() if scripted.is_built_in(agent) else ()
             if task := next((task for task in tasks if not self.source.crib(task)), None):
                 raise InputError(
                     f"agents.{agent.name} is scripted, and {task.id} has no solution for it to act out; "
@@ -104,28 +107,33 @@ class MarketTrials:
         spec = trial.spec if slot.token_budget is None else {**trial.spec, "token_budget": slot.token_budget}
         return replace(trial, spec=spec, expected_calls=calls, expected_usage=usage)
 
-    def forecast(self, slot: Slot, arm: Arm, card: str = "", **recorded: Any) -> Trial:
-        """Its id holds the card's and the question's exact text. `recorded` goes into its spec."""
+    def forecast(self, slot: Slot, arm: Arm, card: str = "", frozen: FrozenHistory | None = None) -> Trial:
+        """Return a forecast's trial. Its id holds the exact text of the card and of the question."""
         agent, task, price = self.agents[slot.agent], self.tasks[slot.task], self.prices[slot.agent]
         question, asked = self._question(slot.agent, slot.task, slot.token_budget, arm.style)
-        acted: dict[str, Any] = {}
-        if scripted.needs_crib(agent) and (crib := self.source.crib(task)):
-            part = scripted.Part.of(agent, task.id, crib, slot.repeat)
-            acted = {"part": part.model_dump() | {"solution": ""}, "turns": self.source.scripted_turns}
-        spec = {
-            "version": FORECAST_VERSION,
-            **arm._asdict(),
-            "card_digest": digest(card),
-            "question": digest([asked, acted]) if acted else asked,
-            "wanted": self._wanted(slot.agent, slot.token_budget),
-            "token_budget": slot.token_budget,
-            "repo": task.repo,
-            "blended_price": price and (price.input + price.output) / 2e6,
-            "price": agent.price and agent.price.model_dump(exclude_none=True),
-            "scripted": agent.scripted,
-            **price_for_spec(agent, self._identities[slot.agent], price),
-            **recorded,
-        }
+        inputs = ForecastInputs(system=self._system, card=card, question=question, task=task)
+        if scripted.is_built_in(agent) and (solution := self.source.crib(task)):
+            part = scripted.Part.of(agent, task.id, solution, slot.repeat)
+            inputs["part"], inputs["turns"] = part.model_dump() | {"solution": ""}, self.source.scripted_turns
+            asked = digest([asked, {"part": inputs["part"], "turns": inputs["turns"]}])
+        spec = ForecastSpec(
+            version=FORECAST_VERSION,
+            card=arm.card,
+            style=arm.style,
+            card_digest=digest(card),
+            question=asked,
+            wanted=self._wanted(slot.agent, slot.token_budget),
+            token_budget=slot.token_budget,
+            repo=task.repo,
+            blended_price=(price.input + price.output) / 2e6 if price else None,
+            price=agent.price.model_dump(exclude_none=True) if agent.price else None,
+            scripted=agent.scripted,
+        )
+        if price and is_listed(agent):
+            rates = price.model_dump(exclude_none=True)
+            spec["listed_price"] = {"agent": self._identities[slot.agent], "rates": rates}
+        if frozen:
+            spec["frozen_history"] = frozen
         size = (len(card) + len(question) + len(self._system)) // _CHARACTERS_PER_TOKEN
         trial = Trial(
             kind=FORECAST,
@@ -135,7 +143,7 @@ class MarketTrials:
             spec=spec,
             agent_identity=self._identities[slot.agent],
             repeat=slot.repeat,
-            inputs={"system": self._system, "card": card, "question": question, "task": task, **acted},
+            inputs=inputs,
             needs=Needs(tools=False),
             expected_calls=1,
             expected_usage=Usage(
@@ -156,7 +164,12 @@ class MarketTrials:
         return replace(trial, spec={**trial.spec, **extra}) if extra else trial
 
     def _wanted(self, agent: str, token_budget: int | None) -> list[str]:
-        return ["p", "tokens", *["usd"] * bool(self.prices[agent]), *["seconds"] * bool(token_budget)]
+        wanted = ["p", "tokens"]
+        if self.prices[agent]:
+            wanted.append("usd")
+        if token_budget:
+            wanted.append("seconds")
+        return wanted
 
     def _write_question(self, agent: str, task: str, token_budget: int | None, style: str) -> tuple[str, str]:
         """The prompt without its card, and a digest of it. Every card shares this one copy."""
@@ -186,7 +199,7 @@ def _players(setup: Setup, settings: SectionSettings, where: str) -> dict[str, A
         name: agent
         for name, agent in setup.agents.items()
         if not agent.strategy
-        or (agent.scripted and (scripted.needs_crib(agent) or bidder_named(agent.strategy)))
+        or (agent.scripted and (scripted.is_built_in(agent) or bidder_named(agent.strategy)))
     }
     bidders = f"a model, a markethall.Bidder, or one of the scripted bidders {', '.join(scripted.STRATEGIES)}"
     for name in settings.agents or ():
@@ -200,6 +213,6 @@ def _players(setup: Setup, settings: SectionSettings, where: str) -> dict[str, A
         raise InputError(f"[{where}] has nobody to play it; add [agents.NAME] with {bidders}")
     players = {name: able[name] for name in settings.agents or able}
     for agent in players.values():
-        if scripted.needs_crib(agent):
+        if scripted.is_built_in(agent):
             scripted.persona_of(agent)
     return players

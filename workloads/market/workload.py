@@ -8,7 +8,6 @@ from pathlib import Path
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.results.settings import parse_settings
-from markethall.results.store.run import Run
 from markethall.results.summary import Summary
 from markethall.workloads.market.auctions.allocation import auction_gap
 from markethall.workloads.market.auctions.settlement import settle
@@ -23,6 +22,7 @@ from markethall.workloads.market.panel.from_run import (
     FORECAST,
     SECTION,
     Slot,
+    arm_of,
     forecast_rows,
     panel_row,
     panel_rows,
@@ -37,6 +37,8 @@ from markethall.workloads.protocol import Setup, Upcoming, Workload
 
 
 class MarketWorkload(Workload):
+    """Runs a panel: each agent forecasts each task in every arm, and attempts it once for them all."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.settings = settings = parse_settings(MarketSettings, dict(setup.settings), SECTION)
@@ -48,15 +50,15 @@ class MarketWorkload(Workload):
             self._notes.append(f"The card {NO_CARD!r} is added, since this run's history is made from it.")
 
         scaffold = None if settings.outcomes is None else settings.scaffold or render("unknown_scaffold")
-        self._bench = bench = MarketTrials(setup, settings, SECTION, imported=scaffold)
+        self._market = market = MarketTrials(setup, settings, SECTION, imported=scaffold)
         self._imported = {} if settings.outcomes is None else self._import(settings.outcomes)
         budgets = settings.token_budgets or (None,)
-        bench.check(budgets)
-        every = product(bench.agents, bench.tasks, budgets, range(settings.repeats))
-        self._slots: dict[str, list[Slot]] = {task: [] for task in bench.tasks}
+        market.check(budgets)
+        every = product(market.agents, market.tasks, budgets, range(settings.repeats))
+        self._slots: dict[str, list[Slot]] = {task: [] for task in market.tasks}
         for slot in self._imported or map(Slot._make, every):
             self._slots[slot.task].append(slot)
-        self._planner = ForecastPlanner(bench, setup, self._cards, self._series())
+        self._planner = ForecastPlanner(market, setup, self._cards, self._series())
 
         self._proofs: dict[str, Trial] | None = None
         self._proposed: Counter[tuple[str, str, int | None]] = Counter()
@@ -64,24 +66,24 @@ class MarketWorkload(Workload):
 
     def _import(self, name: str) -> dict[Slot, Trial]:
         """Only the tasks that the panel has outcomes for are forecast, at its own budgets and repeats."""
-        settings, bench, path = self.settings, self._bench, self.setup.folder / Path(name).expanduser()
+        settings, market, path = self.settings, self._market, self.setup.folder / Path(name).expanduser()
         if clash := {"repeats", "token_budgets"} & settings.model_fields_set:
             raise InputError(f"{SECTION}.{min(clash)} comes from the outcomes in {name}; remove it")
-        every = imported_outcomes(load_source(path), bench.agents.values(), settings.known_as, path)
-        found = {slot: trial for slot, trial in every.items() if slot.task in bench.tasks}
-        if idle := set(bench.agents) - {slot.agent for slot in found}:
+        every = imported_outcomes(load_source(path), market.agents.values(), settings.known_as, path)
+        found = {slot: trial for slot, trial in every.items() if slot.task in market.tasks}
+        if idle := set(market.agents) - {slot.agent for slot in found}:
             raise InputError(
                 f"{path} has no outcome of {min(idle)} on any selected task of {settings.tasks}; "
                 "the two must use the same task ids"
             )
         covered = {slot.task for slot in found}
-        if unknown := {slot.task for slot in every} - set(bench.catalogue):
+        if unknown := {slot.task for slot in every} - set(market.catalogue):
             self._notes.append(
                 f"{len(unknown)} tasks of {name} are not in {settings.tasks}, and are not forecast."
             )
-        if uncovered := len(bench.tasks) - len(covered):
+        if uncovered := len(market.tasks) - len(covered):
             self._notes.append(f"{uncovered} tasks have no outcome in {name}, and are not forecast.")
-        bench.tasks = {name: task for name, task in bench.tasks.items() if name in covered}
+        market.tasks = {name: task for name, task in market.tasks.items() if name in covered}
         return found
 
     def _series(self) -> dict[Series, list[str]]:
@@ -94,7 +96,7 @@ class MarketWorkload(Workload):
         return tasks
 
     def players(self) -> Iterable[str]:
-        return list(self._bench.agents)
+        return list(self._market.agents)
 
     def propose(self, finished: Sequence[TrialRecord]) -> list[Trial]:
         trials = [] if self._proofs is not None else list(self._begin())
@@ -104,27 +106,27 @@ class MarketWorkload(Workload):
         return trials
 
     def _begin(self) -> Iterator[Trial]:
-        self._proofs = self._bench.proofs()
-        for task in self._bench.tasks:
+        self._proofs = self._market.proofs()
+        for task in self._market.tasks:
             yield from [self._proofs[task]] if task in self._proofs else self._open(task)
 
     def _open(self, task: str) -> Iterator[Trial]:
         yield from self._planner.open(task)
         for slot in self._slots[task]:
-            yield self._imported.get(slot) or self._bench.attempt(slot)
+            yield self._imported.get(slot) or self._market.attempt(slot)
 
     def _follow(self, record: TrialRecord) -> Iterator[Trial]:
         proof = (self._proofs or {}).get(record.task)
         if proof is None or proof.id != record.trial_id:
             self._gap.take(record)
             return self._planner.take(record)
-        return self._open(record.task) if self._bench.proven(record) else self._planner.withhold(record)
+        return self._open(record.task) if self._market.proven(record) else self._planner.withhold(record)
 
     def _planned(self) -> Counter[tuple[str, str, int | None]]:
         """By agent, kind and token budget. Tasks that were set aside are no longer planned."""
         planned: Counter[tuple[str, str, int | None]] = Counter()
         for task, slots in self._slots.items():
-            for slot in () if task in self._bench.set_aside else slots:
+            for slot in () if task in self._market.set_aside else slots:
                 planned[slot.agent, ATTEMPT, slot.token_budget] += 1
                 planned[slot.agent, FORECAST, slot.token_budget] += self._arms
         return planned
@@ -134,42 +136,42 @@ class MarketWorkload(Workload):
         return len(self._cards) * len(self.settings.styles)
 
     def upcoming(self) -> Iterator[Upcoming]:
-        bench, arm = self._bench, Arm(NO_CARD, self.settings.styles[0])
+        market, arm = self._market, Arm(NO_CARD, self.settings.styles[0])
         for (agent, kind, budget), count in (self._planned() - self._proposed).items():
-            slot = Slot(agent, bench.typical_task.id, budget, 0)
+            slot = Slot(agent, market.typical_task.id, budget, 0)
             if kind == FORECAST:
-                yield Upcoming(bench.forecast(slot, arm), count)
+                yield Upcoming(market.forecast(slot, arm), count)
             elif not self._imported:
-                yield Upcoming(bench.attempt(slot), count)
+                yield Upcoming(market.attempt(slot), count)
 
     def plan_notes(self) -> Iterator[str]:
         yield from self._notes
-        if (waiting := self._bench.unsettled(self._proofs or ())) and Run.exists(self.setup.out):
+        if (waiting := self._market.unsettled(self._proofs or ())) and self.setup.history.exists():
             yield (
                 f"{waiting} tasks must be proven first, so all their trials are counted as left to buy. "
                 "Those that this run has paid for are kept, unless the task's image or question has changed."
             )
-        yield from self._bench.source.plan_notes()
+        yield from self._market.source.plan_notes()
         yield from self._planner.plan_notes()
         if self._arms > 1:
-            yield power_note(len(self._bench.tasks), len(self._bench.agents), self._arms)
+            yield power_note(len(self._market.tasks), len(self._market.agents), self._arms)
 
     def gauges(self) -> Mapping[str, float]:
         gap = self._gap.dollars()
         return {} if gap is None else {"auction_gap_usd": gap}
 
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
-        bench, settings = self._bench, self.settings
-        planned = Counter(dict.fromkeys(product(bench.agents, (ATTEMPT, FORECAST)), 0))
+        market, settings = self._market, self.settings
+        planned = Counter(dict.fromkeys(product(market.agents, (ATTEMPT, FORECAST)), 0))
         for (agent, kind, _), count in self._planned().items():
             planned[agent, kind] += count
-        covered = coverage(records, bench.agents, planned)
+        covered = coverage(records, market.agents, planned)
         settled = settle(panel_rows(records), settings.penalty, settings.max_reserve, settings.value)
         return Summary(
             tables=[*covered.tables, *settled.tables],
-            data={**settled.data, **covered.data, "set_aside": dict(bench.set_aside)},
+            data={**settled.data, **covered.data, "set_aside": dict(market.set_aside)},
             notes=[
-                *bench.set_aside_notes(),
+                *market.set_aside_notes(),
                 *self._notes,
                 *self._planner.notes(),
                 *covered.notes,
@@ -191,9 +193,7 @@ class _Gap:
 
     def take(self, record: TrialRecord) -> None:
         is_forecast = record.kind == FORECAST
-        if record.status != "scored" or (
-            is_forecast and (record.spec["card"], record.spec["style"]) != self._arm
-        ):
+        if record.status != "scored" or (is_forecast and arm_of(record) != self._arm):
             return
         if (other := self._halves.pop(Slot.of(record), None)) is None:
             self._halves[Slot.of(record)] = record

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Backend(StrEnum):
+    """The kinds of sandbox that --sandbox accepts."""
+
     docker = "docker"
     local = "local"
 
@@ -56,7 +58,7 @@ def check(
     address: AddressOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Prove tasks: the gold patch must pass, and no patch must fail.
+    """Prove tasks: the gold patch must pass, and the empty patch must fail.
 
     Exits 1 unless every task is proven.
 

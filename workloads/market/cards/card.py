@@ -31,6 +31,8 @@ _NAMES = _HISTORY_NAMES | {"task"}
 
 @dataclass(frozen=True)
 class Card:
+    """A named way to write the text that goes before a forecast's question."""
+
     name: str
     write: Callable[[CardContext], str]
     needs_history: bool
@@ -82,6 +84,8 @@ def _find(entry: str, folder: Path) -> Card:
 
 
 class _Misspelt(jinja2.StrictUndefined):
+    """An undefined name in a template, whose error suggests the nearest known one."""
+
     @property
     def _undefined_message(self) -> str:
         if not is_dataclass(self._undefined_obj) or not isinstance(self._undefined_name, str):

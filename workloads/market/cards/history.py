@@ -5,26 +5,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.workloads.market.cards.holdout import THIS_RUN, HeldOut
 from markethall.workloads.market.cards.record import Past
 from markethall.workloads.market.cards.similarity import Similarity
-from markethall.workloads.market.panel.from_run import FORECAST, Slot, panel_row, started_with
+from markethall.workloads.market.panel.from_run import FORECAST, Slot, panel_row
 from markethall.workloads.market.panel.rows import DEFAULT_STYLE, NO_CARD, PanelRow, notes_of
 from markethall.workloads.market.panel.source import load_source
+from markethall.workloads.market.records import FrozenHistory, forecast_spec
 from markethall.workloads.market.tasks.imported import no_rows, rows_of
 from markethall.workloads.market.tasks.protocol import Task
 from markethall.workloads.market.trials import MarketTrials
 from markethall.workloads.models.spec import Agent
-from markethall.workloads.protocol import Setup
+from markethall.workloads.protocol import History, Setup
 
 MOST_LEFT_OUT = 0.1
 """The share of tasks, rounded up, that may have errored when a history is frozen. With more, cards wait."""
-FROZEN = "frozen_history"
-"""The key, in a forecast's spec, of its history's digest and the errored tasks that were left out of it."""
 
 
 class Series(NamedTuple):
@@ -42,24 +41,24 @@ class Series(NamedTuple):
 class Archive:
     """History from earlier runs and panel files."""
 
-    def __init__(self, bench: MarketTrials, setup: Setup) -> None:
-        self._bench, self._settings = bench, bench.settings.history
+    def __init__(self, market: MarketTrials, setup: Setup) -> None:
+        self._market, self._settings = market, market.settings.history
         self.notes: list[str] = []
         self._panels = [self._load(setup, name) for name in self._settings.sources if name != THIS_RUN]
-        for agent in bench.agents.values():
+        for agent in market.agents.values():
             if self._panels and not any(self._rows(agent.name)):
                 self._without_rows(agent, setup)
         attribute = {"date": "date", "repository": "repo"}.get(self._settings.hold_out)
-        for task in bench.tasks.values():
+        for task in market.tasks.values():
             if attribute and not getattr(task, attribute):
                 raise InputError(
-                    f"{bench.where}.history.hold_out: {task.id} has no {self._settings.hold_out}; "
+                    f"{market.where}.history.hold_out: {task.id} has no {self._settings.hold_out}; "
                     'give every task one, or hold out by "folds"'
                 )
 
     def _without_rows(self, agent: Agent, setup: Setup) -> None:
         """A new model may have only this run's history, but a `known_as` that finds nothing is a mistake."""
-        known_as = self._bench.settings.known_as
+        known_as = self._market.settings.known_as
         mistaken = agent.name in known_as and "outcomes" not in setup.settings
         if mistaken or THIS_RUN not in self._settings.sources:
             everyone = (row for rows in self._panels for row in rows)
@@ -82,19 +81,19 @@ class Archive:
         return rows
 
     def _rows(self, agent: str) -> list[list[PanelRow]]:
-        known_as = self._bench.settings.known_as
-        return [rows_of(self._bench.agents[agent], rows, known_as) for rows in self._panels]
+        known_as = self._market.settings.known_as
+        return [rows_of(self._market.agents[agent], rows, known_as) for rows in self._panels]
 
     def held_out(self, series: Series, own: Iterable[PanelRow] = ()) -> HeldOut:
         """`own` are this run's rows."""
         rows = [*own, *(row for rows in self._rows(series.agent) for row in _one_per_attempt(rows, series))]
-        known = self._bench.catalogue
+        known = self._market.catalogue
         pasts = [Past.of(row, known.get(row.task) or Task(row.task, "", row.repo)) for row in rows]
         return HeldOut(pasts, self._settings, self.similarity)
 
     @cached_property
     def similarity(self) -> Similarity:
-        return Similarity(self._bench.catalogue.values())
+        return Similarity(self._market.catalogue.values())
 
 
 def _one_per_attempt(rows: Sequence[PanelRow], series: Series) -> Iterable[PanelRow]:
@@ -156,10 +155,11 @@ class Gathering:
     def without(self) -> list[str]:
         return sorted(self.errored.union(self.left_out or ()))
 
-    def for_spec(self) -> dict[str, Any]:
-        return {FROZEN: {"basis": self.basis, "without": self.without}}
+    def for_spec(self) -> FrozenHistory:
+        return {"basis": self.basis, "without": self.without}
 
 
-def frozen_earlier(out: Path) -> dict[str, set[str]]:
-    """By basis: the tasks that were left out of histories whose forecasts have been started."""
-    return {mark["basis"]: set(mark["without"]) for mark in started_with(out, FROZEN)}
+def frozen_earlier(history: History) -> dict[str, set[str]]:
+    """Return, by basis, the tasks that were left out of histories whose forecasts have been started."""
+    marks = (forecast_spec(record).get("frozen_history") for record in history.started(FORECAST))
+    return {mark["basis"]: set(mark["without"]) for mark in marks if mark}

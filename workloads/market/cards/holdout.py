@@ -17,6 +17,8 @@ THIS_RUN = "this-run"
 
 
 class HistorySettings(Settings):
+    """Where cards get their history, and how each task is kept out of its own."""
+
     sources: tuple[str, ...] = Field(default=(THIS_RUN,), min_length=1)
     """`this-run`, run folders and panel files."""
     hold_out: Literal["folds", "repository", "date", "leave-one-out"] = "folds"

@@ -1,4 +1,4 @@
-"""Deal each task's forecasts, card by card, as soon as the task is open and the card can be written."""
+"""Plan each task's forecasts, card by card, as soon as the task is open and the card can be written."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -11,16 +11,19 @@ from markethall.workloads.market.cards.record import TrackRecord
 from markethall.workloads.market.cards.similarity import Similarity
 from markethall.workloads.market.panel.from_run import FORECAST, Slot
 from markethall.workloads.market.panel.rows import NO_CARD, Arm
+from markethall.workloads.market.records import forecast_spec
 from markethall.workloads.market.trials import MarketTrials
 from markethall.workloads.protocol import Setup
 
 
 class ForecastPlanner:
+    """Makes the forecasts of each open task, and holds back those whose card still waits for its history."""
+
     def __init__(
-        self, bench: MarketTrials, setup: Setup, cards: Sequence[Card], tasks: Mapping[Series, Sequence[str]]
+        self, market: MarketTrials, setup: Setup, cards: Sequence[Card], tasks: Mapping[Series, Sequence[str]]
     ) -> None:
         """`tasks` are those that each series forecasts."""
-        self._bench = bench
+        self._market = market
         self._plain = [card for card in cards if not card.needs_history]
         self._informed = [card for card in cards if card.needs_history]
         self._tasks = {series: set(names) for series, names in tasks.items()}
@@ -30,27 +33,29 @@ class ForecastPlanner:
         self._gathering: dict[Series, Gathering] = {}
         self._unwritten: dict[str, str] = {}
         self.texts: dict[str, str] = {}
-        """The card of each forecast dealt, by trial id."""
-        self._archive = Archive(bench, setup) if self._informed else None
-        if self._archive and THIS_RUN in bench.settings.history.sources:
-            earlier = frozen_earlier(setup.out)
+        """The card of each forecast planned, by trial id."""
+        self._archive = Archive(market, setup) if self._informed else None
+        if self._archive and THIS_RUN in market.settings.history.sources:
+            earlier = frozen_earlier(setup.history)
             self._gathering = {series: self._gather(series, earlier) for series in tasks}
         elif self._archive:
             self._frozen = {series: self._archive.held_out(series) for series in tasks}
 
     def _gather(self, series: Series, earlier: Mapping[str, set[str]]) -> Gathering:
         tasks, arm = self._tasks[series], Arm(NO_CARD, series.style)
-        basis = digest([self._bench.forecast(series.slot(task), arm).id for task in sorted(tasks)])
+        basis = digest([self._market.forecast(series.slot(task), arm).id for task in sorted(tasks)])
         return Gathering(basis, waiting=set(tasks), left_out=earlier.get(basis))
 
     def open(self, task: str) -> Iterator[Trial]:
         self._open.append(task)
-        blank = CardContext(self._bench.tasks[task], TrackRecord(()), Similarity(()))
+        blank = CardContext(self._market.tasks[task], TrackRecord(()), Similarity(()))
         for series, tasks in self._tasks.items():
             if task in tasks:
-                yield from self._deal(series, self._plain, blank)
+                yield from self._forecasts(series, self._plain, blank)
                 if series in self._frozen:
-                    yield from self._deal(series, self._informed, self._frozen[series].context(blank.task))
+                    yield from self._forecasts(
+                        series, self._informed, self._frozen[series].context(blank.task)
+                    )
 
     def withhold(self, proof: TrialRecord) -> Iterator[Trial]:
         """The task is broken, or its proof errored, so no history waits for it."""
@@ -63,10 +68,10 @@ class ForecastPlanner:
 
     def take(self, record: TrialRecord) -> Iterator[Trial]:
         """Hear of an attempt or a forecast."""
-        if record.kind == FORECAST and record.spec["card"] != NO_CARD:
+        if record.kind == FORECAST and forecast_spec(record)["card"] != NO_CARD:
             return
         slot = Slot.of(record)
-        for style in [record.spec["style"]] if record.kind == FORECAST else self._styles:
+        for style in [forecast_spec(record)["style"]] if record.kind == FORECAST else self._styles:
             series = Series(slot.agent, slot.token_budget, slot.repeat, style)
             if series in self._gathering:
                 self._gathering[series].take(record)
@@ -78,9 +83,11 @@ class ForecastPlanner:
             held_out = self._frozen[series] = self._archive.held_out(series, gathering.rows)
             for task in self._open:
                 if task in self._tasks[series]:
-                    yield from self._deal(series, self._informed, held_out.context(self._bench.tasks[task]))
+                    yield from self._forecasts(
+                        series, self._informed, held_out.context(self._market.tasks[task])
+                    )
 
-    def _deal(self, series: Series, cards: Sequence[Card], context: CardContext) -> Iterator[Trial]:
+    def _forecasts(self, series: Series, cards: Sequence[Card], context: CardContext) -> Iterator[Trial]:
         for card in cards:
             try:
                 text = card.text(context)
@@ -88,16 +95,16 @@ class ForecastPlanner:
                 self._unwritten.setdefault(card.name, str(error))
                 continue
             gathering = self._gathering.get(series) if card.needs_history else None
-            recorded = gathering.for_spec() if gathering else {}
-            trial = self._bench.forecast(
-                series.slot(context.task.id), Arm(card.name, series.style), text, **recorded
+            frozen = gathering.for_spec() if gathering else None
+            trial = self._market.forecast(
+                series.slot(context.task.id), Arm(card.name, series.style), text, frozen
             )
             self.texts[trial.id] = text
             yield trial
 
     def plan_notes(self) -> Iterator[str]:
         yield from self._archive.notes if self._archive else ()
-        if self._informed and self._bench.settings.history.hold_out == "leave-one-out":
+        if self._informed and self._market.settings.history.hold_out == "leave-one-out":
             yield (
                 "Leave-one-out history is biased: the held-out pass rate is lower exactly where the task was "
                 "solved. Use it to reproduce the paper, and folds otherwise."

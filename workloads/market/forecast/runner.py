@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from markethall.results.records import Outcome, Trial
 from markethall.workloads.agent.loop import converse
@@ -12,6 +12,7 @@ from markethall.workloads.market.forecast.asking import Listener
 from markethall.workloads.market.forecast.prompt import render, with_card
 from markethall.workloads.market.forecast.reading import read_forecast
 from markethall.workloads.market.panel.from_run import CARD_ATTACHMENT, PROMPT_ATTACHMENT, REPLY_ATTACHMENT
+from markethall.workloads.market.records import ForecastInputs, forecast_spec
 from markethall.workloads.market.scripted import Part, forecaster
 from markethall.workloads.models.spec import Caps
 
@@ -21,7 +22,8 @@ ASKS = 3
 
 async def run_forecast(trial: Trial, host: Host) -> Outcome:
     """The score is the stated probability."""
-    inputs, wanted = trial.inputs, trial.spec["wanted"]
+    inputs, spec = cast(ForecastInputs, trial.inputs), forecast_spec(trial)
+    wanted = spec["wanted"]
     prompt = with_card(inputs["card"], inputs["question"])
     listener = Listener(
         lambda reply: read_forecast(reply, wanted),
@@ -30,9 +32,9 @@ async def run_forecast(trial: Trial, host: Host) -> Outcome:
     model = None
     if "part" in inputs:
         part = Part.model_validate(inputs["part"])
-        model = forecaster(part, inputs["turns"], inputs["card"], trial.spec["token_budget"])
+        model = forecaster(part, inputs["turns"], inputs["card"], spec["token_budget"])
     elif host.agent.scripted:
-        model = own_forecaster(host.agent, inputs["task"], inputs["card"], trial.spec["token_budget"])
+        model = own_forecaster(host.agent, inputs["task"], inputs["card"], spec["token_budget"])
     ending = await converse(
         host,
         listener,

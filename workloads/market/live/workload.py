@@ -17,6 +17,7 @@ from markethall.workloads.market.live.summary import summarise_books
 from markethall.workloads.market.panel.coverage import flag_notes
 from markethall.workloads.market.panel.from_run import ATTEMPT, FORECAST, Slot, forecast_rows
 from markethall.workloads.market.panel.rows import Arm
+from markethall.workloads.market.records import forecast_details
 from markethall.workloads.market.settings import LiveSettings
 from markethall.workloads.market.trials import MarketTrials
 from markethall.workloads.protocol import Setup, Upcoming, Workload
@@ -25,7 +26,10 @@ SECTION = "live"
 
 
 class LiveWorkload(Workload):
-    """No award rests on a trial that errored, since scoring it later would undo awards already paid for."""
+    """Runs a live market.
+
+    No award rests on a trial that errored, since scoring it later would undo awards already paid for.
+    """
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -36,19 +40,19 @@ class LiveWorkload(Workload):
                 f"{SECTION}.card: in a live market only winners attempt, so {card.name!r} needs a history "
                 'from elsewhere; add history = { sources = ["runs/earlier"] }'
             )
-        self._bench = bench = MarketTrials(setup, settings, SECTION)
-        if unpriced := [name for name, price in bench.prices.items() if price is None]:
+        self._market = market = MarketTrials(setup, settings, SECTION)
+        if unpriced := [name for name, price in market.prices.items() if price is None]:
             raise InputError(
                 f"agents.{unpriced[0]}: bids are in dollars, and no price is known for its model. "
                 "Add `price = { input = 1.0, output = 4.0 }` with its dollars per million tokens."
             )
-        bench.check()
+        market.check()
         self._arm = Arm(card.name, settings.style)
-        series = {Series(agent, None, 0, settings.style): list(bench.tasks) for agent in bench.agents}
-        self._planner = ForecastPlanner(bench, setup, [card], series)
+        series = {Series(agent, None, 0, settings.style): list(market.tasks) for agent in market.agents}
+        self._planner = ForecastPlanner(market, setup, [card], series)
         self._linked = settings.rules.reputation or settings.rules.escrow
         self._unproven: set[str] | None = None
-        self._offers: dict[str, dict[str, Bid | None]] = {task: {} for task in bench.tasks}
+        self._offers: dict[str, dict[str, Bid | None]] = {task: {} for task in market.tasks}
         self._bids: dict[str, list[Bid]] = {}
         self._verdicts: dict[tuple[str, str], Verdict] = {}
         self._asked: Counter[str] = Counter()
@@ -56,7 +60,7 @@ class LiveWorkload(Workload):
         self._books = self._play()
 
     def players(self) -> Iterable[str]:
-        return list(self._bench.agents)
+        return list(self._market.agents)
 
     def propose(self, finished: Sequence[TrialRecord]) -> list[Trial]:
         trials, before = [] if self._unproven is not None else list(self._begin()), self._news()
@@ -67,7 +71,7 @@ class LiveWorkload(Workload):
         for award in self._books.waiting:
             if (award.task, award.agent) not in self._awarded:
                 self._awarded.add((award.task, award.agent))
-                trials.append(self._bench.attempt(Slot(award.agent, award.task, None, 0)))
+                trials.append(self._market.attempt(Slot(award.agent, award.task, None, 0)))
         self._asked.update(trial.agent for trial in trials if trial.kind == FORECAST)
         return trials
 
@@ -75,9 +79,9 @@ class LiveWorkload(Workload):
         return len(self._bids), len(self._verdicts), len(self._unproven or ())
 
     def _begin(self) -> Iterator[Trial]:
-        proofs = self._bench.proofs()
+        proofs = self._market.proofs()
         self._unproven = set(proofs)
-        for task in self._bench.tasks:
+        for task in self._market.tasks:
             yield from [proofs[task]] if task in proofs else self._planner.open(task)
 
     def _follow(self, record: TrialRecord) -> Iterable[Trial]:
@@ -89,57 +93,57 @@ class LiveWorkload(Workload):
             self._take_bid(record)
         elif record.auxiliary and record.status == "scored" and self._unproven:
             self._unproven.discard(record.task)
-            if self._bench.proven(record):
+            if self._market.proven(record):
                 return self._planner.open(record.task)
         return ()
 
     def _take_bid(self, forecast: TrialRecord) -> None:
         """A forecast that could not be read is no bid."""
-        offers, stated, settings = self._offers[forecast.task], forecast.details, self.settings
+        offers, stated, settings = self._offers[forecast.task], forecast_details(forecast), self.settings
         offers[forecast.agent] = None
-        if forecast.score is not None:
+        if (usd := stated.get("usd")) is not None:
             offers[forecast.agent] = honest_bid(
-                forecast.agent, stated["p"], stated["usd"], settings.value, settings.rules
+                forecast.agent, stated["p"], usd, settings.value, settings.rules
             )
-        if len(offers) == len(self._bench.agents):
+        if len(offers) == len(self._market.agents):
             self._bids[forecast.task] = [bid for _, bid in sorted(offers.items()) if bid]
 
     def _play(self) -> Books:
         """Where awards depend on earlier ones, none is made until it is known which tasks there are."""
-        tasks = [task for task in self._bench.tasks if task not in self._bench.set_aside]
+        tasks = [task for task in self._market.tasks if task not in self._market.set_aside]
         bids = {} if self._linked and self._unproven else self._bids
         return play(tasks, bids, self._verdicts, self.settings.value, self.settings.rules)
 
     def upcoming(self) -> Iterator[Upcoming]:
         """Winners are not known yet, so the tasks still to be awarded are shared out evenly."""
-        bench, running = self._bench, {award.task for award in self._books.waiting}
+        market, running = self._market, {award.task for award in self._books.waiting}
         unawarded = sum(
             state == "pending" and task not in running for task, state in self._books.tasks.items()
         )
-        for position, agent in enumerate(bench.agents):
-            slot = Slot(agent, bench.typical_task.id, None, 0)
+        for position, agent in enumerate(market.agents):
+            slot = Slot(agent, market.typical_task.id, None, 0)
             if forecasts := len(self._books.tasks) - self._asked[agent]:
-                yield Upcoming(bench.forecast(slot, self._arm), forecasts)
-            if attempts := len(range(position, unawarded, len(bench.agents))):
-                yield Upcoming(bench.attempt(slot), attempts)
+                yield Upcoming(market.forecast(slot, self._arm), forecasts)
+            if attempts := len(range(position, unawarded, len(market.agents))):
+                yield Upcoming(market.attempt(slot), attempts)
 
     def plan_notes(self) -> Iterator[str]:
-        tasks, most = len(self._bench.tasks), min(self.settings.rules.attempts, len(self._bench.agents))
+        tasks, most = len(self._market.tasks), min(self.settings.rules.attempts, len(self._market.agents))
         yield (
             f"The live market's plan counts one attempt for each task, shared evenly among the agents. "
             f"The bids decide who makes them, and how many: from none to {tasks * most}."
         )
-        yield from self._bench.source.plan_notes()
+        yield from self._market.source.plan_notes()
         yield from self._planner.plan_notes()
 
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
-        bench, summary = self._bench, summarise_books(self._books)
+        market, summary = self._market, summarise_books(self._books)
         forecasts = forecast_rows(records, self._planner.texts)
         costs = [record.cost_usd for record in records if record.kind == FORECAST]
         bidding = None if None in costs else sum(filter(None, costs))
-        scripted = [name for name, agent in bench.agents.items() if agent.scripted]
+        scripted = [name for name, agent in market.agents.items() if agent.scripted]
         failed = sum(row["p"] is None for row in forecasts)
-        notes = [*bench.set_aside_notes(), *self._planner.notes(), *flag_notes(records), *summary.notes]
+        notes = [*market.set_aside_notes(), *self._planner.notes(), *flag_notes(records), *summary.notes]
         if bidding:
             notes.append(f"The bids themselves cost ${bidding:.4f}, which is not in the books.")
         if failed:
@@ -148,7 +152,7 @@ class LiveWorkload(Workload):
             notes.append(
                 f"Scripted, not language models, and spending made-up dollars: {', '.join(scripted)}."
             )
-        extra = {"set_aside": dict(bench.set_aside), "bidding_cost": bidding, "failed_forecasts": failed}
+        extra = {"set_aside": dict(market.set_aside), "bidding_cost": bidding, "failed_forecasts": failed}
         return replace(
             summary,
             data={**summary.data, **extra, "scripted": scripted},

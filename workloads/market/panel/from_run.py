@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.store.run import Run
-from markethall.workloads.market.panel.rows import Panel, PanelRow
+from markethall.workloads.market.panel.rows import Arm, Panel, PanelRow
 from markethall.workloads.market.panel.unscored import count_attempts
+from markethall.workloads.market.records import forecast_details, forecast_spec
 from markethall.workloads.market.scoring.training import proper_scores
 from markethall.workloads.models.spec import Price
 
@@ -36,13 +36,9 @@ class Slot(NamedTuple):
         return cls(record.agent, record.task, record.spec.get("token_budget"), record.repeat)
 
 
-def started_with(out: Path, key: str) -> list[Any]:
-    """What the run's started forecasts, superseded ones included, hold under this key of their spec."""
-    if not Run.exists(out):
-        return []
-    with Run(out) as run:
-        records = [*run.superseded(), *run.trials(kind=FORECAST)]
-    return [record.spec[key] for record in records if record.leases and key in record.spec]
+def arm_of(forecast: TrialRecord) -> Arm:
+    spec = forecast_spec(forecast)
+    return Arm(spec["card"], spec["style"])
 
 
 def panel_of(run: Run) -> Panel:
@@ -85,7 +81,7 @@ def panel_rows(records: Sequence[TrialRecord]) -> list[PanelRow]:
 
 
 def panel_row(attempt: TrialRecord, forecast: TrialRecord) -> PanelRow:
-    stated, asked = forecast.details, forecast.spec
+    stated, asked = forecast_details(forecast), forecast_spec(forecast)
     return replace(
         _outcome_row(attempt, forecast),
         repo=asked["repo"],
@@ -106,7 +102,7 @@ def _outcome_row(attempt: TrialRecord, forecast: TrialRecord) -> PanelRow:
     row = PanelRow(**Slot.of(attempt)._asdict(), outcome=attempt.score == 1)
     if attempt.kind == IMPORTED:
         return replace(row, **attempt.spec["measured"])
-    usage, price = attempt.scored_usage, forecast.spec.get("price")
+    usage, price = attempt.scored_usage, forecast_spec(forecast).get("price")
     return replace(
         row,
         cost_usd=Price(**price).cost(usage) if price and usage else attempt.scored_cost_usd,
@@ -134,7 +130,8 @@ def forecast_rows(records: Sequence[TrialRecord], card_texts: Mapping[str, str])
 
 
 def _forecast_row(forecast: TrialRecord, attempt: TrialRecord | None, card: str | None) -> dict[str, Any]:
-    stated, p = forecast.details, forecast.details.get("p")
+    stated = forecast_details(forecast)
+    p = stated.get("p")
     result = None if attempt is None else _outcome_row(attempt, forecast)
     return {
         "trial_id": forecast.trial_id,

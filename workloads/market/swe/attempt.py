@@ -1,16 +1,16 @@
 """An agent's attempt at a task: the conversation, its patch, and then the grade."""
 
-import pkgutil
-from collections.abc import Mapping
-from typing import Any
+from typing import cast
 
 from markethall.results.records import Entry, Outcome, Trial, Usage
 from markethall.results.records import digest as digest_of
+from markethall.workloads import plugins
 from markethall.workloads.agent.checks import identity_under
 from markethall.workloads.agent.loop import converse
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.grading import grade_patch
 from markethall.workloads.market.swe.prompts import words, words_digest
+from markethall.workloads.market.swe.records import AttemptEnding, AttemptInputs, AttemptSpec
 from markethall.workloads.market.swe.require import require_allowed
 from markethall.workloads.market.swe.settings import MOST_LISTED, SCAFFOLD_VERSION, SweSettings, grader
 from markethall.workloads.market.swe.task import SweTask
@@ -20,8 +20,8 @@ from markethall.workloads.models.spec import Agent, Caps
 
 PATCH = "patch"
 _PATCH_STORED = "attempt.patch"
-_TYPICAL_CALLS = {True: 8, False: 40}
-"""A guess for estimating bills, by whether the task is a small one that carries its own files."""
+_SMALL_TASK_CALLS, _TYPICAL_CALLS = 8, 40
+"""Guesses for estimating bills. A small task is one that carries its own files."""
 _TYPICAL_TURN = Usage(input_tokens=700, output_tokens=250)
 
 _FROZEN_ACTOR_NAME = "markethall.workloads.market.sources.swebench:act"
@@ -43,15 +43,15 @@ def attempt_trial(
     `scripted` is the `module:function` that, given (task, agent, repeat), makes a scripted agent's model.
     """
     shell = {"command_seconds": settings.command_seconds, "output_bytes": settings.output_bytes}
-    spec = {
-        "question": task.question_digest,
-        "digest": digest,
-        "scaffold": [SCAFFOLD_VERSION, words_digest()],
-        "sandbox": settings.limits() | shell,
-        "caps": caps.model_dump(mode="json", exclude_none=True),
-        "scripted": _FROZEN_ACTOR_NAME if scripted else None,
-    }
-    calls = min(_TYPICAL_CALLS[bool(task.files)], caps.calls or 10**9)
+    spec = AttemptSpec(
+        question=task.question_digest,
+        digest=digest,
+        scaffold=[SCAFFOLD_VERSION, words_digest()],
+        sandbox=settings.limits() | shell,
+        caps=caps.model_dump(mode="json", exclude_none=True),
+        scripted=_FROZEN_ACTOR_NAME if scripted else None,
+    )
+    calls = min(_SMALL_TASK_CALLS if task.files else _TYPICAL_CALLS, caps.calls or 10**9)
     return Trial(
         kind="attempt",
         agent=agent.name,
@@ -60,7 +60,7 @@ def attempt_trial(
         spec=spec,
         agent_identity=identity_under(agent, caps),
         repeat=repeat,
-        inputs={"task": task, "settings": settings, "caps": caps, "scripted": scripted},
+        inputs=AttemptInputs(task=task, settings=settings, caps=caps, scripted=scripted),
         needs=settings.needs(task),
         scoring=digest_of([grader(), task.answer_digest, settings.grading()]),
         expected_calls=calls,
@@ -79,22 +79,24 @@ def _typical_usage(calls: int) -> Usage:
 
 
 async def run_attempt(trial: Trial, host: Host) -> Outcome:
-    settings: SweSettings = trial.inputs["settings"]
-    environment = TaskEnvironment(trial.inputs["task"], settings, host.labels, trial.spec["digest"])
+    inputs, spec = cast(AttemptInputs, trial.inputs), cast(AttemptSpec, trial.spec)
+    environment = TaskEnvironment(inputs["task"], inputs["settings"], host.labels, spec["digest"])
     ending = next((entry.data for entry in host.history if entry.kind == _PATCH_STORED), None)
     patch = await host.attachment(PATCH) if ending else None
     if ending is None or patch is None:
-        ending, patch = await _work(trial, host, environment)
+        ending, patch = await _work(trial, inputs, host, environment)
     grade = await grade_patch(environment, patch, exact=True)
     host.attach("test_log", grade.log)
     details = {name: value for name, value in ending.items() if name != "stop_reason"}
-    details |= grade.details() | {"network": settings.network}
+    details |= {**grade.details(), "network": environment.settings.network}
     return Outcome(ending["stop_reason"], float(grade.resolved), details)
 
 
-async def _work(trial: Trial, host: Host, environment: TaskEnvironment) -> tuple[Mapping[str, Any], bytes]:
+async def _work(
+    trial: Trial, inputs: AttemptInputs, host: Host, environment: TaskEnvironment
+) -> tuple[AttemptEnding, bytes]:
     """The patch is durable when this returns, so no fault in grading can cost a model call."""
-    task, scripted = environment.task, trial.inputs["scripted"]
+    task, scripted = environment.task, inputs["scripted"]
     if not scripted:
         require_allowed(environment.settings, [trial.agent])
     async with ShellToolbox.open(environment, host) as toolbox:
@@ -103,11 +105,11 @@ async def _work(trial: Trial, host: Host, environment: TaskEnvironment) -> tuple
             toolbox,
             system=words("system.md", seconds=f"{environment.settings.command_seconds:g}"),
             prompt=words("prompt.md", repo=task.repo, issue=task.problem_statement),
-            caps=trial.inputs["caps"],
-            model=pkgutil.resolve_name(scripted)(task, host.agent, trial.repeat) if scripted else None,
+            caps=inputs["caps"],
+            model=plugins.load(scripted, "the script")(task, host.agent, trial.repeat) if scripted else None,
         )
         changes = await toolbox.final_changes()
-        ending = {
+        ending: AttemptEnding = {
             "stop_reason": ended.stop_reason,
             "seconds": round(ended.seconds, 2),
             "flags": list(ended.flags),

@@ -1,4 +1,4 @@
-"""Prove a task on this cluster: its gold patch must resolve it, and no patch must not."""
+"""Prove a task on this cluster: its gold patch must resolve it, and the empty patch must not."""
 
 from contextlib import suppress
 from dataclasses import replace

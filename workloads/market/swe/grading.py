@@ -4,13 +4,14 @@ import asyncio
 import time
 from dataclasses import dataclass, field, replace
 from shlex import quote
-from typing import Any, Literal
+from typing import Literal
 
 from markethall.results.errors import InfrastructureError
 from markethall.sandbox import CommandResult, Sandbox
 from markethall.workloads.market.swe import evidence, judge
 from markethall.workloads.market.swe.judge import Reading
 from markethall.workloads.market.swe.patches import Applied, apply_patch
+from markethall.workloads.market.swe.records import GradeDetails
 from markethall.workloads.market.swe.settings import KEPT_LOG_BYTES, LOG_BYTES, MOST_LISTED, grader
 from markethall.workloads.market.swe.task import as_bytes
 from markethall.workloads.market.swe.workspace import TaskEnvironment
@@ -37,6 +38,8 @@ class HiddenTestsNotInstalled(InfrastructureError):
 
 @dataclass(frozen=True)
 class Grade:
+    """The verdict on one patch, with its log."""
+
     reason: Reason
     digest: str | None = None
     """Of the image in which it was graded."""
@@ -50,24 +53,21 @@ class Grade:
     def resolved(self) -> bool:
         return self.reason == "resolved"
 
-    def details(self) -> dict[str, Any]:
-        lists = {
-            "discarded_tests": self.applied.discarded_tests,
-            "discarded_runner_files": self.applied.discarded_runner_files,
-            "not_fixed": self.reading.not_fixed,
-            "broken": self.reading.broken,
-            "doubts": sorted(self.doubts),
-        }
-        return {
-            "resolved": self.resolved,
-            "reason": self.reason,
-            "swebench_resolved": self.reading.resolved,
-            "test_exit_code": self.reading.exit_code,
-            "grading_seconds": round(self.seconds, 2),
-            "grader": grader(),
-            "digest": self.digest,
-            **{name: list(names[:MOST_LISTED]) for name, names in lists.items()},
-        }
+    def details(self) -> GradeDetails:
+        return GradeDetails(
+            resolved=self.resolved,
+            reason=self.reason,
+            swebench_resolved=self.reading.resolved,
+            test_exit_code=self.reading.exit_code,
+            grading_seconds=round(self.seconds, 2),
+            grader=grader(),
+            digest=self.digest,
+            discarded_tests=list(self.applied.discarded_tests[:MOST_LISTED]),
+            discarded_runner_files=list(self.applied.discarded_runner_files[:MOST_LISTED]),
+            not_fixed=list(self.reading.not_fixed[:MOST_LISTED]),
+            broken=list(self.reading.broken[:MOST_LISTED]),
+            doubts=sorted(self.doubts)[:MOST_LISTED],
+        )
 
 
 async def grade_patch(environment: TaskEnvironment, patch: bytes, *, exact: bool) -> Grade:

@@ -26,12 +26,16 @@ _INHERITED = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH")
 
 @dataclass(frozen=True)
 class EvalScript:
+    """swebench's test script for a task, and the commands with which it tries to apply a patch."""
+
     script: str
     apply_commands: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Reading:
+    """What swebench makes of a test log."""
+
     resolved: bool = False
     valid: bool = False
     exit_code: int | None = None
@@ -59,6 +63,8 @@ async def read(task: SweTask, log: str, cpu_seconds: float = PARSER_CPU_SECONDS)
 
 
 class _Harness:
+    """The process that runs swebench, started on first use and again if it ends."""
+
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="swebench")
         self._process: subprocess.Popen[bytes] | None = None

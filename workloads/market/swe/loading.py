@@ -1,10 +1,9 @@
-"""Read tasks from a file or the Hugging Face Hub, and choose among them."""
+"""Read tasks from a file or the Hugging Face Hub."""
 
-import difflib
 import json
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ from markethall.results.reader import Field, Row, read_table
 from markethall.results.settings import suggest
 from markethall.workloads.market.swe.task import SweTask
 from markethall.workloads.market.tasks import suite
-from markethall.workloads.market.tasks.protocol import sample_of
 
 BUILT_IN = "builtin"
 SUBSETS = ("marketbench-93",)
@@ -143,41 +141,5 @@ def _files(row: Row) -> dict[str, str]:
 def subset_ids(name: str) -> tuple[str, ...]:
     if name not in SUBSETS:
         raise InputError(f"unknown subset {name!r}; {suggest(name, SUBSETS)}")
-    lines = (files(__package__) / "data" / f"{name}.txt").read_text().splitlines()
+    lines = (files(__package__) / "data" / f"{name}.txt").read_text(encoding="utf-8").splitlines()
     return tuple(line for line in lines if not line.startswith("#"))
-
-
-def select_tasks(
-    tasks: Sequence[SweTask],
-    *,
-    ids: Collection[str] = (),
-    repos: Collection[str] = (),
-    subset: str | None = None,
-    sample: int | None = None,
-    seed: int = 0,
-) -> list[SweTask]:
-    """The tasks that pass every filter, in their own order."""
-    chosen = list(tasks)
-    filters: list[tuple[str, Collection[str], Callable[[SweTask], str]]] = [
-        ("task", subset_ids(subset) if subset else (), lambda task: task.instance_id),
-        ("task", ids, lambda task: task.instance_id),
-        ("repository", repos, lambda task: task.repo),
-    ]
-    for noun, wanted, name_of in filters:
-        require_known(wanted, {name_of(task) for task in tasks}, noun)
-        if names := set(wanted):
-            chosen = [task for task in chosen if name_of(task) in names]
-    if not chosen:
-        raise InputError("no task passes all the filters; loosen one")
-    if sample is None:
-        return chosen
-    drawn = sample_of((task.instance_id for task in chosen), sample, seed)
-    return [task for task in chosen if task.instance_id in drawn]
-
-
-def require_known(wanted: Collection[str], known: set[str], noun: str) -> None:
-    if unknown := sorted(set(wanted) - known):
-        nearest = difflib.get_close_matches(unknown[0], known, n=1)
-        more = f" (nor {len(unknown) - 1} more)" if len(unknown) > 1 else ""
-        fix = f"did you mean {nearest[0]!r}?" if nearest else "name the data set that holds it."
-        raise InputError(f"the tasks have no {noun} {unknown[0]!r}{more}; {fix}")

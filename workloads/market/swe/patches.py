@@ -30,6 +30,8 @@ _LONGEST_PATH = 4096
 
 @dataclass(frozen=True)
 class Applied:
+    """What came of applying a patch: git's complaint, or the files whose changes were discarded."""
+
     complaint: str | None = None
     """Why it did not apply. None when it did."""
     discarded_tests: tuple[str, ...] = ()
@@ -86,7 +88,7 @@ def hidden_test_paths(task: SweTask) -> set[bytes]:
 
 
 def guarded_paths(task: SweTask, touched: Collection[bytes]) -> tuple[set[bytes], set[bytes]]:
-    """The touched paths that are the hidden tests', and the runner's but for those that gold edits."""
+    """Return the touched paths to discard: hidden tests, and the runner's files unless gold edits them."""
     hidden = hidden_test_paths(task)
     runner = {path for path in touched if _RUNNER_FILE.fullmatch(path)} - touched_paths(as_bytes(task.patch))
     tests = _with_parents(hidden) & set(touched)

@@ -22,6 +22,8 @@ _FIELDS = (
 
 @dataclass(frozen=True)
 class Prediction:
+    """One agent's patch for one task."""
+
     instance_id: str
     agent: str
     patch: bytes
@@ -53,7 +55,9 @@ def write_predictions(run: Run, folder: Path) -> list[Path]:
         if patch is not None:
             caps = trial.spec.get("caps", {}) if several_caps else {}
             parts = [trial.agent, *(f"{name}-{cap}" for name, cap in sorted(caps.items()))]
-            name = ".".join(parts + [f"repeat-{trial.repeat}"] * bool(trial.repeat))
+            if trial.repeat:
+                parts.append(f"repeat-{trial.repeat}")
+            name = ".".join(parts)
             text = patch.decode(errors="surrogateescape")
             row = {"instance_id": trial.task, "model_name_or_path": name, "model_patch": text}
             lines[name][trial.task] = json.dumps(row) + "\n"
@@ -61,7 +65,7 @@ def write_predictions(run: Run, folder: Path) -> list[Path]:
     for name, rows in sorted(lines.items()):
         folder.mkdir(parents=True, exist_ok=True)
         written.append(folder / f"predictions-{_file_name(name)}.jsonl")
-        written[-1].write_text("".join(rows[task] for task in sorted(rows)))
+        written[-1].write_text("".join(rows[task] for task in sorted(rows)), encoding="utf-8")
     return written
 
 

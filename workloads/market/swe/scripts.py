@@ -23,7 +23,7 @@ def script(name: str, sandbox: Sandbox, **variables: Word | Sequence[Word]) -> s
 
 @cache
 def _source(name: str) -> str:
-    return (files(__package__) / "data" / f"{name}.sh").read_text()
+    return (files(__package__) / "data" / f"{name}.sh").read_text(encoding="utf-8")
 
 
 def _word(value: Word) -> str:

@@ -20,6 +20,8 @@ IDLE_REPLIES = 3
 
 
 class ShellToolbox:
+    """The tools of an attempt: a shell in the task's repository, and a way to submit."""
+
     def __init__(self, environment: TaskEnvironment, host: Host, stack: AsyncExitStack) -> None:
         self._environment, self._host, self._stack = environment, host, stack
         self._changes = Changes()

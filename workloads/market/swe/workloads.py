@@ -6,43 +6,39 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import PositiveInt
-
 from markethall.results.errors import InputError
 from markethall.results.records import Outcome, Trial, TrialRecord, digest
-from markethall.results.settings import Settings, parse_settings
+from markethall.results.settings import parse_settings
 from markethall.results.summary import Cell, Column, Summary, Table
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.check import PROVEN, check_trial, grading_spec
 from markethall.workloads.market.swe.grading import grade_patch
-from markethall.workloads.market.swe.loading import load_tasks, require_known, select_tasks
+from markethall.workloads.market.swe.loading import load_tasks, subset_ids
 from markethall.workloads.market.swe.predictions import Prediction, read_predictions
 from markethall.workloads.market.swe.require import require_allowed, require_sandbox
 from markethall.workloads.market.swe.settings import SweSettings, grader
 from markethall.workloads.market.swe.task import SweTask, as_bytes
 from markethall.workloads.market.swe.workspace import TaskEnvironment
+from markethall.workloads.market.tasks.selection import Selection
 from markethall.workloads.protocol import Setup, Upcoming, Workload
 
 GOLD = "gold"
 
 
-class CheckSettings(Settings):
-    tasks: str
+class CheckSettings(Selection):
+    """The [check] section of a sweep file."""
+
     split: str = "test"
-    ids: tuple[str, ...] = ()
-    repos: tuple[str, ...] = ()
-    subset: str | None = None
-    sample: PositiveInt | None = None
-    seed: int = 0
     sandbox: SweSettings = SweSettings()
 
-    def select(self, tasks: Sequence[SweTask]) -> list[SweTask]:
-        return select_tasks(
-            tasks, ids=self.ids, repos=self.repos, subset=self.subset, sample=self.sample, seed=self.seed
-        )
+    def select(self, tasks: Sequence[SweTask], where: str) -> list[SweTask]:
+        chosen = set(self.choose({task.instance_id: task.repo for task in tasks}, subset_ids, where))
+        return [task for task in tasks if task.instance_id in chosen]
 
 
 class GradeSettings(CheckSettings):
+    """The [grade] section of a sweep file."""
+
     predictions: str
     """A file, or "gold"."""
     check: bool = False
@@ -50,6 +46,8 @@ class GradeSettings(CheckSettings):
 
 
 class _WithoutAgents(Workload):
+    """A workload that none of the sweep's agents plays."""
+
     _notes: Sequence[str] = ()
 
     def players(self) -> Iterable[str]:
@@ -60,11 +58,13 @@ class _WithoutAgents(Workload):
 
 
 class CheckWorkload(_WithoutAgents):
+    """Proves each task: its gold patch must resolve it, and the empty patch must not."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         settings = parse_settings(CheckSettings, setup.settings, "check")
         self._sandbox = settings.sandbox
-        self._tasks = settings.select(load_tasks(settings.tasks, setup.folder, split=settings.split))
+        self._tasks = settings.select(load_tasks(settings.tasks, setup.folder, split=settings.split), "check")
         self._notes = require_sandbox(settings.sandbox, self._tasks, (), setup)
 
     def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
@@ -93,6 +93,8 @@ class CheckWorkload(_WithoutAgents):
 
 
 class GradeWorkload(_WithoutAgents):
+    """Grades patches that were made elsewhere."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(GradeSettings, setup.settings, "grade")
@@ -105,9 +107,11 @@ class GradeWorkload(_WithoutAgents):
         self._predictions: dict[str, list[Prediction]] = defaultdict(list)
         for prediction in predictions:
             self._predictions[prediction.instance_id].append(prediction)
-        chosen = settings.select(tasks)
+        chosen = settings.select(tasks, "grade")
         if not (settings.ids or settings.repos or settings.subset or settings.sample):
-            require_known(self._predictions, {task.instance_id for task in tasks}, "task")
+            settings.require_known(
+                self._predictions, {task.instance_id for task in tasks}, settings.predictions
+            )
         self._tasks = {task.instance_id: task for task in chosen if task.instance_id in self._predictions}
         if not self._tasks:
             raise InputError(
@@ -162,7 +166,7 @@ async def run_grade(trial: Trial, host: Host) -> Outcome:
     host.attach("patch", trial.inputs["patch"])
     host.attach("test_log", grade.log)
     return Outcome(
-        grade.reason, float(grade.resolved), grade.details() | {"network": environment.settings.network}
+        grade.reason, float(grade.resolved), {**grade.details(), "network": environment.settings.network}
     )
 
 

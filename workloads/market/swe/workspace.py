@@ -62,6 +62,8 @@ def _archive(files: Mapping[str, str]) -> bytes:
 
 @dataclass(frozen=True)
 class Changes:
+    """What an agent has changed, as a patch against the starting tree."""
+
     patch: bytes = b""
     left_out: tuple[str, ...] = ()
     """New files that are too large, that git ignores, or that are in a repository of their own."""
@@ -102,7 +104,7 @@ class Workspace:
         if final:
             await self._sandbox.stop_processes()
         for largest in NEW_FILE_BYTES:
-            command = script("changes", self._sandbox, largest=largest, list_ignored="yes" * final)
+            command = script("changes", self._sandbox, largest=largest, list_ignored="yes" if final else "")
             try:
                 listed, _, patch = (await self._sandbox.capture(command, max_bytes=PATCH_BYTES)).partition(
                     b"\0"

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import pkgutil
 import re
 from importlib import resources
 from typing import Any, ClassVar
@@ -15,7 +14,7 @@ from markethall.workloads.host import Host
 from markethall.workloads.market.bidders import own_actor
 from markethall.workloads.market.forecast.asking import Listener
 from markethall.workloads.market.panel.from_run import ATTEMPT, REPLY_ATTACHMENT
-from markethall.workloads.market.scripted import Part, actor, needs_crib
+from markethall.workloads.market.scripted import Part, actor, is_built_in
 from markethall.workloads.market.tasks.protocol import KnownSolution, Order, Task, TaskSource
 from markethall.workloads.models.spec import Caps
 
@@ -56,8 +55,8 @@ class AnswerSource(TaskSource):
     def attempt(self, order: Order) -> Trial:
         task, agent, key = order.task, order.agent, self.key(order.task)
         shown: dict[str, Any] = {"system": _instructions(), "statement": task.statement}
-        if needs_crib(agent) and (crib := self.crib(task)):
-            shown["part"] = Part.of(agent, task.id, crib, order.repeat).model_dump()
+        if is_built_in(agent) and (solution := self.crib(task)):
+            shown["part"] = Part.of(agent, task.id, solution, order.repeat).model_dump()
         return Trial(
             kind=ATTEMPT,
             agent=agent.name,
@@ -109,7 +108,7 @@ async def run_answer(trial: Trial, host: Host) -> Outcome:
         host, listener, system=inputs["system"], prompt=inputs["statement"], caps=caps, model=model
     )
     host.attach(REPLY_ATTACHMENT, listener.reply.encode(errors="replace"))
-    answer, check = listener.heard or "", pkgutil.resolve_name(inputs["checker"])
+    answer, check = listener.heard or "", plugins.load(inputs["checker"], "the checker")
     right = bool(answer) and bool(await asyncio.to_thread(check, answer, inputs["key"]))
     details = {"answer": answer[:_ANSWER_CHARACTERS_KEPT], "seconds": ending.seconds, "flags": ending.flags}
     return Outcome(ending.stop_reason, float(right), details)

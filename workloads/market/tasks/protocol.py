@@ -1,12 +1,12 @@
 """What the market knows of a task, and the protocol by which a new kind of task plugs in."""
 
 import datetime
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from markethall.results.records import Trial, TrialRecord, digest
+from markethall.results.records import Trial, TrialRecord
 from markethall.workloads.market.swe.settings import SweSettings
 from markethall.workloads.models.spec import Agent, Caps
 from markethall.workloads.protocol import Setup
@@ -27,11 +27,6 @@ class Task:
     @property
     def title(self) -> str:
         return self.statement.strip().partition("\n")[0].strip()[:_TITLE_CHARACTERS]
-
-
-def sample_of(ids: Iterable[str], size: int, seed: int) -> set[str]:
-    """A larger sample holds every smaller one."""
-    return set(sorted(ids, key=lambda name: digest([seed, name]))[:size])
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +119,7 @@ class TaskSource:
         return ()
 
     def crib(self, task: Task) -> KnownSolution | None:
-        """Without one, scripted agents cannot play the task."""
+        """Return the task's known solution. Without one, the built-in bidders cannot play the task."""
         return None
 
     def plan_notes(self) -> Sequence[str]:

@@ -43,6 +43,8 @@ and never the name, which is not imported."""
 
 
 class Questions(AnswerSource):
+    """The task source for a file of questions and their right answers."""
+
     def __init__(self, setup: SourceSetup) -> None:
         super().__init__(setup)
         if setup.options:

@@ -11,7 +11,7 @@ from markethall.results.settings import Settings, parse_settings
 from markethall.workloads.agent.scripted import ScriptedModel
 from markethall.workloads.agent.toolbox import ToolCall
 from markethall.workloads.market.bidders import own_actor
-from markethall.workloads.market.scripted import Part, actor, needs_crib
+from markethall.workloads.market.scripted import Part, actor, is_built_in
 from markethall.workloads.market.swe.attempt import attempt_trial
 from markethall.workloads.market.swe.check import check_trial
 from markethall.workloads.market.swe.loading import load_tasks, subset_ids
@@ -23,11 +23,15 @@ from markethall.workloads.models.spec import Agent
 
 
 class _Options(Settings):
+    """The `options` of this source."""
+
     split: str = "test"
     """Of a data set on the Hub."""
 
 
 class SweBench(TaskSource):
+    """The task source for SWE-bench rows, which are attempted in a sandbox."""
+
     scripted_turns: ClassVar[int] = 4
 
     def __init__(self, setup: SourceSetup) -> None:
@@ -56,7 +60,7 @@ class SweBench(TaskSource):
 
     def crib(self, task: Task) -> KnownSolution | None:
         row = self._rows[task.id]
-        return _crib(row) if row.patch or not self.setup.attempts else None
+        return _known_solution(row) if row.patch or not self.setup.attempts else None
 
     def prepare(self, tasks: Sequence[Task], agents: Sequence[Agent]) -> None:
         rows = [self._rows[task.id] for task in tasks]
@@ -76,17 +80,17 @@ class SweBench(TaskSource):
         image = order.proof.details["digest"] if order.proof else ""
         script = f"{__name__}:act" if agent.scripted else None
         trial = attempt_trial(row, agent, self.setup.sandbox, order.caps, image, order.repeat, script)
-        if not needs_crib(agent):
+        if not is_built_in(agent):
             return trial
-        part = Part.of(agent, row.instance_id, _crib(row), order.repeat)
+        part = Part.of(agent, row.instance_id, _known_solution(row), order.repeat)
         return replace(trial, spec={**trial.spec, "part": digest(part.model_dump())})
 
 
 def act(task: SweTask, agent: Agent, repeat: int) -> ScriptedModel:
     """A built-in bidder looks around, applies the gold patch or a near miss, checks it, and submits."""
-    if not needs_crib(agent):
+    if not is_built_in(agent):
         return own_actor(agent, _public(task))
-    part = Part.of(agent, task.instance_id, _crib(task), repeat)
+    part = Part.of(agent, task.instance_id, _known_solution(task), repeat)
     end = f"END_{digest(part.solution)}"
     patch = part.solution.removesuffix("\n")
     change = f"git apply - <<'{end}'\n{patch}\n{end}" if patch else "git log --oneline | head -n 3"
@@ -95,7 +99,7 @@ def act(task: SweTask, agent: Agent, repeat: int) -> ScriptedModel:
     return actor(part, [*calls, ToolCall("submit", {})])
 
 
-def _crib(task: SweTask) -> KnownSolution:
+def _known_solution(task: SweTask) -> KnownSolution:
     """Other data sets have a `difficulty` too, in words."""
     difficulty, miss = task.extra.get("difficulty"), task.extra.get("near_miss")
     return KnownSolution(

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from markethall.workloads.market.swe import evidence, judge
-from markethall.workloads.market.swe.loading import load_tasks, select_tasks
+from markethall.workloads.market.swe.loading import load_tasks
 from markethall.workloads.market.swe.patches import guarded_paths, hidden_test_paths, touched_paths
 from markethall.workloads.market.swe.task import as_bytes
+from markethall.workloads.market.swe.workloads import CheckSettings
 from support.needs import shared
 
 pytestmark = pytest.mark.slow
@@ -42,7 +43,7 @@ def paths_by_git(patch, folder):
 
 def test_the_papers_tasks_are_among_them(tasks):
     panel = shared("marketbench/phase1.csv").read_text().splitlines()[1:]
-    chosen = select_tasks(tasks, subset="marketbench-93")
+    chosen = CheckSettings(tasks="lite", subset="marketbench-93").select(tasks, "check")
     assert {task.instance_id for task in chosen} == {line.partition(",")[0] for line in panel}
 
 

@@ -10,10 +10,11 @@ import pytest
 
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
-from markethall.workloads.market.swe.loading import load_tasks, select_tasks, tasks_from_rows
+from markethall.workloads.market.swe.loading import load_tasks, tasks_from_rows
 from markethall.workloads.market.swe.patches import touched_paths
 from markethall.workloads.market.swe.predictions import Prediction, read_predictions, write_predictions
 from markethall.workloads.market.swe.require import require_sandbox
+from markethall.workloads.market.swe.workloads import CheckSettings
 from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import Setup
 from support import swe
@@ -92,11 +93,15 @@ def test_a_data_set_out_of_reach_is_bad_input(tmp_path):
     assert "could not be fetched from Hugging Face" in done.stderr
 
 
+def select_tasks(tasks, **filters):
+    return CheckSettings(tasks="rows.jsonl", **filters).select(tasks, "check")
+
+
 def test_filters_narrow_together_and_name_what_is_unknown():
     assert ids(select_tasks(TASKS, ids=["t-3", "t-0", "t-1"], repos=["owner/b"])) == ["t-1", "t-3"]
     for filters, message in [
-        ({"ids": ["t-33"]}, "no task 't-33'; did you mean 't-3'"),
-        ({"repos": ["owner/a"], "ids": ["t-1"]}, "no task passes"),
+        ({"ids": ["t-33"]}, "has no 't-33'; did you mean 't-3'"),
+        ({"repos": ["owner/a"], "ids": ["t-1"]}, "no task of rows.jsonl is selected"),
         ({"subset": "marketbench93"}, "did you mean 'marketbench-93'"),
         ({"subset": "marketbench-93"}, r"nor 92 more"),
     ]:
