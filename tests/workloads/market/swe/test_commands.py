@@ -47,7 +47,7 @@ def test_gold_is_planned_for_the_chosen_tasks(tasks):
 
 def test_predictions_for_unknown_tasks_are_refused_unless_tasks_were_chosen(tasks, tmp_path):
     source = predictions(tmp_path, ("sound", "m", WRONG), ("sounds", "m", WRONG))
-    with pytest.raises(InputError, match="no task 'sounds'; did you mean 'sound'"):
+    with pytest.raises(InputError, match="has no 'sounds'; did you mean 'sound'"):
         planned(tasks, source)
     assert [trial.task for trial in planned(tasks, source, repos=["tiny/calc"])] == ["sound"]
 
