@@ -1,7 +1,9 @@
 """What a workload or an analysis has to say, in a form that the terminal and the report both draw."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from math import fsum
 from typing import Any, NamedTuple
 
 from markethall.results.old_summaries import with_kind_and_keys
@@ -60,6 +62,64 @@ class Table:
         object.__setattr__(self, "columns", columns)
 
 
+class Rank(NamedTuple):
+    """The best and the worst place that the data allow an agent. They are equal where its place is clear."""
+
+    best: int
+    worst: int
+
+    def __str__(self) -> str:
+        return str(self.best) if self.best == self.worst else f"{self.best}-{self.worst}"
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A headline figure of a workload, for each agent. It becomes one column of the run's scoreboard."""
+
+    key: str
+    """A name for programs, such as "net_worth"."""
+    column: Column
+    values: Mapping[str, Estimate]
+    """By agent, best first."""
+    meaning: str = ""
+    """A phrase for a reader who does not know the benchmark, such as "the share of tasks that it solved"."""
+    lower_is_better: bool = False
+    ranks: Mapping[str, Rank] = field(default_factory=dict)
+    """If it has any, an agent that is left out of them is shown as unranked."""
+    unit: str = "task"
+    """What agents are paired on, such as "seed"."""
+    by_unit: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """Each agent's mean on each unit (see `means_by_unit`), from which paired differences are made."""
+    trial: str = "trial"
+    """What one of its trials is called, such as "episode"."""
+    cost_usd: Mapping[str, float] = field(default_factory=dict)
+    """Each agent's mean bill for one trial, where it is known. With it, score is drawn against cost."""
+
+
+def means_by_unit(scores: Iterable[tuple[str, str, float | None]]) -> dict[str, dict[str, float]]:
+    """Average (agent, unit, score) triples over their repeats. A score of None is left out."""
+    repeats: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+    for agent, unit, score in scores:
+        if score is not None:
+            repeats[agent, unit].append(score)
+    means: dict[str, dict[str, float]] = {}
+    for (agent, unit), own in sorted(repeats.items()):
+        means.setdefault(agent, {})[unit] = fsum(own) / len(own)
+    return means
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A reason to doubt a result. It is shown as a warning with the scoreboard, and by `status`."""
+
+    text: str
+    """One or two sentences. They are shown after the agent's name, and so need not repeat it."""
+    agent: str | None = None
+    """None when it is about the whole workload."""
+    label: str = ""
+    """Two or three words to show in the agent's row, such as "input cut"."""
+
+
 @dataclass(frozen=True, repr=False)
 class Summary:
     """The results of one workload or analysis."""
@@ -74,6 +134,9 @@ class Summary:
     """Rows that the run folder keeps as NAME.parquet."""
     kind: str = ""
     """Which built-in report section draws `data`, such as "arena". With none, the report shows the tables."""
+    measures: Sequence[Measure] = ()
+    """Its columns of the scoreboard, with which a run ends and the report opens."""
+    warnings: Sequence[Caution] = ()
 
     def __repr__(self) -> str:
         """Short enough for a notebook."""
@@ -87,6 +150,8 @@ def summary_to_json(summary: Summary) -> dict[str, Any]:
         "data": summary.data,
         "notes": summary.notes,
         "kind": summary.kind,
+        "measures": [asdict(measure) for measure in summary.measures],
+        "warnings": [asdict(warning) for warning in summary.warnings],
     }
 
 

@@ -30,6 +30,7 @@ from markethall.workloads.market.panel.from_run import (
 from markethall.workloads.market.panel.rows import NO_CARD, Arm, PanelRow
 from markethall.workloads.market.panel.source import load_source
 from markethall.workloads.market.scoring.comparison import power_note
+from markethall.workloads.market.scoring.headline import unreadable_forecasts
 from markethall.workloads.market.settings import MarketSettings
 from markethall.workloads.market.tasks.imported import imported_outcomes
 from markethall.workloads.market.trials import MarketTrials
@@ -179,6 +180,8 @@ class MarketWorkload(Workload):
             ],
             datasets={**settled.datasets, "forecasts": forecast_rows(records, self._planner.texts)},
             kind=settled.kind,
+            measures=settled.measures,
+            warnings=[*unreadable_forecasts(records), *covered.warnings, *settled.warnings],
         )
 
 

@@ -16,6 +16,7 @@ from markethall.workloads.arena.analysis.figures import (
     Reliability,
     Standing,
 )
+from markethall.workloads.arena.analysis.measures import arena_measures
 from markethall.workloads.arena.analysis.reliability import reliability
 from markethall.workloads.arena.analysis.scores import Scores
 from markethall.workloads.arena.analysis.tables import leaderboard_notes, leaderboard_tables
@@ -57,7 +58,8 @@ def summarise(records: Sequence[TrialRecord], agents: Mapping[str, Agent]) -> Su
         reliability=_reliability(scores, [name for name, row in rows.items() if not row.scripted]),
     )
     tables, notes = leaderboard_tables(board), leaderboard_notes(board)
-    return Summary(tables, board.to_data(), notes, _datasets(episodes), kind="arena")
+    measures = arena_measures(board, episodes)
+    return Summary(tables, board.to_data(), notes, _datasets(episodes), kind="arena", measures=measures)
 
 
 def _scores(played: Mapping[str, Sequence[TrialRecord]], seeds: Sequence[int]) -> Scores:

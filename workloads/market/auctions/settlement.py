@@ -9,17 +9,28 @@ from markethall.workloads.market.auctions.schedules import schedules
 from markethall.workloads.market.panel.rows import PanelRow
 from markethall.workloads.market.scoring.analyze import analyze
 from markethall.workloads.market.scoring.comparison import compare
+from markethall.workloads.market.scoring.headline import market_measures
+from markethall.workloads.market.scoring.records import Analysis
 
 
 def settle(
-    rows: Sequence[PanelRow], penalty: float = PENALTY, max_reserve: float = MAX_RESERVE, value: float = VALUE
+    rows: Sequence[PanelRow],
+    penalty: float = PENALTY,
+    max_reserve: float = MAX_RESERVE,
+    value: float = VALUE,
+    *,
+    arm: str | None = None,
+    reference: str | None = None,
 ) -> Summary:
-    """Analyse, allocate and compare the rows. The summary's data is a `records.Settlement`."""
-    analysis = analyze(rows, penalty, max_reserve)
-    parts = {"allocation": allocate(rows, value)}
+    """Analyse, allocate and compare the rows. The summary's data is a `records.Settlement`.
+
+    The figures are those of `arm`, and arms are compared with `reference`. Each is by default the plainest.
+    """
+    analysis = analyze(rows, penalty, max_reserve, arm=arm)
+    parts = {"allocation": allocate(rows, value, arm=arm)}
     if len({row.arm for row in rows if row.p is not None}) > 1:
-        parts["comparison"] = compare(rows, penalty, max_reserve, value)
-    if (budgets := schedules(rows, value)).data:
+        parts["comparison"] = compare(rows, penalty, max_reserve, value, reference=reference)
+    if (budgets := schedules(rows, value, arm=arm)).data:
         parts["schedules"] = budgets
     every = [analysis, *parts.values()]
     return Summary(
@@ -31,4 +42,6 @@ def settle(
             "allocations": allocation_rows(rows, value),
         },
         kind="market" if analysis.tables else "",
+        measures=market_measures(Analysis.from_data(analysis.data), rows),
+        warnings=list(dict.fromkeys(warning for part in every for warning in part.warnings)),
     )
