@@ -8,6 +8,7 @@
         ...
         assert endpoint.served().total == ...
 
+A request for a stream gets one, which `Says.edit_stream` can break or stall.
 It refuses what real servers refuse, and keeps its own count of what it billed. As a process of its own, run
 `python -m support.endpoint MODULE:SCRIPTS` in `tests/`: it prints its URL, and GET /served gives the counts.
 """
@@ -27,6 +28,7 @@ from aiohttp import web
 from markethall.results.records import Usage
 from support.endpoint_formats import FORMATS
 from support.endpoint_script import Asked, Invalid, Message, Says, tokens
+from support.endpoint_streams import EVENTS, framed
 
 __all__ = ["FORMATS", "PRICE", "Asked", "Endpoint", "Fault", "Message", "Says", "Served"]
 
@@ -72,6 +74,8 @@ class Endpoint:
     ):
         self.scripts, self.latency, self.key, self.window, self.cache = scripts, latency, key, window, cache
         self.host, self.port = host, port
+        self.streams = True
+        """Set it to False to answer a request for a stream with plain JSON."""
         self.asked = deque(maxlen=keep)
         self.statuses = Counter()
         self.invalid = []
@@ -148,7 +152,7 @@ class Endpoint:
         )
 
     async def _handle(self, request):
-        format = next((f for f in FORMATS.values() if request.path.endswith(f.path)), None)
+        format = next((f for f in FORMATS.values() if _unstreamed(request.path).endswith(f.path)), None)
         if format is None:
             return web.Response(status=404, text="no such route")
         self.in_flight += 1
@@ -159,6 +163,9 @@ class Endpoint:
                 await asyncio.sleep(latency)
         finally:
             self.in_flight -= 1
+        if isinstance(answer, list):
+            self.statuses[200] += 1
+            return await _play(request, answer)
         if not isinstance(answer, Fault):
             self.statuses[200] += 1
             return web.Response(body=answer, content_type="application/json")
@@ -172,10 +179,12 @@ class Endpoint:
         if self.key is not None and key != self.key:
             return Fault(401, f"Incorrect API key provided: {key}"), 0
         try:
-            asked = format.read(json.loads(content.decode()), request.path, request.headers)
+            asked = format.read(json.loads(content.decode()), _unstreamed(request.path), request.headers)
         except (Invalid, ValueError, LookupError, TypeError) as error:
             self.invalid.append(repr(error))
             return Fault(400, f"invalid request: {error!r}"), 0
+        asked.url = str(request.rel_url)
+        asked.stream = bool(asked.body.get("stream")) or request.query.get("alt") == "sse"
         self.asked.append(asked)
         script = self.scripts if callable(self.scripts) else self.scripts.get(asked.model)
         if script is None:
@@ -191,7 +200,12 @@ class Endpoint:
         self._served[asked.model] += Served(1, usage)
         body = format.write(asked, says, usage)
         body = says.edit(body) or body if says.edit else body
-        return json.dumps(body).encode(), self.latency if says.latency is None else says.latency
+        latency = self.latency if says.latency is None else says.latency
+        if not asked.stream or not self.streams:
+            return json.dumps(body).encode(), latency
+        events = EVENTS[asked.format](body, asked.body)
+        events = says.edit_stream(events) if says.edit_stream else events
+        return [framed(asked.format, event) for event in events], latency
 
     def _meter(self, asked, says):
         """A prefix cache: automatic, or for Anthropic only up to the marks that a request sets."""
@@ -205,6 +219,22 @@ class Endpoint:
             self._prefixes.clear()
         self._prefixes.update(prefixes[i][0] for i in marks)
         return Usage(asked.prompt_tokens - read - written, read, written, output)
+
+
+def _unstreamed(path):
+    return path.replace(":streamGenerateContent", ":generateContent")
+
+
+async def _play(request, pieces):
+    """Bytes are sent, a number is a silence of that many seconds, and None hangs up."""
+    response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+    await response.prepare(request)
+    for piece in pieces:
+        if piece is None:
+            request.transport.abort()
+            break
+        await (response.write(piece) if isinstance(piece, bytes) else asyncio.sleep(piece))
+    return response
 
 
 def _fault_response(format, fault):

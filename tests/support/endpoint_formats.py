@@ -64,7 +64,7 @@ class Chat:
         return {
             "id": "chatcmpl-1",
             "object": "chat.completion",
-            "created": 0,
+            "created": 1,
             "model": f"{asked.model}-{says.version}",
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
             "usage": {

@@ -50,6 +50,9 @@ class Asked:
     body: dict = field(repr=False)
     headers: dict = field(repr=False)
     cache_marks: list | None = None
+    stream: bool = False
+    url: str = ""
+    """Its path and query."""
 
     @property
     def turn(self):
@@ -127,6 +130,9 @@ class Says:
     version: str = "001"
     edit: Callable | None = None
     """Changes the finished body, or returns another. The call is billed all the same."""
+    edit_stream: Callable | None = None
+    """Takes a stream's events and returns those to send, among which may be raw bytes, seconds of silence,
+    and None to hang up."""
 
     @property
     def size(self):

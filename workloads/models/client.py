@@ -20,13 +20,14 @@ from markethall.results.records import Receipt
 from markethall.results.text import printable
 from markethall.workloads.models import constants, faults
 from markethall.workloads.models.cleaning import clean_json, clean_text, compact, scrubbed
-from markethall.workloads.models.connections import proxy_for, shared_session
+from markethall.workloads.models.connections import shared_session
 from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.formats.base import Format, NoReplyError
 from markethall.workloads.models.json_values import Json, as_dict, as_text, merged
 from markethall.workloads.models.messages import CallResult, Message, Reply, Request
 from markethall.workloads.models.pricing import ModelPrice
 from markethall.workloads.models.spec import Agent, Price
+from markethall.workloads.models.transport import NoResponseError, Response, Transport
 
 _SHORTEST_SECRET = 12
 """A shorter key, such as a local server's `EMPTY`, may be a word in a reply: only errors lose it."""
@@ -46,13 +47,11 @@ class Client:
         self.max_tokens = agent.max_tokens
         self.context_window = agent.context_window
         self._key = key
-        self._session = session
         self._format = format_for(agent)
+        self._transport = Transport(self._format, key, session)
         self._encoder = Encoder(self._format)
         self._price = ModelPrice(agent)
-        self._headers = {"content-type": "application/json", **self._format.headers(key)}
-        connecting = min(constants.CONNECT_SECONDS, agent.timeout / 2)
-        self._timeout = aiohttp.ClientTimeout(total=agent.timeout, connect=connecting)
+        self._streams = agent.streams
 
     def prompt_tokens(self, request: Request) -> None:
         return None
@@ -61,48 +60,40 @@ class Client:
         return self._price.at(prompt_tokens)
 
     async def send(self, request: Request) -> CallResult:
-        started = time.monotonic()
+        body = self._encoder.body(request, stream=self._streams)
+        result, _ = await self._exchange(body, self._streams, len(request.messages))
+        return result
+
+    async def relay(
+        self, body: bytes, *, stream: bool, headers: Mapping[str, str] | None = None
+    ) -> tuple[CallResult, Response | None]:
+        """Send a request that another program wrote in the endpoint's format, with the agent's key.
+
+        `stream` says whether the body asks for a stream. Return how the call ended, and the response with its
+        raw bytes, or None when no whole response came.
+        """
+        return await self._exchange(body, stream, len(body), headers, keep_raw=True)
+
+    async def _exchange(
+        self,
+        body: bytes,
+        stream: bool,
+        turn: int,
+        headers: Mapping[str, str] | None = None,
+        *,
+        keep_raw: bool = False,
+    ) -> tuple[CallResult, Response | None]:
+        started, response = time.monotonic(), None
         try:
-            status, headers, content = await self._post(self._encoder.body(request))
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            result = CallResult(
-                Receipt("refused", refusal="unavailable", error=self._safe(f"No connection: {error}"))
-            )
-        except aiohttp.ClientHttpProxyError as error:
-            result = CallResult(
-                Receipt("refused", refusal="unavailable", error=f"The proxy said {error.status}")
-            )
-        except TimeoutError:
-            late = (
-                f"No reply in {self._timeout.total:g} s; raise the agent's timeout if the model needs longer"
-            )
-            result = CallResult(Receipt("cut_off", error=late))
-        except (aiohttp.ClientError, OSError) as error:
-            result = CallResult(Receipt("cut_off", error=self._safe(f"{type(error).__name__}: {error}")))
+            response = await self._transport.post(body, stream=stream, headers=headers, keep_raw=keep_raw)
+        except NoResponseError as error:
+            result = CallResult(replace(error.receipt, error=self._safe(error.receipt.error)))
         else:
-            result = self.read(status, headers, content, request)
-        return replace(result, receipt=replace(result.receipt, seconds=round(time.monotonic() - started, 4)))
+            result = self.read(response.status, response.headers, response.whole, turn)
+        receipt = replace(result.receipt, seconds=round(time.monotonic() - started, 4))
+        return replace(result, receipt=receipt), response
 
-    async def _post(self, body: bytes) -> tuple[int, Mapping[str, str], bytes]:
-        url = self._format.url
-        async with self._session.post(
-            url,
-            data=aiohttp.BytesPayload(body),
-            headers=self._headers,
-            timeout=self._timeout,
-            proxy=proxy_for(url),
-            allow_redirects=False,  # The key would go along.
-        ) as response:
-            content = bytearray()
-            async for chunk in response.content.iter_any():
-                content += chunk
-                if len(content) > constants.REPLY_BYTES:
-                    raise aiohttp.ClientPayloadError(
-                        f"the reply passed the limit of {constants.REPLY_BYTES} bytes"
-                    )
-            return response.status, response.headers, bytes(content)
-
-    def read(self, status: int, headers: Mapping[str, str], content: bytes, request: Request) -> CallResult:
+    def read(self, status: int, headers: Mapping[str, str], content: bytes, turn: int) -> CallResult:
         """Read a response. Usage is taken first, so a billed body has a receipt whatever else is wrong."""
         raw = content.decode("utf-8-sig", errors="replace")
         if self._key and len(self._key) >= _SHORTEST_SECRET:
@@ -111,7 +102,7 @@ class Client:
         receipt = self._bill(body)
         if status == 200 and not body.get("error"):
             try:
-                return CallResult(receipt, self._format.reply(body, turn=len(request.messages)))
+                return CallResult(receipt, self._format.reply(body, turn))
             except NoReplyError as error:
                 return CallResult(replace(receipt, error=self._safe(f"HTTP 200 with {error}: {raw}")))
 
@@ -170,7 +161,7 @@ class Encoder:
         self._groups: list[list[Message]] = []
         self._chunks: list[bytes] = []
 
-    def body(self, request: Request) -> bytes:
+    def body(self, request: Request, *, stream: bool = False) -> bytes:
         """Return the request as the bytes of its JSON."""
         api_format = self._format
         if self._fixed is None:
@@ -181,7 +172,8 @@ class Encoder:
         for index in api_format.cache_marks(request, len(chunks)):
             chunks[index] = _inner(api_format.marked(self._items(self._groups[index])))
         fixed, preamble = self._fixed
-        settings = _inner(merged(api_format.settings(request), api_format.agent.extra or {}))
+        ours = api_format.settings(request) | (api_format.stream_settings() if stream else {})
+        settings = _inner(merged(ours, api_format.agent.extra or {}))
         head = b",".join(filter(None, [settings, fixed, f'"{api_format.history_field}":['.encode()]))
         return b"".join([b"{", head, b",".join(preamble + chunks), b"]}"])
 

@@ -90,6 +90,10 @@ class Agent(Settings):
     prompt_cache: bool = True
     timeout: PositiveFloat = constants.DEFAULT_TIMEOUT_SECONDS
     """The seconds that one call may take."""
+    stream: bool | None = None
+    """Ask for replies as streams. By default they are, unless `base_url` is given."""
+    silence_timeout: PositiveFloat = constants.DEFAULT_SILENCE_SECONDS
+    """The seconds for which a stream may send nothing."""
     usd: PositiveFloat | None = None
     """The most that this agent may spend in the whole run."""
     concurrency: PositiveInt = 32
@@ -183,6 +187,11 @@ class Agent(Settings):
         return split_model(self.model or "")[1]
 
     @property
+    def streams(self) -> bool:
+        """Whether replies are asked for as streams."""
+        return self.base_url is None if self.stream is None else self.stream
+
+    @property
     def scripted(self) -> bool:
         return self.model is None
 
@@ -190,6 +199,7 @@ class Agent(Settings):
         """Return a digest of the settings that can change a result."""
         operational = {"api_key_env", "price", "usd", "concurrency", "tags"}
         operational |= {"requests_per_minute", "tokens_per_minute", "prompt_cache", "timeout"}
+        operational |= {"stream", "silence_timeout"}
         return digest(self.model_dump(mode="json", exclude=operational, exclude_none=True))
 
 

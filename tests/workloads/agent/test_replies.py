@@ -180,7 +180,6 @@ def damage(body, chance):
 def test_no_damage_to_a_body_breaks_the_reader_the_journal_or_the_next_request(format):
     agent = Agent(name="a", model=FORMATS[format].prefix + "m", base_url="http://127.0.0.1:1", price=PRICE)
     client, chance = Client(agent, None, session=None), random.Random(0)
-    request = Request("", (), (User("Hi."),), 100)
     asked = Asked(
         format, "m", "", {}, [Message("user", "Hi.")], 100, {"include": ["reasoning.encrypted_content"]}, {}
     )
@@ -190,7 +189,7 @@ def test_no_damage_to_a_body_breaks_the_reader_the_journal_or_the_next_request(f
         body = copy.deepcopy(sound)
         for _ in range(chance.randint(1, 2)):
             damage(body, chance)
-        answer = client.read(chance.choice([200] * 9 + [400]), {}, json.dumps(body).encode(), request)
+        answer = client.read(chance.choice([200] * 9 + [400]), {}, json.dumps(body).encode(), 1)
         json.dumps(answer.receipt.raw_usage, allow_nan=False)
         usage = answer.receipt.usage
         assert usage is None or min(usage.input_tokens, usage.output_tokens) >= 0

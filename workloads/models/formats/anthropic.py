@@ -9,6 +9,7 @@ from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyErr
 from markethall.workloads.models.json_values import Json, as_count, as_dicts, as_text, merged, without_none
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
 from markethall.workloads.models.providers import ANTHROPIC
+from markethall.workloads.models.streams.anthropic import AnthropicStream
 
 _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
@@ -25,6 +26,7 @@ class Anthropic(Format):
     """The Messages format, in which a request must mark what the provider is to cache."""
 
     history_field = "messages"
+    stream = AnthropicStream
 
     def locate(self, base_url: str) -> str:
         return f"{base_url.removesuffix('/messages').removesuffix('/v1')}/v1/messages"

@@ -20,6 +20,7 @@ from markethall.workloads.models.messages import (
     User,
 )
 from markethall.workloads.models.spec import Agent
+from markethall.workloads.models.streams.base import Stream
 
 NO_TEXT = "(no reply)"
 """What stands in the history for an empty reply, since endpoints refuse an empty message."""
@@ -35,6 +36,8 @@ class Format(ABC):
     history_field: str
     usage_field = "usage"
     model_field = "model"
+    stream: type[Stream]
+    """Call it for an assembler of one streamed reply."""
 
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
@@ -43,6 +46,15 @@ class Format(ABC):
     @abstractmethod
     def locate(self, base_url: str) -> str:
         """Return the URL that requests are posted to."""
+
+    @property
+    def stream_url(self) -> str:
+        """The URL that requests for a stream are posted to."""
+        return self.url
+
+    def stream_settings(self) -> Json:
+        """Return the fields that ask for a stream, with its usage."""
+        return {"stream": True}
 
     def headers(self, key: str | None) -> dict[str, str]:
         """Return the headers that the format needs, with the key."""

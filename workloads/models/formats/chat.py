@@ -9,6 +9,7 @@ from markethall.workloads.models.cleaning import compact
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
 from markethall.workloads.models.json_values import Json, as_count, as_dict, as_dicts, as_text, without_none
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
+from markethall.workloads.models.streams.chat import ChatStream
 
 _FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 _PROVIDER_FAULTS = ("error", "abort", "insufficient_system_resource")
@@ -20,9 +21,13 @@ class Chat(Format):
     """The Chat Completions format, which most servers of open models speak."""
 
     history_field = "messages"
+    stream = ChatStream
 
     def locate(self, base_url: str) -> str:
         return f"{base_url}/chat/completions"
+
+    def stream_settings(self) -> Json:
+        return {"stream": True, "stream_options": {"include_usage": True}}
 
     def fixed(self, request: Request) -> Json:
         tools = [

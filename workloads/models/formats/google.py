@@ -8,6 +8,7 @@ from markethall.workloads.models import constants
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
 from markethall.workloads.models.json_values import Json, as_count, as_dict, as_dicts, as_text, without_none
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
+from markethall.workloads.models.streams.google import GoogleStream
 
 _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
@@ -26,6 +27,7 @@ class Google(Format):
     """The `generateContent` format, in which the URL names the model."""
 
     history_field = "contents"
+    stream = GoogleStream
     usage_field = "usageMetadata"
     model_field = "modelVersion"
 
@@ -34,6 +36,13 @@ class Google(Format):
         return (
             f"{root}/models/{quote(self.agent.model_name.removeprefix('models/'), safe='')}:generateContent"
         )
+
+    @property
+    def stream_url(self) -> str:
+        return self.url.removesuffix(":generateContent") + ":streamGenerateContent?alt=sse"
+
+    def stream_settings(self) -> Json:
+        return {}
 
     def headers(self, key: str | None) -> dict[str, str]:
         return without_none({"x-goog-api-key": key})

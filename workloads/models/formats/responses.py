@@ -7,6 +7,7 @@ from markethall.workloads.models.cleaning import compact
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
 from markethall.workloads.models.json_values import Json, as_count, as_dict, as_dicts, as_text, without_none
 from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
+from markethall.workloads.models.streams.responses import ResponsesStream
 
 _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt-")
 """These refuse a request for encrypted reasoning."""
@@ -16,6 +17,7 @@ class Responses(Format):
     """The Responses format, used with nothing stored at the provider."""
 
     history_field = "input"
+    stream = ResponsesStream
 
     def locate(self, base_url: str) -> str:
         return f"{base_url.removesuffix('/responses')}/responses"
