@@ -16,6 +16,7 @@ from markethall.results.store.migrations import FORMAT_VERSION
 from markethall.results.store.run import Run
 from markethall.results.summary import Summary
 from markethall.results.text import spreadsheet_text, strict_json
+from markethall.results.variants import agent_columns
 
 _COUNTS = [(field.name, pa.int64()) for field in fields(Usage)]
 
@@ -61,13 +62,29 @@ def arrow_tables(run: Run, summaries: Iterable[Summary] = ()) -> dict[str, pa.Ta
         "superseded": _trials([record for record in earlier if not record.auxiliary], scripted),
         "calls": _calls(run.calls()),
     }
+    described = agent_columns(run.agents)
+    # A superseded trial's agent may since have been given other settings, so it is not described.
+    tables["superseded"] = _with_columns(tables["superseded"], {column: {} for column in described})
+    for name in ("trials", "auxiliary"):
+        tables[name] = _with_columns(tables[name], described)
     for summary in summaries:
         for name, rows in summary.datasets.items():
             if name in tables or not name.isidentifier():
                 raise ValueError(f"a dataset needs a plain name of its own, not {name!r}")
             columns = dict.fromkeys(column for row in rows for column in row)
             tables[name] = pa.table({column: [row.get(column) for row in rows] for column in columns})
+            if "agent" in columns:
+                tables[name] = _with_columns(tables[name], described)
     return tables
+
+
+def _with_columns(table: pa.Table, described: Mapping[str, Mapping[str, str | None]]) -> pa.Table:
+    """Add the columns that describe each row's agent, unless the table has its own of that name."""
+    agents = table["agent"].to_pylist()
+    for column, values in described.items():
+        if column not in table.column_names:
+            table = table.append_column(column, pa.array(map(values.get, agents), pa.string()))
+    return table
 
 
 def _trials(records: Sequence[TrialRecord], scripted: Mapping[str, bool]) -> pa.Table:

@@ -24,7 +24,7 @@ def find_workload(section: str, import_path: object = None) -> type[Workload]:
     if import_path is None:
         import_path = plugins.path_of(section, ENTRY_POINTS, BUILT_IN)
     if import_path is None:
-        known = [*BUILT_IN, *plugins.installed(ENTRY_POINTS), "agents", "cluster", "limits"]
+        known = [*BUILT_IN, *plugins.installed(ENTRY_POINTS), "agents", "cluster", "defaults", "limits"]
         raise InputError(f"unknown section [{section}]; {suggest(section, known)}")
     found = plugins.load(str(import_path), f"{section}.workload")
     if not (isinstance(found, type) and issubclass(found, Workload)):

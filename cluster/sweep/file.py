@@ -1,11 +1,13 @@
 """The sweep file: agents, limits, and one section for each workload."""
 
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from markethall.cluster.sweep.agents import read_agents, with_variants
 from markethall.cluster.sweep.settings import ClusterSettings, RunLimits
 from markethall.results.errors import InputError
 from markethall.results.reader import read_toml
@@ -14,9 +16,8 @@ from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import Setup, Workload
 from markethall.workloads.sections import find_workload
 
-MAX_AGENTS = 1000
-MAX_NAME_LENGTH = 200
-_OWN_SECTIONS = ("agents", "cluster", "limits")
+MAX_FILE_BYTES = 16 * 2**20
+_OWN_SECTIONS = ("agents", "cluster", "defaults", "limits")
 
 
 @dataclass(frozen=True)
@@ -33,24 +34,34 @@ class Sweep:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a sweep file. Raises InputError, naming the key, for anything that is wrong in it."""
-        return cls.from_data(read_toml(path), folder=Path(path).parent)
+        return cls.from_data(read_toml(path, max_bytes=MAX_FILE_BYTES), folder=Path(path).parent)
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any], folder: Path) -> Self:
         """Parse the data that a sweep file would hold. Its relative paths start at `folder`."""
+        if isinstance(data.get("folder"), str):
+            folder = folder / Path(data["folder"]).expanduser()
+            data = {name: section for name, section in data.items() if name != "folder"}
+            if not os.path.isdir(folder):
+                raise InputError(
+                    f"folder: there is no folder {folder}; name the one that holds the sweep's files"
+                )
         folder = folder.resolve()
         for name, section in data.items():
             if not isinstance(section, Mapping):
                 hint = suggest(name, [*_OWN_SECTIONS, "arena", "market"])
                 raise InputError(f"{name} must be a [section], or stand inside one; {hint}")
-        agents = data.get("agents", {})
-        if len(agents) > MAX_AGENTS:
-            raise InputError(f"the sweep has {len(agents)} agents, and the limit is {MAX_AGENTS}; split it")
         sections = {name: section for name, section in data.items() if name not in _OWN_SECTIONS}
         if not sections:
             raise InputError("the sweep has nothing to run; add an [arena] or a [market] section")
+        agents = read_agents(data.get("agents", {}), data.get("defaults", {}), folder)
+        for name, section in sections.items():
+            if isinstance(named := section.get("agents"), str | list | tuple):
+                names = [named] if isinstance(named, str) else list(named)
+                if (expanded := with_variants(names, agents)) != names:
+                    sections[name] = {**section, "agents": expanded}
         return cls(
-            agents={name: _agent(name, table, folder) for name, table in agents.items()},
+            agents=agents,
             limits=parse_settings(RunLimits, data.get("limits", {}), "limits"),
             cluster=parse_settings(ClusterSettings, data.get("cluster", {}), "cluster"),
             sections=sections,
@@ -92,25 +103,3 @@ def add_plugin_folder(folder: Path) -> None:
     """Let plug-ins be imported from a folder. It goes last, so it never hides an installed package."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
-
-
-def _agent(name: str, table: object, folder: Path) -> Agent:
-    if not name.strip() or len(name) > MAX_NAME_LENGTH or not name.isprintable():
-        raise InputError(
-            f"an agent's name must be 1 to {MAX_NAME_LENGTH} printable characters: {name[:40]!r}"
-        )
-    if not isinstance(table, Mapping):
-        raise InputError(f"agents.{name} must be a table: write [agents.NAME] above each agent's settings")
-    if "name" in table:
-        raise InputError(f"agents.{name}: remove the key 'name'; the heading [agents.NAME] gives the name")
-    for key, value in table.items():
-        if (
-            key not in Agent.model_fields
-            and isinstance(value, Mapping)
-            and {"model", "strategy"} & set(value)
-        ):
-            raise InputError(f'agents.{name}.{key}: a name with a dot needs quotes: [agents."{name}.{key}"]')
-    settings = {**table, "name": name}
-    if isinstance(settings.get("params"), str):
-        settings["params"] = read_toml(folder / settings["params"])
-    return parse_settings(Agent, settings, f"agents.{name}")

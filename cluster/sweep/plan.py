@@ -8,8 +8,7 @@ from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.results.store.writer import Store
 from markethall.workloads.protocol import Upcoming, Workload
-
-MAX_TRIALS = 2_000_000
+from markethall.workloads.sizes import MAX_TRIALS
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import re
 import tomllib
 import zlib
@@ -32,9 +33,9 @@ def read_text(path: AnyPath, *, keep_newlines: bool = False, max_bytes: int = MA
     return text if keep_newlines else text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_toml(path: AnyPath) -> dict[str, Any]:
+def read_toml(path: AnyPath, *, max_bytes: int = MAX_BYTES) -> dict[str, Any]:
     """An error names the line but never repeats it: it might hold a key."""
-    text = read_text(path)
+    text = read_text(path, max_bytes=max_bytes)
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -61,8 +62,12 @@ def read_bytes(path: AnyPath, max_bytes: int = MAX_BYTES) -> bytes:
     """The file's content, unpacked if it is gzipped."""
     try:
         with Path(path).expanduser().open("rb") as file:
+            if os.fstat(file.fileno()).st_size > max_bytes:
+                raise _too_large(path, max_bytes)
             data = _at_most(file, max_bytes)
         if data.startswith(b"\x1f\x8b") and len(data) <= max_bytes:
+            if _unpacks_past(data, max_bytes):
+                raise _too_large(path, max_bytes)
             data = _at_most(gzip.GzipFile(fileobj=io.BytesIO(data)), max_bytes)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file; check the path") from None
@@ -71,8 +76,20 @@ def read_bytes(path: AnyPath, max_bytes: int = MAX_BYTES) -> bytes:
     except (OSError, EOFError, ValueError, RuntimeError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
     if len(data) > max_bytes:
-        raise InputError(f"{path}: larger than the limit of {max_bytes:,} bytes; split it")
+        raise _too_large(path, max_bytes)
     return data
+
+
+def _too_large(path: AnyPath, max_bytes: int) -> InputError:
+    return InputError(f"{path}: larger than the limit of {max_bytes:,} bytes; split it")
+
+
+def _unpacks_past(packed: bytes, limit: int) -> bool:
+    """Measure gzipped data without keeping it, so that too much of it is refused in little memory."""
+    with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+        while file.tell() <= limit and file.read(_CHUNK):
+            pass
+        return file.tell() > limit
 
 
 def _at_most(file: io.BufferedIOBase, limit: int) -> bytes:

@@ -1,6 +1,7 @@
 """Run a sweep in this process, on the real plan and store, for tests that cannot afford to start Ray."""
 
 import asyncio
+import os
 import pkgutil
 import random
 from dataclasses import dataclass
@@ -51,6 +52,8 @@ def play(data, folder, *, out="run", errs=lambda trial: False, order=0):
         plan, queue, proposed = Plan(workloads, store.records()), [], 0
         proposals, shuffle = plan.begin(), random.Random(order)
         store.clear_plan()
+        store.facts.sweep = sweep.to_data()
+        store.facts.sweep_folder = os.path.relpath(sweep.folder, store.folder.resolve())
         while True:
             proposals.record(store)
             queue += proposals.to_run

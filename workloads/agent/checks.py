@@ -46,11 +46,11 @@ def price_of(agent: Agent) -> Price | None:
     return ModelPrice(agent).at(0)
 
 
-def identity_under(agent: Agent, caps: Caps) -> str:
+def identity_under(agent: Agent, caps: Caps, kind: str = "") -> str:
     """Return the agent's part of a trial's id. It holds the prices only where dollars can end the trial."""
     if caps.usd is None:
-        return agent.identity()
-    return digest([agent.identity(), ModelPrice(agent).terms(), agent.prompt_cache])
+        return agent.identity(kind)
+    return digest([agent.identity(kind), ModelPrice(agent).terms(), agent.prompt_cache])
 
 
 def check_caps(agent: Agent, caps: Caps) -> None:

@@ -50,6 +50,7 @@ async def converse(
     window: int | None = None,
     response_schema: Mapping[str, Any] | None = None,
     tries: int = constants.TRIES,
+    kind: str = "",
 ) -> Ending:
     """Let a model use a toolbox until one of them stops, or a cap is reached.
 
@@ -67,6 +68,7 @@ async def converse(
             agent's own context window does not come first.
         response_schema: A JSON schema that the endpoint holds the model's text to.
         tries: How many faults of the endpoint in a row end the lease.
+        kind: The kind of trial, for an agent that has a `system_prompt` or `append_prompt` for each kind.
 
     Raises:
         InfrastructureError: The endpoint gave no reply in `tries` tries.
@@ -85,6 +87,8 @@ async def converse(
         if news and not conversation.stop_reason and not conversation.resume_notice:
             _record(host, conversation, journal.Resumed(clipped(news)))
     else:
+        if model is None:
+            system = host.agent.system_for(kind, system)
         opened = journal.Opened(clean_text(system), clean_text(prompt), journal.VERSION)
         conversation, events = Conversation(opened, tuple(toolbox.tools)), []
         host.note(journal.to_entry(opened))

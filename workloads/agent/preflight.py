@@ -27,6 +27,7 @@ async def preflight(trial: Trial, host: Host, /) -> Outcome:
         prompt=notice("preflight_with_tools" if with_tools else "preflight_plain"),
         caps=Caps(calls=2 if with_tools else 1),
         tries=constants.PREFLIGHT_TRIES,
+        kind="preflight",
     )
     if ending.stop_reason == "context_overflow":
         raise InputError(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
-from markethall.results.settings import Settings
+from markethall.results.settings import Settings, numbers_and_ranges
 from markethall.sandbox.settings import SandboxSettings
 from markethall.workloads.arena.play.episode import Scenario, load_scenario
 from markethall.workloads.models.spec import Caps
@@ -68,6 +68,7 @@ class ArenaSettings(WorldSettings):
     """The `[arena]` section: the worlds, who plays them, and under which limits."""
 
     seeds: tuple[Seed, ...] = Field(default=(1,), min_length=1)
+    """A list such as [1, 2, 3], or ranges such as "1-20" or "1-5, 9"."""
     agents: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Who plays. By default every model, and every strategy that the arena knows."""
     repeats: int = Field(default=1, ge=1, le=100_000)
@@ -89,9 +90,7 @@ class ArenaSettings(WorldSettings):
     @field_validator("seeds", mode="before")
     @classmethod
     def _a_list(cls, seeds: Any) -> Any:
-        if not isinstance(seeds, list | tuple | range) or any(isinstance(seed, bool) for seed in seeds):
-            raise ValueError("give a list of whole numbers, such as [1, 2, 3]")
-        return seeds
+        return numbers_and_ranges(seeds)
 
     @field_validator("seeds")
     @classmethod

@@ -18,6 +18,7 @@ from markethall.workloads.arena.settings import ArenaSettings, WorkspaceSettings
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import Setup, Workload
+from markethall.workloads.sizes import check_size
 
 
 class ArenaWorkload(Workload):
@@ -29,6 +30,7 @@ class ArenaWorkload(Workload):
         self._scenario = settings.load(setup.folder)
         game = Game(self._scenario, limits=settings.limits, workspace=settings.workspace_settings)
         self._players = seat(_entrants(settings.agents, setup), game, setup)
+        check_size("arena", len(self._players) * len(settings.seeds) * settings.repeats)
         self._proposed = False
         if not setup.agents and not Run.exists(setup.out):
             raise InputError('[arena] has nobody to play; add an agent, such as strategy = "baseline"')

@@ -55,7 +55,7 @@ class MarketTrials:
             for name, agent in self.agents.items()
             if agent.scripted and not scripted.is_built_in(agent)
         }
-        self._identities = {name: agent.identity() for name, agent in self.agents.items()}
+        self._identities = {name: agent.identity(FORECAST) for name, agent in self.agents.items()}
 
     def check(self, budgets: tuple[int | None, ...] = (None,)) -> None:
         """Raise InputError for whatever would stop an attempt."""

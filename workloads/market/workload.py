@@ -35,6 +35,7 @@ from markethall.workloads.market.settings import MarketSettings
 from markethall.workloads.market.tasks.imported import imported_outcomes
 from markethall.workloads.market.trials import MarketTrials
 from markethall.workloads.protocol import Setup, Upcoming, Workload
+from markethall.workloads.sizes import check_size
 
 
 class MarketWorkload(Workload):
@@ -55,6 +56,9 @@ class MarketWorkload(Workload):
         self._imported = {} if settings.outcomes is None else self._import(settings.outcomes)
         budgets = settings.token_budgets or (None,)
         market.check(budgets)
+        arms = len(self._cards) * len(settings.styles)
+        slots = len(market.agents) * len(market.tasks) * len(budgets) * settings.repeats
+        check_size(SECTION, (len(self._imported) or slots) * (1 + arms))
         every = product(market.agents, market.tasks, budgets, range(settings.repeats))
         self._slots: dict[str, list[Slot]] = {task: [] for task in market.tasks}
         for slot in self._imported or map(Slot._make, every):

@@ -14,6 +14,9 @@ from markethall.workloads.models.providers import COMPATIBLE, HOSTED, Provider, 
 
 Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
+Prompt = str | dict[Literal["episode", "attempt", "forecast"], str]
+"""One text for every conversation, or a text for each kind of trial that is to have one."""
+
 # `extra` may not set these: they would change the conversation, or void the bound on a call's cost.
 _OURS = {
     *("model", "messages", "input", "contents", "system", "instructions", "systeminstruction", "tools"),
@@ -78,6 +81,10 @@ class Agent(Settings):
     """Where a workload asks for JSON, have the endpoint hold the reply to its schema."""
     extra: dict[str, Any] | None = None
     """Merged into the body of every request, in the provider's own names."""
+    system_prompt: Prompt | None = None
+    """Takes the place of the workload's system prompt."""
+    append_prompt: Prompt | None = None
+    """Added to the end of the system prompt."""
 
     strategy: str | None = None
     params: dict[str, Any] | str | None = None
@@ -100,6 +107,15 @@ class Agent(Settings):
     requests_per_minute: PositiveInt | None = None
     tokens_per_minute: PositiveInt | None = None
     tags: tuple[str, ...] = Field(default=())
+
+    moved_from: str | None = None
+    """The `base_url` under which its results were bought, or "provider" if it had none. They then count."""
+    renamed_from: str | None = None
+    """The name under which its results were bought. They then count under the new name."""
+    variant_of: str | None = None
+    """The agent of the sweep file that this one is a variant of. `vary` fills it in."""
+    varied: dict[str, str] | None = None
+    """For a variant, how the results show each varied setting. `vary` fills it in."""
 
     @field_validator("api_key_env")
     @classmethod
@@ -127,6 +143,11 @@ class Agent(Settings):
         if "@" in parts.netloc or "?" in url or "#" in url:
             raise ValueError("it is stored, so it may hold no password or query; name the key in api_key_env")
         return url.rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("moved_from")
+    @classmethod
+    def _earlier_url(cls, url: str | None) -> str | None:
+        return url if url == "provider" else cls._plain_url(url)
 
     @model_validator(mode="after")
     def _model_or_strategy(self) -> Self:
@@ -195,12 +216,34 @@ class Agent(Settings):
     def scripted(self) -> bool:
         return self.model is None
 
-    def identity(self) -> str:
-        """Return a digest of the settings that can change a result."""
+    def system_for(self, kind: str, default: str) -> str:
+        """Return the system prompt of a trial of this kind, given the one that its workload wrote."""
+        system, more = _prompt_for(self.system_prompt, kind), _prompt_for(self.append_prompt, kind)
+        return f"{system or default}\n\n{more}" if more else system or default
+
+    def deciding_settings(self, kind: str = "") -> dict[str, Any]:
+        """Return the settings that can change the result of a trial of this kind."""
         operational = {"api_key_env", "price", "usd", "concurrency", "tags"}
         operational |= {"requests_per_minute", "tokens_per_minute", "prompt_cache", "timeout"}
-        operational |= {"stream", "silence_timeout"}
-        return digest(self.model_dump(mode="json", exclude=operational, exclude_none=True))
+        operational |= {"stream", "silence_timeout", "moved_from", "renamed_from", "variant_of", "varied"}
+        settings = self.model_dump(mode="json", exclude=operational)
+        settings["name"] = self.renamed_from or self.name
+        settings["system_prompt"] = _prompt_for(self.system_prompt, kind)
+        settings["append_prompt"] = _prompt_for(self.append_prompt, kind)
+        if self.moved_from:
+            settings["base_url"] = None if self.moved_from == "provider" else self.moved_from
+        return {key: value for key, value in settings.items() if value is not None}
+
+    def identity(self, kind: str = "") -> str:
+        """Return a digest of the settings that can change the result of a trial of this kind."""
+        return digest(self.deciding_settings(kind))
+
+
+def _prompt_for(prompt: Prompt | None, kind: str) -> str | None:
+    """A preflight tests the endpoint with fixed words, so no prompt of the sweep applies to it."""
+    if isinstance(prompt, dict):
+        return next((text or None for name, text in prompt.items() if name == kind), None)
+    return prompt if prompt and kind != "preflight" else None
 
 
 def _plain(key: str) -> str:

@@ -83,6 +83,7 @@ async def play_model(trial: Trial, host: Host) -> Outcome:
             caps=game.limits,
             history=history,
             window=game.limits.context_tokens,
+            kind=trial.kind,
         )
     last_day = episode.day
     await asyncio.to_thread(partner.finish if partner else episode.finish)

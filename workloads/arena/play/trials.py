@@ -127,7 +127,7 @@ class Player:
         return replace(
             trial,
             runner=f"{_RUNNERS}:play_model",
-            agent_identity=identity_under(agent, game.limits),
+            agent_identity=identity_under(agent, game.limits, "episode"),
             needs=Needs(sandbox=True, image=box.image, memory_mb=box.memory_mb) if box else Needs(),
             expected_calls=calls,
             expected_usage=usage,

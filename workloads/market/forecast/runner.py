@@ -42,6 +42,7 @@ async def run_forecast(trial: Trial, host: Host) -> Outcome:
         prompt=prompt,
         caps=Caps(calls=ASKS),
         model=model,
+        kind=trial.kind,
         response_schema=_schema(wanted) if host.agent.json_replies else None,
     )
     stored = {CARD_ATTACHMENT: inputs["card"], PROMPT_ATTACHMENT: prompt, REPLY_ATTACHMENT: listener.reply}

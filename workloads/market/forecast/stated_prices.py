@@ -13,7 +13,7 @@ from markethall.workloads.protocol import History
 
 def stated_prices(agents: Collection[Agent], history: History) -> dict[str, Price | None]:
     """A listed price stays as the run first stated it: a change in the table must not buy forecasts again."""
-    listed = {agent.identity(): agent.name for agent in agents if is_listed(agent)}
+    listed = {agent.identity(FORECAST): agent.name for agent in agents if is_listed(agent)}
     earlier = _stated_earlier(history) if listed else {}
     today = {agent.name: _todays(agent) for agent in agents}
     return today | {name: earlier[identity] for identity, name in listed.items() if identity in earlier}

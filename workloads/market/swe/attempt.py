@@ -58,7 +58,7 @@ def attempt_trial(
         task=task.instance_id,
         runner=f"{__name__}:run_attempt",
         spec=spec,
-        agent_identity=identity_under(agent, caps),
+        agent_identity=identity_under(agent, caps, "attempt"),
         repeat=repeat,
         inputs=AttemptInputs(task=task, settings=settings, caps=caps, scripted=scripted),
         needs=settings.needs(task),
@@ -106,6 +106,7 @@ async def _work(
             system=words("system.md", seconds=f"{environment.settings.command_seconds:g}"),
             prompt=words("prompt.md", repo=task.repo, issue=task.problem_statement),
             caps=inputs["caps"],
+            kind=trial.kind,
             model=plugins.load(scripted, "the script")(task, host.agent, trial.repeat) if scripted else None,
         )
         changes = await toolbox.final_changes()

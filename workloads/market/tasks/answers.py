@@ -63,7 +63,7 @@ class AnswerSource(TaskSource):
             task=task.id,
             runner=f"{__name__}:run_answer",
             spec={"shown": digest(shown), "limits": self.binding(order.caps).model_dump(exclude_none=True)},
-            agent_identity=identity_under(agent, order.caps),
+            agent_identity=identity_under(agent, order.caps, ATTEMPT),
             repeat=order.repeat,
             inputs={**shown, "task": task, "key": key, "checker": self._checker_path()},
             needs=Needs(tools=False),
@@ -105,7 +105,13 @@ async def run_answer(trial: Trial, host: Host) -> Outcome:
     listener = Listener(final_answer)
     caps = Caps(**trial.spec["limits"], calls=1)
     ending = await converse(
-        host, listener, system=inputs["system"], prompt=inputs["statement"], caps=caps, model=model
+        host,
+        listener,
+        system=inputs["system"],
+        prompt=inputs["statement"],
+        caps=caps,
+        model=model,
+        kind=ATTEMPT,
     )
     host.attach(REPLY_ATTACHMENT, listener.reply.encode(errors="replace"))
     answer, check = listener.heard or "", plugins.load(inputs["checker"], "the checker")
