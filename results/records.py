@@ -84,6 +84,12 @@ class Trial:
     expected_calls: int = 0
     """With `expected_usage`, the workload's guess for the whole trial, from which bills are estimated."""
     expected_usage: Usage = Usage()
+    group: str = ""
+    """Trials that name the same group, and are proposed together, may wait for each other as they run.
+
+    They start on one worker and meet in `Host.shared`. They are funded, stopped and resumed as one, and
+    none is scored until all have a result. The name is not hashed: `spec` must say who the others are.
+    """
 
     @cached_property
     def id(self) -> str:

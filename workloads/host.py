@@ -1,7 +1,7 @@
 """What the cluster gives a running trial: its journal, its attachments and the right to spend."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Mapping, MutableMapping, Sequence
+from typing import Any, Protocol
 
 from markethall.results.records import Entry, Receipt, Reservation
 from markethall.workloads.models.spec import Agent
@@ -44,6 +44,13 @@ class Host(Recorder, Protocol):
     @property
     def labels(self) -> Mapping[str, str]:
         """`run`, `trial` and `lease`, for the containers that the trial starts."""
+
+    @property
+    def shared(self) -> MutableMapping[str, Any]:
+        """Where the trials of a `Trial.group` meet. It is empty each time that the group starts or resumes.
+
+        What the members send through their hosts reaches the store in one order.
+        """
 
     async def attachment(self, name: str) -> bytes | None:
         """Return what this or an earlier lease attached under that name."""

@@ -1,16 +1,18 @@
 """The coordinator's state machine. A trial is queued, leased to a worker, journalled, and ended once."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import assert_never
 
 from markethall.cluster.clock import Clock
 from markethall.cluster.coordinator.control import ControlOrder
 from markethall.cluster.coordinator.funding import Funding
+from markethall.cluster.coordinator.groups import HELD, by_group
 from markethall.cluster.coordinator.health import HealthReader
 from markethall.cluster.coordinator.pauses import Pauses
 from markethall.cluster.coordinator.preflights import KIND as PREFLIGHT
 from markethall.cluster.coordinator.preflights import Preflights
-from markethall.cluster.coordinator.queues import Lease
+from markethall.cluster.coordinator.queues import Lease, TrialQueue
 from markethall.cluster.coordinator.scheduler import Scheduler
 from markethall.cluster.spend.budget import SpendAccount
 from markethall.cluster.spend.gate import Gate
@@ -80,8 +82,9 @@ class Coordinator:
         for trial in proposals.to_run:
             if preflight := self._preflights.required_by(trial):
                 self._store.plan(PREFLIGHT, [preflight])
-                self._queue(preflight)
-            self._queue(trial)
+                self._queue([preflight])
+        for trials in by_group(proposals.to_run):
+            self._queue(trials)
         for batch in self._plan.upcoming():
             self._scheduler.queue_of(batch.like)
         self._store.facts.upcoming = self._plan.upcoming_by_agent()
@@ -94,9 +97,10 @@ class Coordinator:
         elif isinstance(event, WorkerLost):
             self._events.warn("worker_lost", event.reason, trials=len(event.leases))
             self._health.workers_lost += 1
-            for number in sorted(event.leases, reverse=True):
-                self._fail(self.leases[number], "infrastructure", event.reason)
-        elif lease := self.leases.get(event.lease):
+            lost = [self.leases[number] for number in sorted(event.leases, reverse=True)]
+            for lease in [lease for lease in lost if lease.ending is None]:
+                self._fail(lease, "infrastructure", event.reason)
+        elif (lease := self.leases.get(event.lease)) and lease.ending is None:
             self._handle_report(lease, event)
 
     def obey(self, order: ControlOrder) -> None:
@@ -161,33 +165,37 @@ class Coordinator:
         """Tell every running trial to stop at once and stay pending."""
         for lease in self.leases.values():
             self._park(lease, self._stopping or "interrupted")
+            self._cancel(lease)
 
     def release_all(self) -> None:
         """End the leases that are left, without waiting for their workers."""
-        for lease in list(self.leases.values()):
-            self._release(lease, "interrupted")
+        for lease in [lease for lease in self.leases.values() if lease is lease.group[0]]:
+            self._end(lease.group)
+            self._release(lease.group, "interrupted")
 
     def finish(self) -> Health:
         """Record why each waiting trial did not run, and how the run ended."""
         self._propose()
-        left = [queue for queue in self._scheduler.queues if queue.waiting]
+        left = [queue for queue in self._scheduler.queues if queue.waiting or queue.held]
         for queue in left:
-            pause = self._pauses.by_agent.get(queue.agent)
-            reason = pause.cause if pause else self._stopping or "limit"
-            self._store.explain_pending((trial.id for trial in queue.waiting), reason)
+            self._store.explain_pending((trial.id for trial in queue.held), HELD)
+            self._store.explain_pending((trial.id for trial in queue.waiting), self._why_left([queue]))
+        for group in self._scheduler.groups:
+            self._store.explain_pending((trial.id for trial in group.trials), self._why_left(group.queues))
         ending: Ending = "stopped" if left or self._store.facts.upcoming else "finished"
         self._store.facts.ended = ending
         self._events.log("run_ended", state=ending)
         return self._health.publish(ending, self._stopping)
 
-    def _queue(self, trial: Trial) -> None:
-        waiting = self._scheduler.queue_of(trial).waiting
-        if trial.id in self._plan.stored:
-            self._store.reopen(trial)
-        if trial.id in self._spent_usd:
-            waiting.appendleft(trial)  # what was started is finished first
-        else:
-            waiting.append(trial)
+    def _why_left(self, queues: Sequence[TrialQueue]) -> str:
+        pauses = (self._pauses.by_agent.get(queue.agent) for queue in queues)
+        return next((pause.cause for pause in pauses if pause), self._stopping or "limit")
+
+    def _queue(self, trials: Sequence[Trial]) -> None:
+        for trial in trials:
+            if trial.id in self._plan.stored:
+                self._store.reopen(trial)
+        self._scheduler.add(trials, first=trials[0].id in self._spent_usd)  # what was started goes first
 
     def _propose(self) -> None:
         if self._finished:
@@ -196,16 +204,23 @@ class Coordinator:
             proposals.record(self._store)
             self.enqueue(proposals)
 
-    def _start(self, trial: Trial, worker: Worker) -> None:
+    def _start(self, trials: Sequence[Trial], worker: Worker) -> None:
+        group: list[Lease] = []
+        starts = [self._lease(trial, worker, group) for trial in trials]
+        self._funding.add(group)
+        worker.send(protocol.StartGroup(starts) if trials[0].group else starts[0])
+
+    def _lease(self, trial: Trial, worker: Worker, group: list[Lease]) -> protocol.StartTrial:
         history = self._store.journal(trial.id) if trial.id in self._spent_usd else []
         number = self._store.lease(trial.id, worker.address)
         spent = self._spent_usd.setdefault(trial.id, 0.0)
         queue = self._scheduler.queue_of(trial)
-        lease = self.leases[number] = Lease(number, trial, queue, worker, self._clock.monotonic(), spent)
+        lease = self.leases[number] = Lease(
+            number, trial, queue, worker, self._clock.monotonic(), spent, group
+        )
+        group.append(lease)
         queue.running.add(lease)
-        self._funding.add(lease)
         self._pool.occupy(worker, number, trial.needs)
-        worker.send(protocol.StartTrial(number, trial, self._sweep.agents.get(trial.agent), history))
         self._log(
             "trial_started",
             lease,
@@ -214,6 +229,7 @@ class Coordinator:
             node=worker.address,
             resumed_at=len(history),
         )
+        return protocol.StartTrial(number, trial, self._sweep.agents.get(trial.agent), history)
 
     def _handle_report(self, lease: Lease, report: protocol.TrialReport) -> None:
         match report:
@@ -231,7 +247,8 @@ class Coordinator:
             case protocol.Settle():
                 self._settle(lease, report)
             case protocol.Finished():
-                self._score(lease, report.outcome)
+                lease.ending = report.outcome
+                self._conclude(lease.group)
             case protocol.Stopped():
                 self._fail(lease, "infrastructure", "the worker cancelled the trial")
             case protocol.Failed():
@@ -241,7 +258,7 @@ class Coordinator:
 
     def _reserve(self, lease: Lease, request: protocol.Reserve) -> None:
         if lease.trial.agent not in self._sweep.agents:
-            lease.worker.send(protocol.Cancel(lease.number))
+            self._cancel(lease)
             self._fail(lease, "bug", "a trial that no agent of the sweep plays asked to call a model")
         elif not lease.parked:
             self._gate.ask(lease, request)
@@ -253,6 +270,8 @@ class Coordinator:
         lease.worker.send(protocol.Response(report.request))
         self._funding.update(lease)
         self._pauses.after_call(lease.trial.agent, report.receipt)
+        if lease.parked and not self._gate.in_call(lease):
+            self._cancel(lease)
 
     def _journal(self, lease: Lease, entry: Entry) -> None:
         self._store.append(lease.trial.id, entry)
@@ -274,7 +293,7 @@ class Coordinator:
         now, limiters, wanted = self._clock.monotonic(), self._gate.limiters, self._scheduler.unplaced
         self._pauses.check_throttling(now)
         throttled = {agent: limiter.throttled_for(now) for agent, limiter in limiters.items()}
-        if not wanted or not wanted.needs.sandbox or throttled.get(wanted.agent):
+        if not any(one.needs.sandbox for one in wanted) or any(throttled.get(one.agent) for one in wanted):
             return
         for agent, seconds in throttled.items():
             if seconds > _GIVE_UP_SANDBOX_SECONDS:
@@ -284,11 +303,11 @@ class Coordinator:
 
     def _check_placement(self) -> None:
         """Stop a run in which nothing runs and no node has been able to take the next trial for a while."""
-        trial, now = self._scheduler.unplaced, self._clock.monotonic()
+        trials, now = self._scheduler.unplaced, self._clock.monotonic()
         if self.leases:
             self._stuck_since = None
-        elif trial and (obstacles := self._pool.obstacles(trial.needs)):
-            problem = f"no node can run {trial.task}: {obstacles}"
+        elif trials and (obstacles := self._pool.obstacles([trial.needs for trial in trials])):
+            problem = f"no node can run {trials[0].task}: {obstacles}"
             if self._stuck_since is None:
                 self._stuck_since = now
                 if self._node_wait_seconds:
@@ -297,19 +316,55 @@ class Coordinator:
                 self.stop("no_node", f"Stopping, since {problem}")
 
     def _park(self, lease: Lease, reason: str) -> None:
-        """Tell the trial to stop and stay pending. It will go on from its journal."""
-        if not lease.parked:
-            lease.parked = reason
-            self._gate.withdraw(lease)
+        """Have the trial and the rest of its group stop and stay pending, to go on from their journals.
+
+        A member that is in a call is stopped when the call is settled, so that no paid reply is lost.
+        """
+        for member in lease.group:
+            if not member.parked and member.ending is None:
+                member.parked = reason
+                self._gate.withdraw(member)
+                if not self._gate.in_call(member):
+                    self._cancel(member)
+
+    def _cancel(self, lease: Lease) -> None:
+        if not lease.cancelled:
+            lease.cancelled = True
             lease.worker.send(protocol.Cancel(lease.number))
 
-    def _release(self, lease: Lease, reason: str) -> None:
-        self._end(lease)
-        lease.queue.requeue(lease.trial)
-        self._log("trial_parked", lease, reason=reason)
+    def _fail(self, lease: Lease, cause: protocol.FailureCause, message: str, trace: str = "") -> None:
+        """Take the end of a trial that gave no result, and stop the rest of its group."""
+        lease.ending = protocol.Failed(lease.number, cause, message, trace)
+        self._gate.withdraw(lease)
+        self._park(lease, HELD)
+        self._conclude(lease.group)
+
+    def _conclude(self, group: Sequence[Lease]) -> None:
+        """End the leases of a trial or a group, once every member has ended.
+
+        They are scored only if all have a result. However a parked trial ends, it is not counted as a fault.
+        """
+        if any(lease.ending is None for lease in group):
+            return
+        self._end(group)
+        outcomes = {lease: lease.ending for lease in group if isinstance(lease.ending, Outcome)}
+        faults = {
+            one: one.ending for one in group if isinstance(one.ending, protocol.Failed) and not one.parked
+        }
+        if len(outcomes) == len(group):
+            for lease, outcome in outcomes.items():
+                self._score(lease, outcome)
+        elif faults:
+            self._retry_or_give_up(group, faults)
+        else:
+            self._release(group, next(lease.parked for lease in group if lease.parked))
+
+    def _release(self, group: Sequence[Lease], reason: str) -> None:
+        self._scheduler.requeue([lease.trial for lease in group])
+        for lease in group:
+            self._log("trial_parked", lease, reason=reason)
 
     def _score(self, lease: Lease, outcome: Outcome) -> None:
-        self._end(lease)
         self._record(lease, self._store.score(lease.trial.id, outcome))
         self._log("trial_scored", lease, stop_reason=outcome.stop_reason, score=outcome.score)
         if lease.trial.kind == PREFLIGHT:
@@ -317,24 +372,33 @@ class Coordinator:
             for warning in outcome.details.get("warnings", ()):
                 self._events.warn("preflight_warning", warning, trial=lease.trial.id, agent=lease.trial.agent)
 
-    def _fail(self, lease: Lease, cause: protocol.FailureCause, message: str, trace: str = "") -> None:
-        """End a lease that gave no result. However a parked trial ends, it is not counted as a fault."""
-        trial = lease.trial
-        if lease.parked:
-            self._release(lease, lease.parked)
-            return
-        self._end(lease)
-        self._faults[trial.id] = 1 if lease.progressed else self._faults[trial.id] + 1
-        if cause == "infrastructure" and self._faults[trial.id] <= self._sweep.cluster.retries:
-            lease.queue.requeue(trial)
-            self._log("trial_retried", lease, level="warning", error=message)
-            return
-        self._log("trial_errored", lease, level="error", cause=cause, error=message, trace=trace)
+    def _retry_or_give_up(self, group: Sequence[Lease], faults: Mapping[Lease, protocol.Failed]) -> None:
+        """Only a trial that had a fault can error. The rest of its group then stays pending."""
+        progressed, may_retry = any(lease.progressed for lease in group), True
+        for lease, fault in faults.items():
+            count = self._faults[lease.trial.id] = 1 if progressed else self._faults[lease.trial.id] + 1
+            if fault.cause != "infrastructure" or count > self._sweep.cluster.retries:
+                may_retry = False
+        if may_retry:
+            self._scheduler.requeue([lease.trial for lease in group])
+        for lease in group:
+            if lease not in faults:
+                self._log("trial_parked", lease, reason=HELD)
+                if not may_retry:
+                    lease.queue.held.append(lease.trial)
+            elif may_retry:
+                self._log("trial_retried", lease, level="warning", error=faults[lease].message)
+            else:
+                self._give_up(lease, faults[lease])
+
+    def _give_up(self, lease: Lease, fault: protocol.Failed) -> None:
+        trial, message = lease.trial, fault.message
+        self._log("trial_errored", lease, level="error", cause=fault.cause, error=message, trace=fault.trace)
         if trial.kind == PREFLIGHT:
-            lease.queue.requeue(trial)
+            self._scheduler.requeue([trial])
             self._pauses.pause(trial.agent, "preflight_failed", f"a short test exchange failed: {message}")
         else:
-            self._record(lease, self._store.fail(trial.id, cause, message))
+            self._record(lease, self._store.fail(trial.id, fault.cause, message))
 
     def _record(self, lease: Lease, record: TrialRecord) -> None:
         lease.queue.count(record)
@@ -342,13 +406,14 @@ class Coordinator:
         self._finished.append(record)
         self._health.note_progress()
 
-    def _end(self, lease: Lease) -> None:
-        self._gate.close(lease)
-        self._funding.remove(lease)
-        del self.leases[lease.number]
-        lease.queue.running.remove(lease)
-        self._spent_usd[lease.trial.id] = lease.spent_usd
-        self._pool.vacate(lease.number, self._clock.monotonic() - lease.started_at)
+    def _end(self, group: Sequence[Lease]) -> None:
+        for lease in group:
+            self._gate.close(lease)
+            del self.leases[lease.number]
+            lease.queue.running.remove(lease)
+            self._spent_usd[lease.trial.id] = lease.spent_usd
+            self._pool.vacate(lease.number, self._clock.monotonic() - lease.started_at)
+        self._funding.remove(group)
 
     def _log(self, event: str, lease: Lease, *, level: str = "info", **facts: object) -> None:
         self._events.log(

@@ -1,7 +1,7 @@
 """The policy of a pilot, which is a run that `--limit` holds to a few trials in order to learn the bill."""
 
 import math
-from collections.abc import Collection, Container
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from markethall.cluster.coordinator.queues import TrialQueue
@@ -15,7 +15,8 @@ class Pilot:
     models: Collection[str]
     """The agents that are not scripted."""
     queues: Collection[TrialQueue]
-    paused: Container[str]
+    open_queues: Callable[[], Collection[TrialQueue]]
+    """Returns the queues that hold a trial which could still start."""
 
     @property
     def is_over(self) -> bool:
@@ -36,8 +37,9 @@ class Pilot:
 
     def _models_have_work(self) -> bool:
         """An auxiliary trial counts as a model's work, since a model's trials may wait for its result."""
+        open_queues = self.open_queues()
         return any(
-            queue.running or (queue.waiting and queue.agent not in self.paused)
+            queue.running or queue in open_queues
             for queue in self.queues
             if queue.auxiliary or queue.agent in self.models
         )

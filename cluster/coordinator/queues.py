@@ -1,13 +1,23 @@
 """Trials that wait and trials that run, in one queue for each agent and kind of trial."""
 
 from collections import Counter, deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from markethall.cluster.workers.pool import Worker
-from markethall.results.records import Trial, TrialRecord
+from markethall.cluster.workers.protocol import Failed
+from markethall.results.records import Outcome, Trial, TrialRecord
 
 _UNTESTED_GUESS_MARGIN = 10.0
 """Until a queue's first call is settled, its trials are started as if they cost this many times the guess."""
+
+Lineup = tuple[str, ...]
+"""The agents of trials that run as one, each once, in order of name."""
+
+
+def lineup_of(trials: Iterable[Trial]) -> Lineup:
+    """Return the agents that play these trials."""
+    return tuple(sorted({trial.agent for trial in trials}))
 
 
 @dataclass(eq=False)
@@ -17,6 +27,8 @@ class TrialQueue:
     agent: str
     kind: str
     auxiliary: bool
+    grouped: bool
+    """Its trials are members of groups, which start in the order that `WaitingGroups` keeps."""
     guess_usd: float
     guess_calls: int
     """With `guess_usd`, what the workload expects of one trial."""
@@ -24,6 +36,8 @@ class TrialQueue:
     calls_usd: float = 0.0
     waiting: deque[Trial] = field(default_factory=deque)
     running: set["Lease"] = field(default_factory=set)
+    held: list[Trial] = field(default_factory=list)
+    """Trials that stay pending until the next run, because another member of their group has errored."""
     scored: int = 0
     errored: int = 0
     scored_usd: float = 0.0
@@ -40,28 +54,22 @@ class TrialQueue:
         else:
             self.errored += 1
 
-    def take(self) -> Trial:
-        """Remove the first waiting trial, which is about to start."""
-        trial = self.waiting.popleft()
+    def take(self, trial: Trial) -> None:
+        """Remove a waiting trial that is about to start. It is at the front of the queue, or near it."""
+        self.waiting.remove(trial)
         if trial.id in self.retrying:
             self.retrying.remove(trial.id)
         else:
             self.begun += 1
-        return trial
-
-    def requeue(self, trial: Trial) -> None:
-        """Put a trial that was interrupted at the front."""
-        self.waiting.appendleft(trial)
-        self.retrying.add(trial.id)
 
     @property
     def pending(self) -> int:
-        return len(self.waiting) + len(self.running)
+        return len(self.waiting) + len(self.running) + len(self.held)
 
     @property
     def ended_here(self) -> int:
         """The number of trials that have ended since the run was last resumed."""
-        return self.begun - len(self.running) - len(self.retrying)
+        return self.begun - len(self.running) - len(self.retrying) - len(self.held)
 
     @property
     def planned(self) -> int:
@@ -97,9 +105,19 @@ class Lease:
     started_at: float
     spent_usd: float
     """What the trial has cost, under this lease and earlier ones."""
+    group: list["Lease"] = field(repr=False)
+    """The leases that start, are funded and end with it, itself included. Most trials are alone here."""
     funded: bool = False
     """The budget is expected to see it to its end, so its calls are granted. See `Funding`."""
     progressed: bool = False
     """Something was journalled under this lease."""
     parked: str | None = None
-    """Why the trial was told to stop and stay pending."""
+    """Why the trial is to stop and stay pending."""
+    cancelled: bool = False
+    """Its worker has been told to stop it."""
+    ending: Outcome | Failed | None = None
+    """How the trial ended, while the lease waits for the rest of its group to end."""
+
+    @property
+    def lineup(self) -> Lineup:
+        return lineup_of(lease.trial for lease in self.group)

@@ -58,7 +58,11 @@ class Gate:
 
     def between_calls(self, agent: str) -> list[Lease]:
         """Return the agent's leases that wait to call and are not in a call. Parking them loses nothing."""
-        return [lease for lease in self._waiting[agent].requests if not self._open.get(lease.number)]
+        return [lease for lease in self._waiting[agent].requests if not self.in_call(lease)]
+
+    def in_call(self, lease: Lease) -> bool:
+        """Whether the lease has a call that was granted and is not settled."""
+        return bool(self._open.get(lease.number))
 
     def ask(self, lease: Lease, request: protocol.Reserve) -> None:
         """Queue a request to call, unless the budget can never pay for it."""

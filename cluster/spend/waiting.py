@@ -3,9 +3,12 @@
 import heapq
 from collections import deque
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from markethall.cluster.coordinator.queues import Lease
+from markethall.cluster.coordinator.queues import Lease, Lineup
 from markethall.cluster.workers.protocol import Reserve
+
+_Line = TypeVar("_Line", str, Lineup)
 
 
 class WaitingCalls:
@@ -45,18 +48,18 @@ class WaitingCalls:
 
 
 def serve_oldest_first(
-    agents: Iterable[str], first: Callable[[str], Lease | None], serve: Callable[[Lease], bool]
+    lines: Iterable[_Line], first: Callable[[_Line], Lease | None], serve: Callable[[Lease], bool]
 ) -> list[Lease]:
-    """Serve the agents' lines together, oldest lease first, and return the leases that were served.
+    """Serve several lines together, oldest lease first, and return the leases that were served.
 
-    `first` gives the head of an agent's line. A line stops at the first lease for which `serve` is false.
+    `first` gives the head of a line. A line stops at the first lease for which `serve` is false.
     """
     served = []
-    heads = sorted((lease.number, agent) for agent in agents if (lease := first(agent)))
+    heads = sorted((lease.number, line) for line in lines if (lease := first(line)))
     while heads:
-        _, agent = heapq.heappop(heads)
-        if (lease := first(agent)) and serve(lease):
+        _, line = heapq.heappop(heads)
+        if (lease := first(line)) and serve(lease):
             served.append(lease)
-            if following := first(agent):
-                heapq.heappush(heads, (following.number, agent))
+            if following := first(line):
+                heapq.heappush(heads, (following.number, line))
     return served

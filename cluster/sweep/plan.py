@@ -77,7 +77,7 @@ class Plan:
     def _propose(self, name: str, finished: Sequence[TrialRecord], proposals: Proposals) -> None:
         """Collect one workload's trials. A stored result is handed straight back, and not bought again."""
         while True:
-            replayed = []
+            proposed = []
             for trial in self.workloads[name].propose(finished):
                 if trial.id in self._workload_of:
                     continue
@@ -85,8 +85,11 @@ class Plan:
                     raise InputError(f"the sweep has more than the limit of {MAX_TRIALS:,} trials; split it")
                 self._workload_of[trial.id] = name
                 proposals.by_workload[name].append(trial)
-                record = self.stored.get(trial.id)
-                if record and record.status == "scored" and (self._dry_run or not self.stale(trial, record)):
+                proposed.append(trial)
+            replayed = []
+            groups_to_run = {trial.group for trial in proposed if trial.group and not self._result_of(trial)}
+            for trial in proposed:
+                if trial.group not in groups_to_run and (record := self._result_of(trial)):
                     proposals.already_scored.append((trial, record))
                     replayed.append(record)
                 else:
@@ -94,6 +97,13 @@ class Plan:
             if not replayed:
                 return
             finished = replayed
+
+    def _result_of(self, trial: Trial) -> TrialRecord | None:
+        """Return the trial's stored result, if it has one that still stands."""
+        record = self.stored.get(trial.id)
+        if record and record.status == "scored" and (self._dry_run or not self.stale(trial, record)):
+            return record
+        return None
 
     def stale(self, trial: Trial, record: TrialRecord) -> bool:
         """Whether a scored trial is to be graded again."""

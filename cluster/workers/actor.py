@@ -90,8 +90,11 @@ class WorkerActor:
             case protocol.Response():
                 self._outbox.answer(command)
             case protocol.StartTrial():
-                task = self._trials[command.lease] = asyncio.create_task(self._run(command))
-                task.add_done_callback(lambda _: self._report_end(command.lease))
+                self._start(command, {})
+            case protocol.StartGroup():
+                shared: dict[str, Any] = {}
+                for member in command.members:
+                    self._start(member, shared)
             case protocol.Cancel():
                 self._spawn(self._cancel([command.lease]))
             case protocol.SendKeys():
@@ -108,12 +111,16 @@ class WorkerActor:
         self._background.add(task)
         task.add_done_callback(self._background.discard)
 
-    async def _run(self, start: protocol.StartTrial) -> Outcome:
+    def _start(self, start: protocol.StartTrial, shared: dict[str, Any]) -> None:
+        task = self._trials[start.lease] = asyncio.create_task(self._run(start, shared))
+        task.add_done_callback(lambda _: self._report_end(start.lease))
+
+    async def _run(self, start: protocol.StartTrial, shared: dict[str, Any]) -> Outcome:
         trial = start.trial
-        host = WorkerHost(start, self._outbox, self._config.run_label, self._keys.get(trial.agent))
+        host = WorkerHost(start, self._outbox, self._config.run_label, self._keys.get(trial.agent), shared)
         try:
             runner = self._runners.get(trial.runner) or await self._load(trial.runner)
-            if trial.needs.cpu_bound:
+            if trial.needs.cpu_bound and not trial.group:  # a member would wait for the others, lock in hand
                 async with self._computing:
                     await asyncio.sleep(_YIELD_SECONDS)
                     outcome = await runner(trial, host)

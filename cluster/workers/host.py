@@ -64,12 +64,18 @@ class WorkerHost:
     """The `Host` of a trial on a worker. `workloads/host.py` says what each method promises."""
 
     def __init__(
-        self, start: protocol.StartTrial, outbox: Outbox, run_label: str, api_key: str | None
+        self,
+        start: protocol.StartTrial,
+        outbox: Outbox,
+        run_label: str,
+        api_key: str | None,
+        shared: dict[str, Any],
     ) -> None:
         self._lease = start.lease
         self._agent = start.agent
         self._outbox = outbox
         self.api_key = api_key
+        self.shared = shared
         self.history: Sequence[Entry] = start.history
         self.labels: Mapping[str, str] = {
             "run": run_label,

@@ -1,5 +1,6 @@
 """A machine of the cluster, and whether it has room for a trial."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -33,13 +34,20 @@ class Node:
     avoid_until: float = 0.0
     """After a worker is lost here, other nodes are preferred for a while."""
 
-    def obstacle(self, needs: Needs, settings: ClusterSettings) -> str | None:
-        """Say why the node cannot take the trial now, if it cannot."""
-        if not needs.sandbox:
+    def obstacle(self, needs: Sequence[Needs], settings: ClusterSettings) -> str | None:
+        """Say why the node cannot take all of these trials now, if it cannot.
+
+        Unless the sweep sets the number of slots, a node that has no sandbox has slots for any one group.
+        """
+        boxes = [one for one in needs if one.sandbox]
+        if not boxes:
             return None
-        if len(self.sandboxes) >= (settings.sandboxes_per_node or SANDBOXES_PER_CPU * self.cpus):
+        slots = settings.sandboxes_per_node or max(SANDBOXES_PER_CPU * self.cpus, len(boxes))
+        if len(boxes) > slots:
+            return f"{len(boxes)} sandboxes must run together, and cluster.sandboxes_per_node is {slots}"
+        if len(self.sandboxes) + len(boxes) > slots:
             return "its sandbox slots are full"
-        if needs.image is None:
+        if all(one.image is None for one in boxes):
             return None
         if self.engine is None:
             return "no Docker engine answers there"
@@ -47,10 +55,10 @@ class Node:
         if free is not None and free < settings.min_free_disk_gb * 1e9:
             return f"Docker has {free / 1e9:.1f} GB of disk free, under cluster.min_free_disk_gb"
         taken = sum(other.memory_mb for other in self.sandboxes.values())
-        if taken + needs.memory_mb > self.engine.memory_mb * (SANDBOX_MEMORY_SHARE if taken else 1):
-            return (
-                f"its engine's {self.engine.memory_mb} MB leave no room for a sandbox of {needs.memory_mb} MB"
-            )
+        wanted = sum(one.memory_mb for one in boxes)
+        if taken + wanted > self.engine.memory_mb * (SANDBOX_MEMORY_SHARE if taken else 1):
+            what = "a sandbox" if len(boxes) == 1 else f"{len(boxes)} sandboxes, with a total"
+            return f"its engine's {self.engine.memory_mb} MB leave no room for {what} of {wanted} MB"
         return None
 
     def has_image(self, image: str | None) -> bool:

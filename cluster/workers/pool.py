@@ -33,11 +33,11 @@ class Worker(Protocol):
 class WorkerPool(Protocol):
     """The workers of one run."""
 
-    def place(self, needs: Needs) -> Worker | None:
-        """Return a worker with room for such a trial, if there is one now."""
+    def place(self, needs: Sequence[Needs]) -> Worker | None:
+        """Return a worker with room for all of these trials at once, if there is one now."""
 
-    def obstacles(self, needs: Needs) -> str | None:
-        """Say why no node takes such a trial, or return None while some node has yet to describe itself."""
+    def obstacles(self, needs: Sequence[Needs]) -> str | None:
+        """Say why no node takes these trials, or return None while some node has yet to describe itself."""
 
     def occupy(self, worker: Worker, lease: int, needs: Needs) -> None:
         """Count a new lease against the room of the worker that `place` returned."""

@@ -31,6 +31,13 @@ class StartTrial:
 
 
 @dataclass(frozen=True, slots=True)
+class StartGroup:
+    """Run the trials of a group side by side. Each has its own lease, and reports under it."""
+
+    members: Sequence[StartTrial]
+
+
+@dataclass(frozen=True, slots=True)
 class Cancel:
     """Stop a trial, which answers `Stopped` once it has cleaned up."""
 
@@ -60,7 +67,7 @@ class Shutdown:
     """Cancel every trial, clean up, and answer `ShutdownDone`."""
 
 
-Command = SendKeys | StartTrial | Cancel | Response | Tidy | Shutdown
+Command = SendKeys | StartTrial | StartGroup | Cancel | Response | Tidy | Shutdown
 
 
 @dataclass(frozen=True, slots=True)

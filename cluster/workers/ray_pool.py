@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
 import ray
@@ -49,24 +49,24 @@ class RayWorkerPool:
     def _workers(self) -> list[WorkerHandle]:
         return [worker for node in self._nodes.values() for worker in node.workers]
 
-    def place(self, needs: Needs) -> WorkerHandle | None:
-        """Return a worker with room for the trial, on a node that has its image if there is one."""
-        self._needs_docker |= needs.image is not None
+    def place(self, needs: Sequence[Needs]) -> WorkerHandle | None:
+        """Return a worker with room for the trials, on a node that has their images if there is one."""
+        images = {one.image for one in needs if one.image}
+        computes, sandbox = all(one.cpu_bound for one in needs), any(one.sandbox for one in needs)
+        self._needs_docker |= bool(images)
         now = time.monotonic()
 
         def preference(node: Node) -> tuple[bool, bool, float]:
-            load = sum(len(worker.leases) for worker in node.workers if worker.computes == needs.cpu_bound)
-            crowding = len(node.sandboxes) if needs.sandbox else load
-            return node.avoid_until > now, not node.has_image(needs.image), crowding / node.cpus
+            load = sum(len(worker.leases) for worker in node.workers if worker.computes == computes)
+            crowding = len(node.sandboxes) if sandbox else load
+            return node.avoid_until > now, not all(map(node.has_image, images)), crowding / node.cpus
 
         for node in sorted(self._nodes.values(), key=preference):
-            if node.obstacle(needs, self._settings) is None and (
-                worker := self._pick_worker(node, needs.cpu_bound)
-            ):
+            if node.obstacle(needs, self._settings) is None and (worker := self._pick_worker(node, computes)):
                 return worker
         return None
 
-    def obstacles(self, needs: Needs) -> str | None:
+    def obstacles(self, needs: Sequence[Needs]) -> str | None:
         nodes = self._nodes.values()
         if self._needs_docker and not all(node.surveyed for node in nodes):
             return None

@@ -34,8 +34,8 @@ class Desk:
     def ask(self, agent, usd):
         trial = Trial("k", agent, str(len(self.leases)), "m:f", {})
         number = self.store.lease(trial.id, "here")
-        queue = TrialQueue(agent, "k", False, 0.0, 0)
-        lease = self.leases[number] = Lease(number, trial, queue, self, 0.0, 0.0, funded=True)
+        queue = TrialQueue(agent, "k", False, False, 0.0, 0)
+        lease = self.leases[number] = Lease(number, trial, queue, self, 0.0, 0.0, [], funded=True)
         self.gate.ask(lease, Reserve(number, number, Reservation(1, usd)))
         self.grant()
         return number

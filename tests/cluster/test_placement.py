@@ -24,8 +24,17 @@ ROOMY = Engine(memory_mb=10_000, free_disk_bytes=50 * 10**9, images=frozenset({"
 )
 def test_a_sandbox_needs_an_engine_a_slot_memory_and_disk(engine, running, needs, obstacle):
     node = Node("id", "10.0.0.1", cpus=2, engine=engine, sandboxes=dict.fromkeys(range(running), BOX))
-    found = node.obstacle(needs, ClusterSettings())
+    found = node.obstacle([needs], ClusterSettings())
     assert found is None if obstacle is None else obstacle in found
+
+
+def test_a_group_needs_room_for_all_its_sandboxes_at_once():
+    node, small = Node("id", "10.0.0.1", cpus=2, engine=ROOMY), Needs(sandbox=True)
+    assert node.obstacle([small] * 8, ClusterSettings()) is None
+    assert "must run together" in node.obstacle([small] * 8, ClusterSettings(sandboxes_per_node=4))
+    assert "3 sandboxes, with a total of 12000 MB" in node.obstacle([BOX] * 3, ClusterSettings())
+    node.sandboxes[1] = small
+    assert "slots are full" in node.obstacle([small] * 4, ClusterSettings())
 
 
 def test_a_node_has_an_image_that_it_holds_or_is_already_pulling():

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 
 from markethall.results.errors import InfrastructureError
-from markethall.results.records import Needs, Outcome, Trial, Usage
+from markethall.results.records import Needs, Outcome, Trial, Usage, digest
 from markethall.results.summary import Column, Summary, Table
 from markethall.workloads.agent.loop import converse
 from markethall.workloads.agent.toolbox import Observation, ToolSpec
@@ -39,26 +39,38 @@ def section(**settings):
 
 
 class Counting(Workload):
-    """Settings: tasks, turns, guess, sandbox, scoring, and faults: a folder of files named TASK.KIND."""
+    """Settings: tasks, turns, guess, sandbox, scoring, and faults: a folder of files named TASK.KIND.
+
+    With `groups`, a list of lists of agents, each task is played by each list as a group, a turn at a time.
+    """
 
     def propose(self, finished):
         settings = self.setup.settings
         guess = settings["turns"] * settings.get("guess", True)
         for task in range(0 if finished else settings["tasks"]):
-            for name, agent in self.setup.agents.items():
+            for name, group, place in self._members(task):
+                agent = self.setup.agents[name]
                 yield Trial(
                     kind="sum",
                     agent=name,
                     task=f"task-{task}",
                     runner="support.counting:count",
-                    spec={"turns": settings["turns"]},
+                    spec={"turns": settings["turns"], **place},
                     agent_identity=agent.identity(),
                     inputs=settings,
                     needs=Needs(sandbox=settings.get("sandbox", False), cpu_bound=agent.scripted),
                     scoring=settings.get("scoring", ""),
                     expected_calls=guess,
                     expected_usage=Usage(100 * guess, 0, 0, 10 * guess),
+                    group=group,
                 )
+
+    def _members(self, task):
+        if self.setup.settings.get("alone", "groups" not in self.setup.settings):
+            yield from ((name, "", {}) for name in self.setup.agents)
+        for names in self.setup.settings.get("groups", ()):
+            for place, name in enumerate(names):
+                yield name, digest([task, names]), {"with": names, "place": place}
 
     def summarise(self, records):
         total = sum(record.score for record in records if record.status == "scored")
@@ -93,6 +105,8 @@ class Adding:
 
 async def count(trial, host):
     turns = trial.spec["turns"]
+    if trial.group:
+        await host.shared.setdefault("all here", asyncio.Barrier(len(trial.spec["with"]))).wait()
     if host.agent.scripted:
         return Outcome("done", right_score(trial.task, turns))
     adding = Adding(turns)

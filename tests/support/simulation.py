@@ -1,13 +1,14 @@
 """The real coordinator and store, on a simulated clock, with stand-ins for the workers and the endpoints.
 
-A stand-in plays any trial of `support.counting`: one paid call a turn, each reply journalled. Nothing
-waits in real time, and the seed decides every latency, order of events and fault.
+A stand-in plays any trial of `support.counting`: one paid call a turn, each reply journalled. In a
+group, a member takes its next turn only when all have taken the last. Nothing waits in real time, and the
+seed decides every latency, order of events and fault.
 """
 
 import heapq
 import itertools
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
@@ -79,14 +80,23 @@ class Endpoints:
         return receipt, self.random.expovariate(1 / self.latency.get(trial.agent, 1.0))
 
 
-def play(start, endpoints):
-    """One trial, as a generator that yields seconds to wait or a report, and is sent each answer."""
+def play(start, endpoints, turns_taken):
+    """One trial, as a generator that yields seconds to wait or a report, and is sent each answer.
+
+    `turns_taken` is shared by the trial's group, and has a count for each member's lease.
+    """
     trial, lease = start.trial, start.lease
     if start.agent.scripted:
+        turns_taken[lease] = trial.spec["turns"]
+        while min(turns_taken.values()) < trial.spec["turns"]:
+            yield 0.05
         yield 0.05
         return Outcome("done", counting.right_score(trial.task, trial.spec["turns"]))
     numbers = [entry.data["number"] for entry in start.history]
     while len(numbers) < trial.spec.get("turns", 1):
+        turns_taken[lease] = len(numbers)
+        while min(turns_taken.values()) < len(numbers):
+            yield 0.05
         call_id = yield protocol.Reserve(lease, lease, Reservation(1000, RESERVED_USD))
         receipt, seconds = endpoints.call(trial, len(numbers))
         yield seconds
@@ -97,6 +107,7 @@ def play(start, endpoints):
         yield protocol.Settle(lease, lease, call_id, receipt, reply)
         if receipt.refusal == "bad_request":
             return protocol.Failed(lease, "bad_input", "the endpoint refused the request")
+    turns_taken[lease] = len(numbers)
     return Outcome("done", sum(numbers))
 
 
@@ -122,7 +133,7 @@ class StandInPool:
         self._random, self._worker_of, self._timers, self._lost = endpoints.random, {}, [], []
 
     def place(self, needs):
-        if needs.sandbox and len(self.sandboxes) >= self.most_sandboxes:
+        if len(self.sandboxes) + sum(one.sandbox for one in needs) > self.most_sandboxes:
             return None
         return self._random.choice(self.workers)
 
@@ -183,8 +194,13 @@ class StandInPool:
     def _obey(self, command):
         match command:
             case protocol.StartTrial():
-                self.trials[command.lease] = self._play(command, self._endpoints)
-                self._step(command.lease)
+                self._obey(protocol.StartGroup([command]))
+            case protocol.StartGroup():
+                turns_taken = {start.lease: 0 for start in command.members}
+                assert len({self._worker_of[lease] for lease in turns_taken}) == 1
+                for start in command.members:
+                    self.trials[start.lease] = self._play(start, self._endpoints, turns_taken)
+                    self._step(start.lease)
             case protocol.Response():
                 self._step(command.request, command.value)
             case protocol.Cancel() if command.lease in self.trials:
@@ -308,6 +324,14 @@ class Simulation:
             turns = record.spec["turns"]
             assert record.score == counting.right_score(record.task, turns)
             assert self.endpoints.bought[record.trial_id] <= turns + cut_off.get(record.trial_id, 0)
+
+    def check_groups(self):
+        """No member of a group has a score unless all of them have."""
+        scored = defaultdict(set)
+        for record in self.records():
+            if "with" in record.spec:
+                scored[record.task, *record.spec["with"]].add(record.status == "scored")
+        assert all(len(states) == 1 for states in scored.values())
 
     def _note(self, health):
         self.health = health
