@@ -201,7 +201,7 @@ class CallRecord:
     reported_cost_usd: float | None
     reserved_usd: float | None
     accepted: bool
-    """Its reply is in the trial's journal."""
+    """Its reply is in the trial's journal, and the trial has not started afresh since."""
     served_model: str | None
     raw_usage: str | None
     """JSON, as the endpoint sent it."""

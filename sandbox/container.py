@@ -7,11 +7,13 @@ import struct
 import uuid
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError, NotFound
 
 from markethall.results.errors import InfrastructureError, InputError
+from markethall.sandbox import volumes
 from markethall.sandbox.engine import connect, container_labels, engine_faults, remove_container
 from markethall.sandbox.images import ensure_image
 from markethall.sandbox.protocol import SandboxGone
@@ -29,9 +31,16 @@ class DockerRuntime:
     scratch = "/var/tmp/.markethall"
 
     def __init__(
-        self, settings: SandboxSettings, image: str, labels: Mapping[str, str], workdir: str
+        self,
+        settings: SandboxSettings,
+        image: str,
+        labels: Mapping[str, str],
+        workdir: str,
+        bundle: Path | None = None,
     ) -> None:
         self.workdir, self.digest = workdir, ""
+        self.bundle = volumes.MOUNT_POINT if bundle else ""
+        self._bundle_folder = bundle
         self._settings, self._image, self._labels = settings, image, labels
         self._name = f"markethall-{uuid.uuid4().hex[:16]}"
         self._thread = OwnThread()
@@ -47,7 +56,12 @@ class DockerRuntime:
         self._stop_if_abandoned()
         with engine_faults(f"start a container of {self._image}"):
             self._api = connect()
-            self._api.create_container_from_config(self._config(keeper), self._name)
+            config = self._config(keeper)
+            if self._bundle_folder:
+                config["HostConfig"]["Mounts"] = [volumes.mount_of(self._bundle_folder)]
+            self._api.create_container_from_config(config, self._name)
+            if self._bundle_folder:
+                volumes.fill(self._api, self._bundle_folder, self._name, config)
             streams = {"stdin": 1, "stdout": 1, "stream": 1}
             connection = _plain_socket(self._api.attach_socket(self._name, streams))
             self._api.start(self._name)

@@ -4,14 +4,12 @@ One small file for each image that we pulled is kept in the user's cache folder.
 the image's last use. Only an image with such a file is ever evicted.
 """
 
-import fcntl
 import json
 import logging
 import os
-import pwd
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +18,7 @@ from docker.errors import APIError, NotFound
 
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import digest
+from markethall.sandbox.cache import cache_folder, locked
 from markethall.sandbox.engine import connect, engine_faults, explanation, free_disk
 
 UNPACKED_PER_DOWNLOADED = 3.0
@@ -97,7 +96,7 @@ def ensure_image(
                 )
             if not pull:
                 raise InputError(f"the image {name} is missing, and pulling is off. Build or load it first.")
-            with _only_puller(name):
+            with locked(_folder() / f"{digest(name)}.lock"):
                 image = _inspect(api, name) or _pull(api, name, progress)
     with suppress(OSError):
         os.utime(_record(image["Id"]))
@@ -141,26 +140,11 @@ def _digest_of(image: Mapping[str, Any]) -> str:
 
 
 def _folder() -> Path:
-    # Not HOME, which differs between a user's own processes: Ray's are given a private one.
-    cache = os.environ.get("XDG_CACHE_HOME")
-    if not cache:
-        try:
-            cache = f"{pwd.getpwuid(os.getuid()).pw_dir}/.cache"
-        except KeyError:
-            cache = os.path.expanduser("~/.cache")
-    return Path(cache, "markethall", "pulled")
+    return cache_folder("pulled")
 
 
 def _record(image_id: str) -> Path:
     return _folder() / f"{digest(image_id)}.json"
-
-
-@contextmanager
-def _only_puller(name: str) -> Iterator[None]:
-    _folder().mkdir(parents=True, exist_ok=True)
-    with (_folder() / f"{digest(name)}.lock").open("wb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def _pull(api: Any, name: str, progress: Callable[[PullProgress], None] | None) -> Mapping[str, Any]:

@@ -25,8 +25,9 @@ class LocalRuntime:
 
     digest = "local"
 
-    def __init__(self) -> None:
+    def __init__(self, bundle: Path | None = None) -> None:
         self.workdir = self.scratch = ""
+        self.bundle = str(bundle or "")
         self._root: Path | None = None
         self._keeper: _Child | None = None
         self._children: list[_Child] = []

@@ -67,6 +67,7 @@ class Runtime(Protocol):
 
     workdir: str
     scratch: str
+    bundle: str
     digest: str
 
     async def start(self, keeper: Sequence[str]) -> Channel:

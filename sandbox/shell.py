@@ -52,6 +52,11 @@ class Sandbox:
         """A folder outside `workdir` for the harness's own files. Commands can reach it."""
         return self._runtime.scratch
 
+    @property
+    def bundle(self) -> str:
+        """Where commands find the installed software that the sandbox was opened with, if any."""
+        return self._runtime.bundle
+
     async def run(
         self,
         command: str,
@@ -61,11 +66,11 @@ class Sandbox:
         stdin: bytes = b"",
         stop_when_cut: bool = False,
     ) -> CommandResult:
-        # A mark ends the output, since a process left in the background may hold the pipe open.
         """Run bash text in a new shell. What it leaves in the background lives on.
 
         At the timeout, or when the caller is cancelled, it is killed with all that it started.
         """
+        # A mark ends the output, since a process left in the background may hold the pipe open.
         mark = secrets.token_hex(12)
         fed = f"head -c {len(stdin)} | ({_EVAL})" if stdin else f"({_EVAL}) </dev/null"
         body = f"exec 2>/dev/null; {fed} 2>&1; printf '{mark}%0{_STATUS_DIGITS}d' $?"
@@ -127,8 +132,8 @@ class Sandbox:
         await self.capture(f"mkdir -p -- {quote(folder)} && cat >{quote(path)}", stdin=content)
 
     async def snapshot(self, folder: str = ".", *, max_bytes: int = TRANSFER_BYTES) -> bytes:
-        # Status 1 says only that a file changed while it was read.
         """Return a tar archive of the folder. Raises TooLarge."""
+        # Status 1 says only that a file changed while it was read.
         command = f"cd -- {quote(folder)} && {{ tar -cf - . || [[ $? == 1 ]]; }}"
         return await self.capture(command, max_bytes=max_bytes)
 

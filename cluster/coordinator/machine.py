@@ -25,7 +25,7 @@ from markethall.results.health import Health
 from markethall.results.records import Entry, Outcome, Trial, TrialRecord
 from markethall.results.store.facts import Ending
 from markethall.results.store.writer import Store
-from markethall.workloads.agent.journal import is_progress
+from markethall.workloads.agent.journal import is_progress, is_restart
 
 _GIVE_UP_SANDBOX_SECONDS = 30.0
 """A trial that has been throttled for this long gives its sandbox to another agent that waits for one."""
@@ -275,8 +275,12 @@ class Coordinator:
 
     def _journal(self, lease: Lease, entry: Entry) -> None:
         self._store.append(lease.trial.id, entry)
+        if is_restart(entry):
+            self._store.abandon_calls(lease.trial.id)
+            lease.restarted = True
         if is_progress(entry):
-            lease.progressed = True
+            # A trial that starts afresh after each fault would otherwise be tried, and paid for, without end.
+            lease.progressed = not lease.restarted
             self._health.note_progress()
 
     def _out_of_money(self, lease: Lease, account: SpendAccount, dollars: float) -> None:

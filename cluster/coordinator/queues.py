@@ -111,6 +111,8 @@ class Lease:
     """The budget is expected to see it to its end, so its calls are granted. See `Funding`."""
     progressed: bool = False
     """Something was journalled under this lease."""
+    restarted: bool = False
+    """The trial gave up its earlier work under this lease, as an agent program's attempt must."""
     parked: str | None = None
     """Why the trial is to stop and stay pending."""
     cancelled: bool = False

@@ -150,6 +150,10 @@ class Store(Database):
         )
         return None if rows[0][0] is None else float(rows[0][0])
 
+    def abandon_calls(self, trial_id: str) -> None:
+        """Leave a trial's calls so far out of its result. They stay in the ledger and in the run's bill."""
+        self.query("UPDATE calls SET accepted = 0 WHERE trial_id = ?", [trial_id])
+
     def score(self, trial_id: str, outcome: Outcome) -> TrialRecord:
         """Give a pending trial its result."""
         values = [printable(outcome.stop_reason), outcome.score, to_json(outcome.details)]

@@ -89,7 +89,21 @@ class Ended:
     stop_reason: str
 
 
-Event = Opened | Replied | Observed | Resumed | Trimmed | Wasted | Ended
+@dataclass(frozen=True, slots=True)
+class Prompted:
+    """What an agent program sent its model that none of its earlier requests held."""
+
+    results: Mapping[str, str]
+    """The results of tool calls, by the id of the call."""
+    texts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Restarted:
+    """An agent program's trial began again. The calls before this count against the run, not the trial."""
+
+
+Event = Opened | Replied | Observed | Resumed | Trimmed | Wasted | Ended | Prompted | Restarted
 
 _KINDS: dict[type[Event], str] = {
     Opened: "agent.opening",
@@ -99,6 +113,8 @@ _KINDS: dict[type[Event], str] = {
     Trimmed: "agent.trim",
     Wasted: "agent.waste",
     Ended: "agent.ending",
+    Prompted: "agent.prompt",
+    Restarted: "agent.restart",
 }
 _EVENTS = {kind: event for event, kind in _KINDS.items()}
 
@@ -106,6 +122,11 @@ _EVENTS = {kind: event for event, kind in _KINDS.items()}
 def is_progress(entry: Entry) -> bool:
     """Say whether an entry earns its trial more retries. A call that was billed for nothing does not."""
     return entry.kind != _KINDS[Wasted]
+
+
+def is_restart(entry: Entry) -> bool:
+    """Say whether an entry gives up all that its trial had done."""
+    return entry.kind == _KINDS[Restarted]
 
 
 def to_entry(event: Event) -> Entry:
@@ -137,6 +158,8 @@ def spend_of(events: Iterable[Event]) -> Spend:
     """Add up what the events have used of the trial's caps."""
     spend = Spend()
     for event in events:
+        if isinstance(event, Restarted):
+            spend = Spend()
         if isinstance(event, Replied):
             spend.add_reply(event.usage, event.cost_usd, event.charged_tokens, event.charged_usd)
         if isinstance(event, Replied | Observed):

@@ -4,7 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from markethall.results.records import Entry, Usage
-from markethall.workloads.agent.journal import Ended, Observed, Opened, Replied, Resumed, Trimmed, to_event
+from markethall.workloads.agent.journal import (
+    Ended,
+    Observed,
+    Opened,
+    Prompted,
+    Replied,
+    Restarted,
+    Resumed,
+    Trimmed,
+    to_event,
+)
 from markethall.workloads.agent.toolbox import Observation, Step, ToolCall
 from markethall.workloads.models.messages import Reply, RequestedCall
 
@@ -36,7 +46,7 @@ class Turn:
     served_model: str
     actions: tuple[Action, ...] = ()
     notices: tuple[str, ...] = ()
-    """What the model was told next about a resume or a trim."""
+    """What the model was told next about a resume or a trim, or by its agent program."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,26 @@ def transcript(entries: Iterable[Entry]) -> Transcript:
                 turns[-1] = replace(turns[-1], notices=(*turns[-1].notices, event.text))
             case Ended():
                 whole = replace(whole, stop_reason=event.stop_reason)
+            case Prompted() if turns:
+                _add_results(turns, event, position)
+                turns[-1] = replace(turns[-1], notices=(*turns[-1].notices, *event.texts))
+            case Restarted():
+                whole, turns = Transcript(), []
     return replace(whole, turns=tuple(turns))
+
+
+def _add_results(turns: list[Turn], event: Prompted, position: int) -> None:
+    """Give each result to the turn that asked for it. A program may hold several conversations at once."""
+    unplaced = dict(event.results)
+    for index in reversed(range(len(turns))):
+        if not unplaced:
+            return
+        turn, actions = turns[index], list(turns[index].actions)
+        for call in turn.reply.calls[len(actions) :]:
+            if call.id not in unplaced:
+                break
+            actions.append(Action(call, Observation(unplaced.pop(call.id)), 0.0, False, position))
+        turns[index] = replace(turn, actions=tuple(actions))
 
 
 def _action(turn: Turn, event: Observed, position: int) -> Action:

@@ -86,6 +86,17 @@ class Agent(Settings):
     append_prompt: Prompt | None = None
     """Added to the end of the system prompt."""
 
+    program: str | None = None
+    """The agent program that works with the model: `codex`, `claude-code`, `mini-swe-agent` or a plug-in."""
+    command: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """An agent program of your own, as the words of its command. `{files}` stands for its folder."""
+    files: str | None = None
+    """A folder that is copied into the program's sandbox. Its content is part of each trial's id."""
+    scaffold: str | None = None
+    """What the model is told of its program when it forecasts. A preset has a text of its own."""
+    idle_timeout: PositiveFloat | None = None
+    """The seconds after which a program that makes no call is ended. By default it is half an hour."""
+
     strategy: str | None = None
     params: dict[str, Any] | str | None = None
     """The strategy's parameters, or the file that holds them. Loading the sweep reads the file."""
@@ -158,6 +169,17 @@ class Agent(Settings):
         return self
 
     @model_validator(mode="after")
+    def _one_program(self) -> Self:
+        if self.program is not None and self.command:
+            raise ValueError("give it a program or a command, not both")
+        if self.runs_program and not self.model:
+            raise ValueError("a program needs the model that it is to call")
+        for key in ("files", "scaffold", "idle_timeout"):
+            if getattr(self, key) is not None and not self.runs_program:
+                raise ValueError(f"{key} is a setting of an agent program; add a program or a command")
+        return self
+
+    @model_validator(mode="after")
     def _model_can_be_reached(self) -> Self:
         if not self.model:
             return self
@@ -216,6 +238,11 @@ class Agent(Settings):
     def scripted(self) -> bool:
         return self.model is None
 
+    @property
+    def runs_program(self) -> bool:
+        """Whether an agent program does its attempts and episodes, in place of our own loop."""
+        return self.program is not None or self.command is not None
+
     def system_for(self, kind: str, default: str) -> str:
         """Return the system prompt of a trial of this kind, given the one that its workload wrote."""
         system, more = _prompt_for(self.system_prompt, kind), _prompt_for(self.append_prompt, kind)
@@ -226,6 +253,7 @@ class Agent(Settings):
         operational = {"api_key_env", "price", "usd", "concurrency", "tags"}
         operational |= {"requests_per_minute", "tokens_per_minute", "prompt_cache", "timeout"}
         operational |= {"stream", "silence_timeout", "moved_from", "renamed_from", "variant_of", "varied"}
+        operational |= {"files"}  # The folder may move. Its content is in the spec of each trial.
         settings = self.model_dump(mode="json", exclude=operational)
         settings["name"] = self.renamed_from or self.name
         settings["system_prompt"] = _prompt_for(self.system_prompt, kind)
