@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from markethall.cluster.ray_runtime.session import ray_session, route_to
 from markethall.cluster.sweep.estimate import estimate
 from markethall.cluster.sweep.file import Sweep
 from markethall.cluster.sweep.plan import Plan, Proposals
+from markethall.cluster.sweep.set_aside import SetAside, describe_set_aside, set_aside
 from markethall.cluster.telemetry.endpoint import MetricsEndpoint
 from markethall.cluster.telemetry.events import EventLog
 from markethall.cluster.workers.actor import WorkerConfig
@@ -72,10 +73,15 @@ class RunResult:
         return self.status.state == "finished" and not self.status.errors
 
 
-def plan_sweep(sweep: Sweep, out: Path, *, remote: bool = False, regrade: bool = False) -> Summary:
-    """Describe the work that is left and its likely bill. Nothing is written, started or spent."""
+def plan_sweep(
+    sweep: Sweep, out: Path, *, remote: bool = False, regrade: bool = False, online: bool = False
+) -> Summary:
+    """Describe the work that is left and its likely bill. Nothing is written, started or spent.
+
+    No other machine is contacted unless `online` is set, which lets tasks be fetched and images looked up.
+    """
     _check_prices(sweep)
-    workloads = sweep.workloads(out, remote=remote, dry_run=True)
+    workloads = sweep.workloads(out, remote=remote, dry_run=True, offline=not online)
     plan = Plan(workloads, _stored(out), regrade=regrade, dry_run=True)
     proposals = plan.begin()
     spent = sum(record.cost_usd or 0.0 for record in plan.stored.values())
@@ -100,7 +106,10 @@ def plan_sweep(sweep: Sweep, out: Path, *, remote: bool = False, regrade: bool =
         _keys(sweep, playing | {trial.agent for trial in regraded})
     except InputError as error:
         notes.append(f"Before the run can start: {error}")
-    return Summary(bill.tables, {**bill.data, "to_regrade": to_regrade, "notes": notes}, notes)
+    lost = _set_aside(out, sweep, plan, proposals)
+    notes += describe_set_aside(lost)
+    data = {"to_regrade": to_regrade, "set_aside": [asdict(one) for one in lost], "notes": notes}
+    return Summary(bill.tables, {**bill.data, **data}, notes)
 
 
 def run_sweep(
@@ -153,7 +162,9 @@ def _execute(
     proposals, address = plan.begin(), options.address
     agents = {trial.agent for trial in proposals.to_run} | {batch.like.agent for batch in plan.upcoming()}
     keys = _keys(sweep, agents)
-    _record_plan(sweep, plan, proposals, store)
+    if warning := describe_set_aside(_set_aside(store.folder, sweep, plan, proposals)):
+        watcher.message("warning: " + "\n".join(warning))
+    record_plan(sweep, plan, proposals, store)
     if not proposals.to_run:
         store.facts.ended = "stopped" if plan.upcoming() else "finished"
         store.commit()
@@ -176,7 +187,7 @@ def _execute(
         CoordinatorLoop(coordinator, store, pool, time, interrupts, watcher.health).run()
 
 
-def _record_plan(sweep: Sweep, plan: Plan, proposals: Proposals, store: Store) -> None:
+def record_plan(sweep: Sweep, plan: Plan, proposals: Proposals, store: Store) -> None:
     """Write the new plan without committing it, so that the folder stays as it was if Ray cannot start."""
     store.clear_plan()
     proposals.record(store)
@@ -188,6 +199,13 @@ def _record_plan(sweep: Sweep, plan: Plan, proposals: Proposals, store: Store) -
     store.facts.health = {}
     versions = {name: metadata.version(name) for name in _RECORDED_PACKAGES}
     store.facts.starts = [*store.facts.starts, {"at": time.time(), "versions": versions}]
+
+
+def _set_aside(out: Path, sweep: Sweep, plan: Plan, proposals: Proposals) -> list[SetAside]:
+    if not plan.stored:
+        return []
+    with Run(out) as run:
+        return set_aside(run, sweep, plan, proposals)
 
 
 def _stored(out: Path) -> list[TrialRecord]:

@@ -90,10 +90,13 @@ class Trial:
     They start on one worker and meet in `Host.shared`. They are funded, stopped and resumed as one, and
     none is scored until all have a result. The name is not hashed: `spec` must say who the others are.
     """
+    renamed_from: str | None = None
+    """`Agent.renamed_from`. It stands for `agent` in the id, so that a renamed agent keeps its results."""
 
     @cached_property
     def id(self) -> str:
-        parts = [self.kind, self.agent, self.agent_identity, self.task, self.repeat, dict(self.spec)]
+        agent = self.renamed_from or self.agent
+        parts = [self.kind, agent, self.agent_identity, self.task, self.repeat, dict(self.spec)]
         return digest([IDENTITY_VERSION, *parts])
 
 

@@ -11,8 +11,11 @@ _MOST_LOOKUPS = 5
 _MOST_NAMED = 3
 
 
-def require_engine(settings: SandboxSettings, images: Collection[str]) -> list[str]:
-    """Raise InputError unless this machine can start these images. Returns notes on what will be pulled."""
+def require_engine(settings: SandboxSettings, images: Collection[str], *, offline: bool = False) -> list[str]:
+    """Raise InputError unless this machine can start these images. Returns notes on what will be pulled.
+
+    With `offline`, no registry is asked whether it has the missing ones.
+    """
     if settings.backend == "local":
         return []
     from markethall.sandbox.engine import engine_info
@@ -27,7 +30,7 @@ def require_engine(settings: SandboxSettings, images: Collection[str]) -> list[s
     missing = sorted(name for name in set(images) - engine.images if image_digest(name) is None)
     if not missing:
         return []
-    _require_pullable(missing, settings)
+    _require_pullable(missing, settings, offline)
     note = f"{len(missing)} missing image(s) will be pulled: up to about {_gigabytes(len(missing))} of disk"
     if engine.free_disk_bytes is not None:
         note += f", where {engine.free_disk_bytes / 1e9:,.0f} GB are free"
@@ -38,7 +41,7 @@ def _gigabytes(images: int) -> str:
     return f"{images * GUESSED_IMAGE_BYTES / 1e9:,.0f} GB"
 
 
-def _require_pullable(missing: list[str], settings: SandboxSettings) -> None:
+def _require_pullable(missing: list[str], settings: SandboxSettings, offline: bool) -> None:
     from markethall.sandbox.images import pull_obstacle
 
     if not settings.pull:
@@ -47,6 +50,8 @@ def _require_pullable(missing: list[str], settings: SandboxSettings) -> None:
             f"missing image(s), and pulling is off: {', '.join(missing[:_MOST_NAMED])}{more}. "
             "Build or load them, or allow pulling."
         )
+    if offline:
+        return
     # Registries count each look-up against a quota, so one image speaks for its publisher.
     by_publisher = {name.rpartition("/")[0]: name for name in reversed(missing)}
     for name in sorted(by_publisher.values())[:_MOST_LOOKUPS]:

@@ -46,6 +46,8 @@ class Setup:
     remote: bool = False
     """Workers are on other machines, so this one need not have Docker or the images."""
     dry_run: bool = False
+    offline: bool = False
+    """The workload is built for a dry run that may contact no other machine."""
 
     @property
     def history(self) -> History:

@@ -27,7 +27,7 @@ class Preflights:
             agent=trial.agent,
             task="tools" if trial.needs.tools else "text",
             runner=PREFLIGHT_RUNNER,
-            spec={"tools": trial.needs.tools},
+            spec={"tools": trial.needs.tools} | _new_address(self._agents[trial.agent]),
             agent_identity=self._agents[trial.agent].identity(),
             needs=Needs(tools=trial.needs.tools),
             auxiliary=True,
@@ -43,3 +43,8 @@ class Preflights:
     def cleared(self, trial: Trial) -> bool:
         """Whether the trial waits for no preflight."""
         return trial.runner == PREFLIGHT_RUNNER or self._passed.get((trial.agent, trial.needs.tools), True)
+
+
+def _new_address(agent: Agent) -> dict[str, str]:
+    """An endpoint that has moved keeps its results, but must pass again where it now is."""
+    return {"moved_to": agent.base_url or "provider"} if agent.moved_from else {}

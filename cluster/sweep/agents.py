@@ -16,7 +16,7 @@ from markethall.results.errors import InputError
 from markethall.results.reader import read_text, read_toml
 from markethall.results.settings import parse_settings, suggest
 from markethall.workloads.models.providers import split_model
-from markethall.workloads.models.spec import Agent
+from markethall.workloads.models.spec import PROMPT_KINDS, Agent
 
 MAX_AGENTS = 1000
 MAX_NAME_LENGTH = 200
@@ -60,7 +60,21 @@ def read_agents(tables: Mapping[str, Any], defaults: Mapping[str, Any], folder: 
             if agent.name in agents:
                 raise InputError(f"two agents are named {agent.name!r} once `vary` is applied; rename one")
             agents[agent.name] = agent
+    _check_renames(agents)
     return agents
+
+
+def _check_renames(agents: Mapping[str, Agent]) -> None:
+    """Two agents with one identity would have the same trials, and so only one of them would be scored."""
+    if not any(agent.renamed_from for agent in agents.values()):
+        return
+    owners: dict[tuple[str, str], str] = {}
+    for (name, agent), kind in itertools.product(agents.items(), PROMPT_KINDS):
+        if (owner := owners.setdefault((kind, agent.identity(kind)), name)) != name:
+            raise InputError(
+                f"agents.{name} and agents.{owner} both claim the {kind}s of "
+                f"{agent.renamed_from or name!r}; remove one of them, or its renamed_from"
+            )
 
 
 def with_variants(names: list[Any], agents: Mapping[str, Agent]) -> list[Any]:
@@ -172,9 +186,16 @@ def _variants(name: str, table: Mapping[str, Any], axes: list[list[_Level]]) -> 
         yield {**table, "name": name}
         return
     for levels in itertools.product(*axes):
+        suffix = "".join(f"-{level.suffix}" for level in levels)
+        earlier = table.get("renamed_from")
+        if isinstance(earlier, Mapping):
+            earlier = earlier.get(name + suffix)
+        elif isinstance(earlier, str):
+            earlier += suffix
         yield {
             **table,
-            "name": "-".join([name, *(level.suffix for level in levels)]),
+            "name": name + suffix,
+            "renamed_from": earlier,
             "variant_of": name,
             "varied": {level.setting: level.label for level in levels},
             **{level.setting: level.value for level in levels},

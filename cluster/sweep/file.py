@@ -77,7 +77,9 @@ class Sweep:
         own = {"limits": self.limits.model_dump(), "cluster": self.cluster.model_dump(), "agents": agents}
         return own | dict(self.sections)
 
-    def workloads(self, out: Path, *, remote: bool = False, dry_run: bool = False) -> dict[str, Workload]:
+    def workloads(
+        self, out: Path, *, remote: bool = False, dry_run: bool = False, offline: bool = False
+    ) -> dict[str, Workload]:
         """Build the workload of each section. Raises InputError for a bad section or an unused agent."""
         add_plugin_folder(self.folder)
         kinds = {
@@ -86,7 +88,9 @@ class Sweep:
         workloads = {}
         for name, kind in kinds.items():
             settings = {key: value for key, value in self.sections[name].items() if key != "workload"}
-            workloads[name] = kind(Setup(settings, self.agents, self.folder, out, remote, dry_run))
+            workloads[name] = kind(
+                Setup(settings, self.agents, self.folder, out, remote, dry_run, offline=offline)
+            )
         playing = {name for workload in workloads.values() for name in workload.players()}
         for name, agent in self.agents.items():
             if name not in playing:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
@@ -102,7 +102,7 @@ class Plan:
         """Return the trial's stored result, if it has one that still stands."""
         record = self.stored.get(trial.id)
         if record and record.status == "scored" and (self._dry_run or not self.stale(trial, record)):
-            return record
+            return record if record.agent == trial.agent else replace(record, agent=trial.agent)
         return None
 
     def stale(self, trial: Trial, record: TrialRecord) -> bool:

@@ -1,5 +1,6 @@
 """The `run` command."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -18,6 +19,9 @@ def run(
     out: Annotated[Path, typer.Option(help="The run folder. Give it again to resume.")],
     address: Annotated[str | None, typer.Option(help="HOST:PORT of an existing Ray cluster.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and its likely bill.")] = False,
+    online: Annotated[
+        bool, typer.Option("--online", help="Let a dry run fetch tasks and look up missing images.")
+    ] = False,
     limit: Annotated[
         int | None, typer.Option(min=1, help="Pilot this many trials, and project the bill.")
     ] = None,
@@ -46,7 +50,8 @@ def run(
 
     sweep = Sweep.load(sweep_file)
     if dry_run:
-        print_summary(plan_sweep(sweep, out, remote=address is not None, regrade=regrade), as_json=as_json)
+        plan = plan_sweep(sweep, out, remote=address is not None, regrade=regrade, online=online)
+        print_summary(plan, as_json=as_json)
         return
     if detach:
         _detach(out, as_json=as_json)
@@ -71,6 +76,8 @@ def _detach(out: Path, *, as_json: bool) -> NoReturn:
 
     pid, code, printed = detach([word for word in sys.argv[1:] if word not in ("--detach", "--json")], out)
     if code is None:
+        for warning in re.findall(r"(?m)^warning: .*(?:\n  .*)*", printed):
+            say(warning)
         say(f"Running as process {pid}. Watch it with `markethall status {out} --watch`.")
     else:
         say(printed.rstrip())

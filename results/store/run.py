@@ -10,7 +10,7 @@ from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import CallRecord, TrialRecord
-from markethall.results.store.database import Database
+from markethall.results.store.database import Database, Membership
 from markethall.results.store.migrations import FILE_NAME, format_version, in_newest_format
 from markethall.results.store.status import RunStatus, read_status
 from markethall.results.summary import Summary, summary_from_json
@@ -58,6 +58,10 @@ class Run(Database):
         """The trials of the current plan, auxiliary ones included."""
         where = "planned AND workload = coalesce(?, workload) AND kind = coalesce(?, kind)"
         return list(self.records(where, [workload, kind]))
+
+    def sweep_trials(self) -> list[TrialRecord]:
+        """The trials that the sweep itself planned, without those that were added from outside it."""
+        return list(self.records("planned = ?", [Membership.IN_SWEEP]))
 
     def superseded(self) -> list[TrialRecord]:
         """Trials that earlier versions of the sweep started, and the current one does not plan."""

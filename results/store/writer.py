@@ -16,6 +16,11 @@ from markethall.results.store.lock import take_lock
 from markethall.results.store.migrations import FILE_NAME, format_version, migrate
 from markethall.results.text import printable
 
+_CALLS_FOLLOW_A_RENAMED_AGENT = """
+CREATE TEMP TRIGGER renamed AFTER UPDATE OF agent ON trials WHEN old.agent != new.agent
+BEGIN UPDATE calls SET agent = new.agent WHERE trial_id = new.trial_id; END
+"""
+
 
 @contextmanager
 def explaining_write_failures(folder: Path) -> Iterator[None]:
@@ -48,6 +53,7 @@ class Store(Database):
         self.query("PRAGMA journal_mode = WAL")
         self.query("PRAGMA synchronous = FULL")
         migrate(self._connection, version)
+        self.query(_CALLS_FOLLOW_A_RENAMED_AGENT)
         if not self.facts.run_id:
             self.facts.run_id = uuid.uuid4().hex
         self.query("UPDATE calls SET state = 'cut_off' WHERE state = 'in_flight'")
@@ -84,7 +90,8 @@ class Store(Database):
             "INSERT INTO trials"
             " (trial_id, workload, kind, agent, task, repeat, spec, scoring, auxiliary, planned) VALUES"
             " (:id, :workload, :kind, :agent, :task, :repeat, :spec, :scoring, :auxiliary, :planned)"
-            " ON CONFLICT DO UPDATE SET planned = excluded.planned, workload = excluded.workload",
+            " ON CONFLICT DO UPDATE SET"
+            " planned = excluded.planned, workload = excluded.workload, agent = excluded.agent",
             rows,
         )
 

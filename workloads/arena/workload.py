@@ -118,7 +118,7 @@ def _check_image(workspace: WorkspaceSettings, setup: Setup) -> tuple[str | None
     from markethall.sandbox.require import require_engine
 
     try:
-        notes = require_engine(workspace.sandbox, [workspace.image])
+        notes = require_engine(workspace.sandbox, [workspace.image], offline=setup.offline)
     except InputError as error:
         if not setup.dry_run:
             raise

@@ -161,6 +161,8 @@ class MarketTrials:
         extra = {} if self.where == SECTION else {"section": self.where}
         if not trial.auxiliary and trial.agent in self._code:
             extra["bidder"] = self._code[trial.agent]
+        if not trial.auxiliary and (earlier_name := self.agents[trial.agent].renamed_from):
+            trial = replace(trial, renamed_from=earlier_name)
         return replace(trial, spec={**trial.spec, **extra}) if extra else trial
 
     def _wanted(self, agent: str, token_budget: int | None) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
@@ -14,7 +14,10 @@ from markethall.workloads.models.providers import COMPATIBLE, HOSTED, Provider, 
 
 Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
-Prompt = str | dict[Literal["episode", "attempt", "forecast"], str]
+PromptKind = Literal["episode", "attempt", "forecast"]
+PROMPT_KINDS: tuple[str, ...] = get_args(PromptKind)
+
+Prompt = str | dict[PromptKind, str]
 """One text for every conversation, or a text for each kind of trial that is to have one."""
 
 # `extra` may not set these: they would change the conversation, or void the bound on a call's cost.

@@ -117,6 +117,7 @@ class Player:
             runner=f"{_RUNNERS}:play_strategy",
             spec=self._spec().to_json(),
             agent_identity=agent.identity(),
+            renamed_from=agent.renamed_from,
             inputs={"game": game},
             needs=_CPU_BOUND,
         )

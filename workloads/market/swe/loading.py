@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from markethall.results.errors import InputError
 from markethall.results.reader import Field, Row, read_table
@@ -30,10 +31,13 @@ _FIELDS = (
 _NAMES = frozenset(field.name for field in _FIELDS)
 
 
-def load_tasks(source: str, folder: Path, *, split: str = "test", runnable: bool = True) -> list[SweTask]:
+def load_tasks(
+    source: str, folder: Path, *, split: str = "test", runnable: bool = True, offline: bool = False
+) -> list[SweTask]:
     """`source` is "builtin", a file (a relative path starts at `folder`) or a data set's name on the Hub.
 
     With `runnable` off, a row needs only an id, a repository and an issue, which is enough for a forecast.
+    With `offline`, a data set of the Hub must have been downloaded before.
     """
     if source == BUILT_IN:
         return tasks_from_rows(suite.rows())
@@ -41,7 +45,7 @@ def load_tasks(source: str, folder: Path, *, split: str = "test", runnable: bool
     if path.exists() or not _HUB_NAME.fullmatch(source) or _FILE_ENDING.search(source):
         rows = read_table(path, _FIELDS)
     else:
-        rows = _hub_rows(source, split)
+        rows = _hub_rows(source, split, offline)
     return [_task(row, runnable) for row in rows]
 
 
@@ -58,15 +62,22 @@ def _row(source: str, number: int, row: Mapping[str, Any]) -> Row:
     return Row(source, number, values, {name: value for name, value in row.items() if name not in _NAMES})
 
 
-def _hub_rows(name: str, split: str) -> list[Row]:
+def _hub_rows(name: str, split: str, offline: bool) -> list[Row]:
     import datasets
 
-    with tempfile.TemporaryDirectory() as folder:
+    # The library has no argument for working offline, only this switch.
+    switch = mock.patch.object(datasets.config, "HF_HUB_OFFLINE", offline or datasets.config.HF_HUB_OFFLINE)
+    with tempfile.TemporaryDirectory() as folder, switch:
         path = Path(folder, "rows.parquet")
         try:
             datasets.disable_progress_bars()
             datasets.load_dataset(name, split=split).to_parquet(path)
         except Exception as error:  # The library raises many unrelated types, its HTTP client's among them.
+            if offline:
+                raise InputError(
+                    f"{name} is no file here, and has not been downloaded from Hugging Face. "
+                    "A dry run contacts nothing unless it is asked to: add --online"
+                ) from None
             raise InputError(
                 f"{name} is no file here, and its {split!r} split could not be fetched from Hugging Face: "
                 f"{str(error).partition(chr(10))[0]}\nCheck the name and the network, or name a local file."

@@ -29,7 +29,7 @@ def require_sandbox(
     if setup.remote:
         return notes
     try:
-        return notes + _require_machine(settings, tasks)
+        return notes + _require_machine(settings, tasks, setup.offline)
     except InputError as error:
         if not setup.dry_run:
             raise
@@ -47,9 +47,9 @@ def require_allowed(settings: SweSettings, models: Iterable[str]) -> None:
         )
 
 
-def _require_machine(settings: SweSettings, tasks: Sequence[SweTask]) -> list[str]:
+def _require_machine(settings: SweSettings, tasks: Sequence[SweTask], offline: bool) -> list[str]:
     if settings.backend == "docker":
-        return require_engine(settings, {task.image or settings.image for task in tasks})
+        return require_engine(settings, {task.image or settings.image for task in tasks}, offline=offline)
     if absent := [name for name in ("bash", "git", "tar") if not shutil.which(name)]:
         raise InputError(f"the local back end needs {' and '.join(absent)}; install it")
     return []

@@ -64,7 +64,9 @@ class CheckWorkload(_WithoutAgents):
         super().__init__(setup)
         settings = parse_settings(CheckSettings, setup.settings, "check")
         self._sandbox = settings.sandbox
-        self._tasks = settings.select(load_tasks(settings.tasks, setup.folder, split=settings.split), "check")
+        self._tasks = settings.select(
+            load_tasks(settings.tasks, setup.folder, split=settings.split, offline=setup.offline), "check"
+        )
         self._notes = require_sandbox(settings.sandbox, self._tasks, (), setup)
 
     def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
@@ -98,7 +100,7 @@ class GradeWorkload(_WithoutAgents):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(GradeSettings, setup.settings, "grade")
-        tasks = load_tasks(settings.tasks, setup.folder, split=settings.split)
+        tasks = load_tasks(settings.tasks, setup.folder, split=settings.split, offline=setup.offline)
         if settings.predictions == GOLD:
             predictions = [Prediction(task.instance_id, GOLD, as_bytes(task.patch)) for task in tasks]
         else:

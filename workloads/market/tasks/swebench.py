@@ -38,7 +38,9 @@ class SweBench(TaskSource):
         super().__init__(setup)
         split = parse_settings(_Options, dict(setup.options), "options").split
         try:
-            rows = load_tasks(setup.tasks, setup.folder, split=split, runnable=setup.attempts)
+            rows = load_tasks(
+                setup.tasks, setup.folder, split=split, runnable=setup.attempts, offline=setup.section.offline
+            )
         except InputError as error:
             if "'problem_statement'" not in str(error):
                 raise
