@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ _GAP = re.compile(r"(?:[\s\ufeff\x1a]++|(?:#|//|```)[^\r\n{]*+(?![^\r\n]))*+")
 """What may stand between JSON values: space, Markdown fences, and comment lines that hide no row."""
 
 Numbered = list[tuple[int, Any]]
+Layout = Callable[[Any], Sequence[Any] | None]
+"""Turns a JSON value in some publisher's nested layout into flat rows. It returns None for any other."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,8 @@ def looks_like_json(text: str) -> bool:
     return bool(re.match(_GAP.pattern + r'(\{|\[\s*([\[{"\]]|$))', text))
 
 
-def json_grid(text: str, fields: Sequence[Field], file: str) -> Grid:
-    documents = list(_documents(text, file))
-    rows = _unwrap(*documents[0], fields, file) if len(documents) == 1 else documents
+def json_grid(text: str, fields: Sequence[Field], file: str, layout: Layout | None = None) -> Grid:
+    rows = _rows(list(_documents(text, file)), fields, file, layout or (lambda document: None))
     for number, row in rows:
         if not isinstance(row, dict):
             raise InputError(f'{file}, row {number}: not a JSON object; write each row as {{"name": value}}')
@@ -66,6 +67,17 @@ def json_grid(text: str, fields: Sequence[Field], file: str) -> Grid:
     if len(headers) > MAX_COLUMNS:
         raise InputError(f"{file}: more than {MAX_COLUMNS} different keys; give every row the same ones")
     return Grid(headers, [(number, [row.get(name) for name in headers]) for number, row in rows])
+
+
+def _rows(documents: Numbered, fields: Sequence[Field], file: str, layout: Layout) -> Numbered:
+    if len(documents) == 1:
+        flat = layout(documents[0][1])
+        return _unwrap(*documents[0], fields, file) if flat is None else list(enumerate(flat, 1))
+    rows: Numbered = []
+    for line, document in documents:
+        flat = layout(document)
+        rows += [(line, row) for row in ([document] if flat is None else flat)]
+    return rows
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

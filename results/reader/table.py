@@ -8,20 +8,23 @@ from markethall.results.errors import InputError
 from markethall.results.reader import values
 from markethall.results.reader.fields import Field, Row, header_key
 from markethall.results.reader.grids import Cells, Grid, UnreadableCell, delimited_grid, workbook_grid
-from markethall.results.reader.records import Unsaved, json_grid, looks_like_json, parquet_grid
+from markethall.results.reader.records import Layout, Unsaved, json_grid, looks_like_json, parquet_grid
 from markethall.results.reader.text import AnyPath, decode, read_bytes
 
 MAX_PROBLEMS_SHOWN = 5
 _LONGEST_QUOTE = 60
 
 
-def read_table(path: AnyPath | Unsaved, fields: Sequence[Field], *, empty_ok: bool = False) -> list[Row]:
+def read_table(
+    path: AnyPath | Unsaved, fields: Sequence[Field], *, empty_ok: bool = False, layout: Layout | None = None
+) -> list[Row]:
     """Read CSV, TSV, xlsx, JSON, JSON Lines or Parquet, told apart by content and not by name.
 
     Every row is returned or the file is refused: only blank rows and repeated headers are passed over.
+    `layout` is offered each JSON value first, and may flatten it into rows.
     """
     file = str(path)
-    grid = _grid(path.data if isinstance(path, Unsaved) else read_bytes(path), fields, file)
+    grid = _grid(path.data if isinstance(path, Unsaved) else read_bytes(path), fields, file, layout)
     columns = {field.name: _columns_of(field, grid.headers) for field in fields}
     if grid.rows or grid.headers:
         _check_headers(grid.headers, fields, columns, file)
@@ -33,7 +36,7 @@ def read_table(path: AnyPath | Unsaved, fields: Sequence[Field], *, empty_ok: bo
     return rows
 
 
-def _grid(data: bytes, fields: Sequence[Field], file: str) -> Grid:
+def _grid(data: bytes, fields: Sequence[Field], file: str, layout: Layout | None) -> Grid:
     if data.startswith(b"PAR1"):
         return parquet_grid(data, file)
     if data.startswith(b"PK\x03\x04"):
@@ -43,7 +46,9 @@ def _grid(data: bytes, fields: Sequence[Field], file: str) -> Grid:
     text = decode(data, file)
     if text.startswith("version https://git-lfs"):
         raise InputError(f"{file}: only a Git LFS pointer; fetch the file with `git lfs pull`")
-    return json_grid(text, fields, file) if looks_like_json(text) else delimited_grid(text, fields, file)
+    if looks_like_json(text):
+        return json_grid(text, fields, file, layout)
+    return delimited_grid(text, fields, file)
 
 
 def _columns_of(field: Field, headers: Sequence[str]) -> list[int]:
@@ -59,7 +64,9 @@ def _check_headers(
     absent = [field for field in fields if field.required and not columns[field.name]]
     if not absent:
         return
-    near = difflib.get_close_matches(absent[0].name, [header[:_LONGEST_QUOTE] for header in headers], n=1)
+    claimed = {i for indices in columns.values() for i in indices}
+    spare = [header[:_LONGEST_QUOTE] for i, header in enumerate(headers) if i not in claimed]
+    near = difflib.get_close_matches(absent[0].name, spare, n=1)
     fix = f"rename {near[0]!r} if that is it" if near else "add it, under a header row"
     seen = ", ".join(_quote(header) for header in headers[:12]) or "none"
     raise InputError(

@@ -74,7 +74,9 @@ class MarketWorkload(Workload):
         settings, market, path = self.settings, self._market, self.setup.folder / Path(name).expanduser()
         if clash := {"repeats", "token_budgets"} & settings.model_fields_set:
             raise InputError(f"{SECTION}.{min(clash)} comes from the outcomes in {name}; remove it")
-        every = imported_outcomes(load_source(path), market.agents.values(), settings.known_as, path)
+        panel = load_source(path, tasks=market.catalogue)
+        self._notes += panel.notes
+        every = imported_outcomes(panel, market.agents.values(), settings.known_as, path)
         found = {slot: trial for slot, trial in every.items() if slot.task in market.tasks}
         if idle := set(market.agents) - {slot.agent for slot in found}:
             raise InputError(

@@ -14,7 +14,7 @@ from markethall.workloads.market.cards.record import Past
 from markethall.workloads.market.cards.similarity import Similarity
 from markethall.workloads.market.panel.from_run import FORECAST, Slot, panel_row
 from markethall.workloads.market.panel.rows import DEFAULT_STYLE, NO_CARD, PanelRow, notes_of
-from markethall.workloads.market.panel.source import load_source
+from markethall.workloads.market.panel.source import is_run, load_source
 from markethall.workloads.market.records import FrozenHistory, forecast_spec
 from markethall.workloads.market.tasks.imported import no_rows, rows_of
 from markethall.workloads.market.tasks.protocol import Task
@@ -72,8 +72,8 @@ class Archive:
         path = setup.folder / Path(name).expanduser()
         if path.resolve() == setup.out.resolve():
             raise InputError(f'history.sources: {name} is this run\'s own folder; write "{THIS_RUN}" instead')
-        rows = load_source(path)
-        if path.is_dir() and notes_of(rows):
+        rows = load_source(path, tasks=self._market.catalogue)
+        if is_run(path) and notes_of(rows):
             self.notes.append(
                 f"The history in {name} is unfinished. "
                 "Finishing it changes the cards, and buys their forecasts again."

@@ -2,21 +2,25 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
+from pathlib import Path
 from typing import NamedTuple, overload
 
 from markethall.results.errors import InputError
 from markethall.results.reader import Field, Row, read_table
 from markethall.results.reader.records import Unsaved
-from markethall.workloads.market.panel.prices import listed_price, read_prices
+from markethall.workloads.market.panel.files import read_results
+from markethall.workloads.market.panel.prices import listed_price, prices_for
 from markethall.workloads.market.panel.unscored import Attempts, count_attempts
 
 NO_CARD = "none"
 DEFAULT_STYLE = "direct"
 _NEAR_MISS = 0.85
 _UNREAD_SHOWN = 12
+_KNOWN_AND_UNUSED = ("api_calls", "release_date")
+"""Columns of published results that no figure needs."""
 
 
 class Arm(NamedTuple):
@@ -127,9 +131,21 @@ PANEL_FIELDS = (
 )
 
 
-def load_panel(path: str | PathLike[str] | Unsaved, prices: str | PathLike[str] | None = None) -> Panel:
-    """Read a panel file. Prices come from `prices`, else its own price column, else the public list."""
-    table = read_table(path, PANEL_FIELDS)
+def load_panel(
+    path: str | PathLike[str] | Unsaved,
+    prices: str | PathLike[str] | None = None,
+    tasks: Collection[str] | None = None,
+) -> Panel:
+    """Read a panel file, or published results: a file, a folder or a pattern.
+
+    Prices come from `prices`, else the panel's own price column, else the public list. `tasks` are the ids
+    of the benchmark, for files that list only what was solved.
+    """
+    read_notes: list[str] = []
+    if isinstance(path, Unsaved):
+        table = read_table(path, PANEL_FIELDS)
+    else:
+        table, read_notes = read_results(Path(path), PANEL_FIELDS, tasks)
     _check_spellings(table)
     scored = [row for row in table if row["outcome"] is not None]
     if not scored:
@@ -139,7 +155,12 @@ def load_panel(path: str | PathLike[str] | Unsaved, prices: str | PathLike[str] 
     attempts = count_attempts((row["agent"], row["outcome"]) for row in table)
     return Panel(
         rows,
-        (*(_unread_notes(table[0]) or _lacking_notes(table)), *_unscored_notes(table, attempts), *notes),
+        (
+            *read_notes,
+            *(_unread_notes(table[0]) or _lacking_notes(table)),
+            *_unscored_notes(table, attempts),
+            *notes,
+        ),
         attempts,
     )
 
@@ -172,10 +193,11 @@ def _lacking_notes(table: Sequence[Row]) -> list[str]:
     """Where a figure has no column, one of those that were not read may well be it."""
     needed = (("p",), ("stated_usd", "stated_tokens"), ("cost_usd",))
     lacking = [names for names in needed if all(row[name] is None for row in table for name in names)]
-    if not lacking or not table[0].extra:
+    spare = [header for header in table[0].extra if header not in _KNOWN_AND_UNUSED]
+    if not lacking or not spare:
         return []
     wanted = ", and no ".join(" or ".join(names) for names in lacking)
-    unread = ", ".join(repr(header[:40]) for header in list(table[0].extra)[:_UNREAD_SHOWN])
+    unread = ", ".join(repr(header[:40]) for header in spare[:_UNREAD_SHOWN])
     return [f"{table[0].file} gives no {wanted}. Rename a column if it is one of those not read: {unread}."]
 
 
@@ -191,7 +213,7 @@ def repo_of(task: str) -> str:
 
 
 def _prices(rows: Sequence[Row], path: str | PathLike[str] | None) -> tuple[dict[str, float], list[str]]:
-    given = {} if path is None else read_prices(path)
+    given = {} if path is None else prices_for({row["agent"] for row in rows}, path)
     unpriced = (row for row in rows if row["blended_price"] is None and row["stated_usd"] is None)
     wanted = sorted({row["agent"] for row in unpriced if row["stated_tokens"] is not None} - set(given))
     if path is not None and wanted:

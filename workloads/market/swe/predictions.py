@@ -3,21 +3,36 @@
 import json
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from markethall.results.reader import Field, read_table
+from markethall.results.reader import Field, Row, read_table
 from markethall.results.records import digest
 from markethall.results.store.run import Run
 from markethall.workloads.market.swe.attempt import PATCH
 from markethall.workloads.market.swe.settings import PATCH_BYTES
 from markethall.workloads.market.swe.task import as_bytes
 
-_FIELDS = (
-    Field("instance_id", key=True),
-    Field("model_name_or_path", aliases=("model", "agent"), required=False, default="unnamed", key=True),
-    Field("model_patch", "verbatim", blank_ok=True, default=""),
+_TASK = Field("instance_id", aliases=("task", "task_id"), key=True)
+_MODEL = Field(
+    "model_name_or_path",
+    aliases=("model", "model_name", "agent"),
+    required=False,
+    default="unnamed",
+    key=True,
 )
+_PATCH = Field(
+    "model_patch",
+    "verbatim",
+    aliases=("prediction", "patch", "diff", "git_patch", "generated_patch"),
+    blank_ok=True,
+    default="",
+)
+_PATCH_KEYS = frozenset({_PATCH.name, *_PATCH.aliases})
+_TASK_KEYS = frozenset({_TASK.name, *_TASK.aliases})
+_MODEL_KEYS = frozenset({_MODEL.name, *_MODEL.aliases})
 
 
 @dataclass(frozen=True)
@@ -32,7 +47,7 @@ class Prediction:
 def read_predictions(path: Path) -> list[Prediction]:
     """JSON Lines, a list, or an object by task id. Several models may each have a patch for one task."""
     predictions = []
-    for row in read_table(path, _FIELDS):
+    for row in _rows(path):
         patch = as_bytes(row["model_patch"])
         if len(patch) > PATCH_BYTES:
             raise row.error(
@@ -40,6 +55,56 @@ def read_predictions(path: Path) -> list[Prediction]:
             )
         predictions.append(Prediction(row["instance_id"], row["model_name_or_path"], patch))
     return predictions
+
+
+def _rows(path: Path) -> list[Row]:
+    """In a data set's rows, which have a `test_patch`, `patch` is the gold patch and no prediction."""
+    rows = read_table(path, (_TASK, _MODEL, _PATCH), layout=_flattened)
+    if "test_patch" not in rows[0].extra:
+        return rows
+    own = replace(_PATCH, aliases=tuple(alias for alias in _PATCH.aliases if alias != "patch"))
+    return read_table(path, (_TASK, _MODEL, own), layout=_flattened)
+
+
+def _flattened(document: Any) -> list[dict[str, Any]] | None:
+    """Flatten the ways in which other harnesses nest predictions: by task, by model, or in a test result."""
+    if isinstance(document, list):
+        return [_flat_row(row) if isinstance(row, dict) else row for row in document]
+    if not isinstance(document, dict):
+        return None
+    if _TASK_KEYS & set(document):
+        return [_flat_row(document)] if all(_is_text(document.get(key)) for key in _TASK_KEYS) else None
+    if document and all(_is_text(patch) for patch in document.values()) and not _PATCH_KEYS & set(document):
+        return [{_TASK.name: task, _PATCH.name: patch} for task, patch in document.items()]
+    if all(isinstance(row, dict) and _PATCH_KEYS & set(row) for row in document.values()):
+        return [
+            _flat_row(row if _TASK_KEYS & set(row) else {_TASK.name: task, **row})
+            for task, row in document.items()
+        ]
+    by_model = {model: _flattened(nested) for model, nested in document.items()}
+    if list(by_model) == ["predictions"]:
+        return by_model["predictions"]
+    if not all(rows and all(isinstance(row, dict) for row in rows) for rows in by_model.values()):
+        return None
+    return [
+        row if _MODEL_KEYS & set(row) else {_MODEL.name: model, **row}
+        for model, rows in by_model.items()
+        for row in rows or ()
+    ]
+
+
+def _is_text(value: Any) -> bool:
+    return value is None or isinstance(value, str)
+
+
+def _flat_row(row: dict[str, Any]) -> dict[str, Any]:
+    """OpenHands keeps the patch in `test_result`."""
+    flat = dict(row)
+    if isinstance(result := row.get("test_result"), dict) and not _PATCH_KEYS & set(flat):
+        flat["git_patch"] = result.get("git_patch")
+        with suppress(KeyError, TypeError):
+            flat.setdefault("model", row["metadata"]["llm_config"]["model"])
+    return flat
 
 
 def write_predictions(run: Run, folder: Path) -> list[Path]:

@@ -89,8 +89,9 @@ def test_sources_whose_arms_collide_become_separate_arms(saved):
 def test_a_price_table_may_carry_its_unit_in_its_headers(saved):
     table = "Model;Input ($/1M tokens);Output price (USD per MTok)\nm;1,25;10\n"
     assert read_prices(saved(table)) == {"m": approx(5.625e-6)}
-    with pytest.raises(InputError, match="no price"):
-        read_prices(saved(table.replace("1M", "1K")))
+    assert read_prices(saved(table.replace("1M", "1K"))) == {"m": approx(630e-6)}
+    with pytest.raises(InputError, match="no price.*not read: 'Input "):
+        read_prices(saved(table.replace("1M", "10K")))
 
 
 def test_unread_columns_are_named_when_a_figure_has_none(saved):
