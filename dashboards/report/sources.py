@@ -20,7 +20,7 @@ from markethall.results.summary import Summary, Table
 from markethall.workloads.market.auctions.records import Settlement
 from markethall.workloads.market.auctions.settlement import settle
 from markethall.workloads.market.panel.from_run import panel_rows
-from markethall.workloads.market.panel.source import load_source
+from markethall.workloads.market.panel.source import is_run, load_source
 
 _TITLES = {
     "arena": "Business Arena",
@@ -44,7 +44,7 @@ class ReportOptions:
 
 def read_sources(paths: Sequence[Path], options: ReportOptions | None = None) -> list[Source]:
     options = options or ReportOptions()
-    read = [_read_run(path, options) if path.is_dir() else _read_panel(path, options) for path in paths]
+    read = [_read_run(path, options) if is_run(path) else _read_panel(path, options) for path in paths]
     known = [name for source in read for name in source.roster.names]
     for name in options.tags:
         if name not in known:
@@ -59,7 +59,7 @@ def _tagged(roster: Roster, options: ReportOptions) -> Roster:
 
 
 def _read_panel(path: Path, options: ReportOptions) -> Source:
-    if not path.exists():
+    if not path.exists() and "*" not in str(path):
         raise InputError(f"{path} does not exist; give the --out of a run, or a panel file")
     panel = load_source(path, options.prices)
     names, tasks = sorted({row.agent for row in panel}), len({row.task for row in panel})

@@ -9,7 +9,13 @@ from markethall.dashboards.terminal.output import JsonFlag, print_summary
 from markethall.results.errors import InputError
 from markethall.results.summary import Summary
 
-SourceArgument = Annotated[Path, typer.Argument(metavar="SOURCE", help="A run folder or a panel file.")]
+SourceArgument = Annotated[
+    Path, typer.Argument(metavar="SOURCE", help="A run folder, a panel file, or published results.")
+]
+Tasks = Annotated[
+    str | None,
+    typer.Option(help="The benchmark, as a file or a data set, for results that list only what was solved."),
+]
 Prices = Annotated[
     Path | None,
     typer.Option(help="A table of model, input and output prices, in dollars per million tokens."),
@@ -27,6 +33,19 @@ def _show(summary: Summary, as_json: bool) -> None:
     print_summary(summary, as_json=as_json)
 
 
+def _task_ids(tasks: str | None) -> list[str] | None:
+    from markethall.workloads.market.swe.loading import load_tasks
+
+    return None if tasks is None else [task.instance_id for task in load_tasks(tasks, Path(), runnable=False)]
+
+
+def _pairs(known_as: list[str]) -> dict[str, str]:
+    for pair in known_as:
+        if "=" not in pair:
+            raise InputError(f"--known-as {pair}: write it as AGENT=OTHER_NAME")
+    return {name: other for name, _, other in (pair.partition("=") for pair in known_as)}
+
+
 def analyze(
     source: SourceArgument,
     prices: Prices = None,
@@ -37,6 +56,7 @@ def analyze(
         Literal["exclude", "fail", "refuse"],
         typer.Option(help="Attempts with no outcome: leave them out, fail them in the pass rates, or stop."),
     ] = "exclude",
+    tasks: Tasks = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score forecasts, and settle them in the reserve-price auction.
@@ -47,7 +67,7 @@ def analyze(
     from markethall.workloads.market.panel.unscored import pass_rates
     from markethall.workloads.market.scoring import analyze as analysis
 
-    panel = load_source(source, prices)
+    panel = load_source(source, prices, _task_ids(tasks))
     rates = pass_rates(panel.attempts, errors)
     figures = analysis.analyze(panel, penalty, max_reserve, arm=arm)
     _show(Summary([*rates.tables, *figures.tables], {**figures.data, **rates.data}, figures.notes), as_json)
@@ -90,6 +110,10 @@ def compare(
     max_reserve: MaxReserve = 1.0,
     value: Value = 2.0,
     reference: ArmName = None,
+    known_as: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AGENT=OTHER_NAME", help="Pair an agent with its name in another source."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Compare cards and forecast styles, with paired intervals and baselines.
@@ -99,7 +123,7 @@ def compare(
     from markethall.workloads.market.panel.source import load_sources
     from markethall.workloads.market.scoring import comparison
 
-    panel = load_sources(sources, prices)
+    panel = load_sources(sources, prices, _pairs(known_as or []))
     _show(comparison.compare(panel, penalty, max_reserve, value, reference=reference), as_json)
 
 

@@ -106,7 +106,7 @@ def _unlisted_failures(files: list[_File], tasks: Collection[str] | None, notes:
     if tasks is None and len(files) == 1:
         raise InputError(
             f"{partial[0].layout.path} lists the tasks that were solved, and not those that failed. "
-            "Name the benchmark with --tasks, such as --tasks SWE-bench/SWE-bench_Verified"
+            "Name the benchmark, as in `markethall market analyze FILE --tasks SWE-bench/SWE-bench_Verified`"
         )
     every = {row["task"] for file in files for row in file.rows} if tasks is None else set(tasks)
     failures = []
@@ -122,8 +122,10 @@ def _unlisted_failures(files: list[_File], tasks: Collection[str] | None, notes:
             replace(like, values={**like.values, "task": task, "outcome": False})
             for task in sorted(every - listed)
         ]
-    note = f"{len(partial)} files list only what was solved. Any other of the {len(every)} tasks counts as failed."
+    note = f"{len(partial)} files list only what was solved, so the rest of {len(every)} tasks failed."
     if tasks is None and len(partial) == len(files):
-        note += " Tasks that nobody solved are missing, so pass rates are too high; --tasks adds them."
+        note += (
+            " Tasks that nobody solved are missing, so pass rates are too high; `analyze --tasks` adds them."
+        )
     notes.append(note)
     return failures

@@ -45,7 +45,8 @@ class Published:
     def _rows(self, document: Record) -> list[Record] | None:
         if isinstance(document.get("leaderboards"), list):
             return self._leaderboards(document["leaderboards"])
-        if _is_ids(document.get("resolved_ids", document.get("resolved"))):
+        names_a_task = not _TASK_KEYS.isdisjoint(map(header_key, document))
+        if _is_ids(document.get("resolved_ids", document.get("resolved"))) and not names_a_task:
             return self._lists(document)
         if _is_by_task(document):
             return _by_task(self.agent, document)
@@ -99,10 +100,7 @@ def _objects(items: Any) -> Iterable[Record]:
 
 
 def _is_ids(value: Any) -> bool:
-    """A column of outcomes is also a list under `resolved`, but its cells are no ids."""
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        return False
-    return not any(item.casefold() in ("true", "false", "yes", "no", "0", "1") for item in value)
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
 def _is_by_task(value: Any) -> bool:

@@ -59,11 +59,10 @@ def read_predictions(path: Path) -> list[Prediction]:
 
 def _rows(path: Path) -> list[Row]:
     """In a data set's rows, which have a `test_patch`, `patch` is the gold patch and no prediction."""
-    rows = read_table(path, (_TASK, _MODEL, _PATCH), layout=_flattened)
-    if "test_patch" not in rows[0].extra:
-        return rows
-    own = replace(_PATCH, aliases=tuple(alias for alias in _PATCH.aliases if alias != "patch"))
-    return read_table(path, (_TASK, _MODEL, own), layout=_flattened)
+    patch = _PATCH
+    if "test_patch" in read_table(path, (_TASK, _MODEL), layout=_flattened)[0].extra:
+        patch = replace(_PATCH, aliases=tuple(alias for alias in _PATCH.aliases if alias != "patch"))
+    return read_table(path, (_TASK, _MODEL, patch), layout=_flattened)
 
 
 def _flattened(document: Any) -> list[dict[str, Any]] | None:

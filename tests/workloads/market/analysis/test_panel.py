@@ -90,7 +90,7 @@ def test_a_price_table_may_carry_its_unit_in_its_headers(saved):
     table = "Model;Input ($/1M tokens);Output price (USD per MTok)\nm;1,25;10\n"
     assert read_prices(saved(table)) == {"m": approx(5.625e-6)}
     assert read_prices(saved(table.replace("1M", "1K"))) == {"m": approx(630e-6)}
-    with pytest.raises(InputError, match="no price.*not read: 'Input "):
+    with pytest.raises(InputError, match=r"no price.*not read: 'Input "):
         read_prices(saved(table.replace("1M", "10K")))
 
 
