@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM are counted, not raised, so that they never land in the middle of a commit."""
+"""Signals to stop are counted, not raised, so that they never land in the middle of a commit."""
 
 import signal
 import threading
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class Interrupts:
-    """The number of times that the run has been asked to stop."""
+    """The number of times that the run has been asked to stop, by Ctrl-C, SIGTERM or a closed terminal."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -18,7 +18,10 @@ class Interrupts:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        before = {number: signal.signal(number, self._count) for number in (signal.SIGINT, signal.SIGTERM)}
+        handlers = {signal.SIGINT: self._count, signal.SIGTERM: self._count}
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, the run is meant to go on.
+            handlers[signal.SIGHUP] = self._hang_up
+        before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
         try:
             yield
         finally:
@@ -27,3 +30,7 @@ class Interrupts:
 
     def _count(self, *_: object) -> None:
         self.count += 1
+
+    def _hang_up(self, *_: object) -> None:
+        """A closing terminal and its shell may each send this, and that is no order to stop at once."""
+        self.count = max(self.count, 1)

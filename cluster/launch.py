@@ -8,10 +8,11 @@ from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
 
+from markethall.cluster.coordinator.background import Background
 from markethall.cluster.coordinator.loop import CoordinatorLoop
 from markethall.cluster.coordinator.machine import Coordinator
 from markethall.cluster.interrupts import Interrupts
-from markethall.cluster.publish import publish, summarise
+from markethall.cluster.publish import has_failed, publish, summarise
 from markethall.cluster.ray_runtime.session import ray_session, route_to
 from markethall.cluster.sweep.estimate import estimate
 from markethall.cluster.sweep.file import Sweep
@@ -21,7 +22,7 @@ from markethall.cluster.telemetry.endpoint import MetricsEndpoint
 from markethall.cluster.telemetry.events import EventLog
 from markethall.cluster.workers.actor import WorkerConfig
 from markethall.cluster.workers.protocol import SendKeys
-from markethall.results.errors import InputError
+from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.health import Health
 from markethall.results.records import TrialRecord, digest
 from markethall.results.store.run import Run
@@ -70,7 +71,8 @@ class RunResult:
 
     @property
     def complete(self) -> bool:
-        return self.status.state == "finished" and not self.status.errors
+        summarised = not any(map(has_failed, self.summaries.values()))
+        return self.status.state == "finished" and not self.status.errors and summarised
 
 
 def plan_sweep(
@@ -134,9 +136,12 @@ def run_sweep(
         store.facts.metrics_url = exporter.url
         plan = Plan(workloads, store.records(), regrade=options.regrade)
         _execute(sweep, plan, store, options, _Exporting(exporter, watcher or Watcher()), until_published)
-        with Run(out) as run:
-            summaries = summarise(run, workloads)
-        publish(store, summaries)
+        if store.has_moved():
+            raise InfrastructureError(
+                f"{out} was moved or deleted while the run was live, so the run has stopped. If it was "
+                "moved, nothing is lost: run again with --out at its new place"
+            )
+        summaries = publish(store, lambda run: summarise(run, workloads))
     with Run(out) as run:
         return RunResult(out, run.status(), summaries)
 
@@ -164,13 +169,17 @@ def _execute(
     keys = _keys(sweep, agents)
     if warning := describe_set_aside(_set_aside(store.folder, sweep, plan, proposals)):
         watcher.message("warning: " + "\n".join(warning))
-    record_plan(sweep, plan, proposals, store)
+    record_plan(sweep, proposals, store)
     if not proposals.to_run:
         store.facts.ended = "stopped" if plan.upcoming() else "finished"
         store.commit()
         return
     interrupts = Interrupts()
-    with closing(EventLog(store.folder, watcher.message)) as events, ray_session(address):
+    with (
+        closing(EventLog(store.folder, watcher.message)) as events,
+        closing(Background()) as background,
+        ray_session(address),
+    ):
         until_published.enter_context(interrupts.counted())  # a late Ctrl-C must not leave old tables
         from markethall.cluster.workers.ray_pool import RayWorkerPool  # Ray is first imported in its session
 
@@ -179,19 +188,18 @@ def _execute(
         pool = RayWorkerPool(sweep.cluster, config, keys, store.last_lease())
         wait = sweep.cluster.node_wait_seconds if address else 0.0
         coordinator = Coordinator(
-            sweep, plan, store, pool, events, time, limit=options.limit, node_wait_seconds=wait
+            sweep, plan, store, pool, background, events, time, limit=options.limit, node_wait_seconds=wait
         )
         coordinator.enqueue(proposals)
         store.commit()
         events.log("run_started", pid=os.getpid(), address=address, to_run=len(proposals.to_run))
-        CoordinatorLoop(coordinator, store, pool, time, interrupts, watcher.health).run()
+        CoordinatorLoop(coordinator, store, pool, background, time, interrupts, watcher.health).run()
 
 
-def record_plan(sweep: Sweep, plan: Plan, proposals: Proposals, store: Store) -> None:
+def record_plan(sweep: Sweep, proposals: Proposals, store: Store) -> None:
     """Write the new plan without committing it, so that the folder stays as it was if Ray cannot start."""
     store.clear_plan()
     proposals.record(store)
-    store.facts.upcoming = plan.upcoming_by_agent()
     store.facts.sweep = sweep.to_data()
     store.facts.sweep_folder = os.path.relpath(sweep.folder, store.folder.resolve())
     store.facts.ended = None

@@ -7,7 +7,6 @@ from typing import Any
 
 from markethall.cluster.publish import publish, rebuild_summaries
 from markethall.results.records import Entry, Outcome, Trial
-from markethall.results.store.run import Run
 from markethall.results.store.writer import Store
 
 
@@ -50,11 +49,7 @@ class LocalHost:
         store = self._store
         if store.facts.ended:
             store.facts.ended = "stopped" if store.has_pending_trials() else "finished"
-        store.facts.summaries = None
-        store.commit()
-        with Run(store.folder) as run:
-            summaries = rebuild_summaries(run)
-        publish(store, summaries)
+        publish(store, rebuild_summaries)
 
     def _lease(self) -> None:
         """From here on, a kill leaves a run that says it has stopped, and has no stale summary."""

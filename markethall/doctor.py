@@ -110,8 +110,9 @@ def _price(agent: Agent, *, capped: bool) -> Finding:
 def _plan(sweep: Sweep, images: frozenset[str], address: str | None) -> str:
     with tempfile.TemporaryDirectory() as out:
         plan = Plan(sweep.workloads(Path(out), remote=address is not None), ())
-        trials = plan.begin().to_run
-        planned = sum(not trial.auxiliary for trial in trials) + plan.upcoming_by_agent().total()
+        proposals = plan.begin()
+    trials = proposals.to_run
+    planned = sum(not trial.auxiliary for trial in trials) + proposals.upcoming_by_agent().total()
     needed = {trial.needs.image for trial in trials if trial.needs.image}
     missing = sorted(needed - images)
     to_pull = f", {len(missing)} to pull ({', '.join(missing[:_MOST_NAMED])})" if missing else ""

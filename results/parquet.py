@@ -1,7 +1,7 @@
 """A run as Arrow tables, and those as files that any data tool reads."""
 
 import csv
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
@@ -68,13 +68,20 @@ def arrow_tables(run: Run, summaries: Iterable[Summary] = ()) -> dict[str, pa.Ta
     for name in ("trials", "auxiliary"):
         tables[name] = _with_columns(tables[name], described)
     for summary in summaries:
-        for name, rows in summary.datasets.items():
-            if name in tables or not name.isidentifier():
-                raise ValueError(f"a dataset needs a plain name of its own, not {name!r}")
-            columns = dict.fromkeys(column for row in rows for column in row)
-            tables[name] = pa.table({column: [row.get(column) for row in rows] for column in columns})
-            if "agent" in columns:
-                tables[name] = _with_columns(tables[name], described)
+        tables |= dataset_tables(run, summary, taken=tables)
+    return tables
+
+
+def dataset_tables(run: Run, summary: Summary, *, taken: Container[str]) -> dict[str, pa.Table]:
+    """One summary's datasets, by name. None of them may have a name that is `taken`."""
+    tables = {}
+    for name, rows in summary.datasets.items():
+        if name in taken or not name.isidentifier():
+            raise ValueError(f"a dataset needs a plain name of its own, not {name!r}")
+        columns = dict.fromkeys(column for row in rows for column in row)
+        tables[name] = pa.table({column: [row.get(column) for row in rows] for column in columns})
+        if "agent" in columns:
+            tables[name] = _with_columns(tables[name], agent_columns(run.agents))
     return tables
 
 

@@ -21,8 +21,9 @@ def printable(text: str) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """Keep a spreadsheet from reading a CSV cell as a formula."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1] in ("\t", "\r") else text
+    """Keep a spreadsheet from reading a CSV cell as a formula, and a terminal from obeying it."""
+    text = printable(text.replace("\r\n", "\n"))
+    return "'" + text if text.startswith("\t") or text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def strict_json(value: Any) -> Any:

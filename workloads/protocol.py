@@ -86,7 +86,8 @@ class Workload:
         """Called first with nothing, then with each batch of newly scored or errored trials.
 
         Return the trials that are now possible. One that was proposed before is ignored. The work done
-        here should be in proportion to the batch, since the coordinator waits.
+        here should be in proportion to the batch, since the new trials wait for it. While a run is live,
+        this, `upcoming` and `gauges` are called one at a time, on a thread beside the coordinator's.
         """
         raise NotImplementedError
 

@@ -1,24 +1,22 @@
 """Gather the coordinator's running totals into a `Health` record."""
 
 import os
-import shutil
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
 from markethall.cluster.clock import Clock
 from markethall.cluster.coordinator.pauses import Pauses
+from markethall.cluster.coordinator.proposer import Proposer
 from markethall.cluster.coordinator.queues import TrialQueue
 from markethall.cluster.spend.gate import Gate
 from markethall.cluster.sweep.file import Sweep
-from markethall.cluster.sweep.plan import Plan
 from markethall.cluster.telemetry.events import EventLog
 from markethall.cluster.workers.pool import WorkerPool
 from markethall.results.health import AgentHealth, Health, Phase
 from markethall.results.store.writer import Store
 
 _RATE_WINDOW_SECONDS = 600.0
-_GAUGE_SECONDS = 3.0
 
 
 @dataclass
@@ -26,7 +24,7 @@ class HealthReader:
     """Reads the run's health from the parts of the coordinator, and changes none of them."""
 
     sweep: Sweep
-    plan: Plan
+    proposer: Proposer
     store: Store
     queues: Collection[TrialQueue]
     gate: Gate
@@ -39,8 +37,6 @@ class HealthReader:
     def __post_init__(self) -> None:
         self._started_at = self._progressed_at = self.clock.time()
         self._ended: deque[tuple[float, int]] = deque()
-        self._gauges: dict[str, float] = {}
-        self._gauges_at = 0.0
 
     def note_progress(self) -> None:
         """Record that a trial has just taken a step or ended."""
@@ -77,8 +73,8 @@ class HealthReader:
             agents={name: self._agent(name, tallies[name]) for name in self.sweep.agents},
             nodes=self.pool.health(),
             workers_lost=self.workers_lost,
-            store_free_bytes=shutil.disk_usage(self.store.folder).free,
-            gauges=self._read_gauges(now, fresh=phase != "running"),
+            store_free_bytes=self.store.free_bytes(),
+            gauges=dict(self.proposer.gauges),
             warnings=self.events.warnings,
         )
         self.store.facts.health = asdict(health)
@@ -107,10 +103,3 @@ class HealthReader:
             self._ended.popleft()
         then, ended_then = self._ended[0]
         return (ended - ended_then) / (now - then) if now > then else 0.0
-
-    def _read_gauges(self, now: float, *, fresh: bool) -> dict[str, float]:
-        if fresh or now >= self._gauges_at + _GAUGE_SECONDS:
-            workloads = self.plan.workloads.values()
-            self._gauges = {name: float(value) for one in workloads for name, value in one.gauges().items()}
-            self._gauges_at = now
-        return self._gauges

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from markethall.cluster.clock import Clock
+from markethall.cluster.coordinator.background import Background
 from markethall.cluster.coordinator.control import orders
 from markethall.cluster.coordinator.machine import Coordinator
 from markethall.cluster.interrupts import Interrupts
@@ -14,6 +15,8 @@ from markethall.results.store.writer import Store
 
 TICK_SECONDS = 0.1
 """The longest wait for an event."""
+_SHORT_TICK_SECONDS = 0.005
+"""The longest wait while a background job runs, since its end is no event."""
 INSPECTION_SECONDS = 0.5
 """How often orders, the disk and throttling are looked at, and health is published."""
 
@@ -25,6 +28,7 @@ class CoordinatorLoop:
     coordinator: Coordinator
     store: Store
     pool: WorkerPool
+    background: Background
     clock: Clock
     interrupts: Interrupts
     on_health: Callable[[Health], None]
@@ -35,7 +39,7 @@ class CoordinatorLoop:
         try:
             self.turn(0)
             while self.coordinator.has_work and self.interrupts.count < 2:
-                self.turn(TICK_SECONDS)
+                self.turn(_SHORT_TICK_SECONDS if self.background.is_busy else TICK_SECONDS)
         except BaseException:
             self.store.rollback()
             self.pool.abandon()
@@ -45,7 +49,8 @@ class CoordinatorLoop:
     def turn(self, seconds: float) -> None:
         """Wait at most so long for events, and act on them."""
         self._listen(seconds)
-        self.store.commit()  # paid replies are safe before a workload's own code runs
+        self.store.commit()  # Paid replies are safe before a workload's fault can end the run.
+        self.background.collect()
         if self.interrupts.count:
             message = "Stopping once the calls in flight are in. Ctrl-C again stops at once."
             self.coordinator.stop("interrupted", message)
@@ -64,14 +69,17 @@ class CoordinatorLoop:
     def _answer(self) -> None:
         self.store.commit()
         self.pool.flush()
+        self.background.start()
 
     def _close(self) -> None:
         """End the leases that are left, keep whatever still arrives, and leave no container behind."""
         self.coordinator.park_all()
         self._answer()
         deadline = self.clock.monotonic() + CLEAN_UP_SECONDS + 1
-        while self.coordinator.leases and self.clock.monotonic() < deadline:
+        while (self.coordinator.leases and self.clock.monotonic() < deadline) or self.background.is_busy:
             self._listen(TICK_SECONDS)
+            self.store.commit()
+            self.background.collect()
             self._answer()
         self.coordinator.release_all()
         self.store.commit()

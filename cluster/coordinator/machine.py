@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import assert_never
 
 from markethall.cluster.clock import Clock
+from markethall.cluster.coordinator.background import Background
 from markethall.cluster.coordinator.control import ControlOrder
 from markethall.cluster.coordinator.funding import Funding
 from markethall.cluster.coordinator.groups import HELD, by_group
@@ -12,6 +14,7 @@ from markethall.cluster.coordinator.health import HealthReader
 from markethall.cluster.coordinator.pauses import Pauses
 from markethall.cluster.coordinator.preflights import KIND as PREFLIGHT
 from markethall.cluster.coordinator.preflights import Preflights
+from markethall.cluster.coordinator.proposer import Proposer
 from markethall.cluster.coordinator.queues import Lease, TrialQueue
 from markethall.cluster.coordinator.scheduler import Scheduler
 from markethall.cluster.spend.budget import SpendAccount
@@ -21,8 +24,10 @@ from markethall.cluster.sweep.plan import Plan, Proposals
 from markethall.cluster.telemetry.events import EventLog
 from markethall.cluster.workers import protocol
 from markethall.cluster.workers.pool import PoolEvent, Worker, WorkerLost, WorkerPool
+from markethall.results.errors import InputError
 from markethall.results.health import Health
 from markethall.results.records import Entry, Outcome, Trial, TrialRecord
+from markethall.results.store.database import Database
 from markethall.results.store.facts import Ending
 from markethall.results.store.writer import Store
 from markethall.workloads.agent.journal import is_progress, is_restart
@@ -36,7 +41,7 @@ class Coordinator:
 
     It never waits, and reads the time only from its clock. Events come in through `handle`, `obey` and
     `stop`, and `advance` acts on them. Its writes to the store and its commands to workers are both held
-    until `CoordinatorLoop` commits and then flushes.
+    until `CoordinatorLoop` commits and then flushes. So are the slow jobs that it gives to `Background`.
     """
 
     def __init__(
@@ -45,6 +50,7 @@ class Coordinator:
         plan: Plan,
         store: Store,
         pool: WorkerPool,
+        background: Background,
         events: EventLog,
         clock: Clock,
         *,
@@ -63,13 +69,21 @@ class Coordinator:
         self._scheduler = Scheduler(
             sweep.agents, self._funding, self._gate.limiters, self._preflights, self._pauses.by_agent, limit
         )
+        self._reads = background.reads
+        self._proposer = Proposer(plan, background.workloads, self._take_proposals)
         self._health = HealthReader(
-            sweep, plan, store, self._scheduler.queues, self._gate, self._pauses, pool, events, clock
+            sweep,
+            self._proposer,
+            store,
+            self._scheduler.queues,
+            self._gate,
+            self._pauses,
+            pool,
+            events,
+            clock,
         )
         self._stopping: str | None = None
         self._stuck_since: float | None = None
-        self._finished: list[TrialRecord] = []
-        """The results that the workloads have not seen yet."""
         self._spent_usd = {trial_id: r.cost_usd or 0.0 for trial_id, r in plan.stored.items() if r.leases}
         """What each trial that was ever leased has cost."""
         self._faults: Counter[str] = Counter()
@@ -85,9 +99,8 @@ class Coordinator:
                 self._queue([preflight])
         for trials in by_group(proposals.to_run):
             self._queue(trials)
-        for batch in self._plan.upcoming():
+        for batch in proposals.upcoming:
             self._scheduler.queue_of(batch.like)
-        self._store.facts.upcoming = self._plan.upcoming_by_agent()
 
     def handle(self, event: PoolEvent) -> None:
         """Take in one event from the workers. A report under a lease that has ended is ignored."""
@@ -131,7 +144,7 @@ class Coordinator:
 
     def advance(self) -> None:
         """Act on all that has happened: hand out results, park trials, grant calls and start trials."""
-        self._propose()
+        self._proposer.ask(self._clock.monotonic())
         halted = (
             dict.fromkeys(self._sweep.agents, self._stopping) if self._stopping else self._pauses.halted()
         )
@@ -146,6 +159,8 @@ class Coordinator:
     def inspect(self) -> Health:
         """Make the checks that need not run on every turn, of throttling and of the disk, and report."""
         self._check_throttling()
+        if self._store.has_moved():
+            self.stop("folder_moved", f"Stopping: {self._store.folder} has been moved or deleted.")
         health = self._health.publish("draining" if self._stopping else "running", self._stopping)
         if health.store_free_bytes < self._sweep.cluster.min_free_store_mb * 1e6:
             free = f"{health.store_free_bytes / 1e6:,.0f} MB"
@@ -159,7 +174,7 @@ class Coordinator:
             return bool(self.leases)
         held = self._pauses.agents_with("operator")
         waits_for_operator = any(queue.waiting and queue.agent in held for queue in self._scheduler.queues)
-        return waits_for_operator or bool(self._scheduler.open_queues())
+        return waits_for_operator or self._proposer.is_busy or bool(self._scheduler.open_queues())
 
     def park_all(self) -> None:
         """Tell every running trial to stop at once and stay pending."""
@@ -175,7 +190,7 @@ class Coordinator:
 
     def finish(self) -> Health:
         """Record why each waiting trial did not run, and how the run ended."""
-        self._propose()
+        self._proposer.finish()
         left = [queue for queue in self._scheduler.queues if queue.waiting or queue.held]
         for queue in left:
             self._store.explain_pending((trial.id for trial in queue.held), HELD)
@@ -197,21 +212,24 @@ class Coordinator:
                 self._store.reopen(trial)
         self._scheduler.add(trials, first=trials[0].id in self._spent_usd)  # what was started goes first
 
-    def _propose(self) -> None:
-        if self._finished:
-            finished, self._finished = self._finished, []
-            proposals = self._plan.advance(finished)
-            proposals.record(self._store)
-            self.enqueue(proposals)
+    def _take_proposals(self, proposals: Proposals) -> None:
+        proposals.record(self._store)
+        self.enqueue(proposals)
 
     def _start(self, trials: Sequence[Trial], worker: Worker) -> None:
+        """Lease a trial or a group. One that has run before goes to its worker once its journal is read."""
+        has_run = any(trial.id in self._spent_usd for trial in trials)
         group: list[Lease] = []
-        starts = [self._lease(trial, worker, group) for trial in trials]
+        for trial in trials:
+            self._lease(trial, worker, group)
         self._funding.add(group)
-        worker.send(protocol.StartGroup(starts) if trials[0].group else starts[0])
+        if has_run:
+            read = partial(_read_journals, self._store.committed, trials)
+            self._reads.submit(read, lambda done: self._send(group, done.result()))
+        else:
+            self._send(group, [[] for _ in group])
 
-    def _lease(self, trial: Trial, worker: Worker, group: list[Lease]) -> protocol.StartTrial:
-        history = self._store.journal(trial.id) if trial.id in self._spent_usd else []
+    def _lease(self, trial: Trial, worker: Worker, group: list[Lease]) -> None:
         number = self._store.lease(trial.id, worker.address)
         spent = self._spent_usd.setdefault(trial.id, 0.0)
         queue = self._scheduler.queue_of(trial)
@@ -221,15 +239,26 @@ class Coordinator:
         group.append(lease)
         queue.running.add(lease)
         self._pool.occupy(worker, number, trial.needs)
-        self._log(
-            "trial_started",
-            lease,
-            kind=trial.kind,
-            task=trial.task,
-            node=worker.address,
-            resumed_at=len(history),
-        )
-        return protocol.StartTrial(number, trial, self._sweep.agents.get(trial.agent), history)
+
+    def _send(self, group: Sequence[Lease], journals: Sequence[Sequence[Entry] | InputError]) -> None:
+        """Give leases to their worker, unless a journal is damaged or they were stopped while it was read."""
+        if group[0].number not in self.leases:
+            return
+        starts = []
+        for lease, journal in zip(group, journals, strict=True):
+            if isinstance(journal, InputError):
+                self._fail(lease, "bad_input", str(journal))
+            else:
+                agent = self._sweep.agents.get(lease.trial.agent)
+                starts.append(protocol.StartTrial(lease.number, lease.trial, agent, journal))
+        if any(lease.ending or lease.parked for lease in group):
+            for lease in [lease for lease in group if lease.ending is None]:
+                self._fail(lease, "infrastructure", "it was stopped before it began")
+            return
+        for lease, start in zip(group, starts, strict=True):
+            facts = {"kind": lease.trial.kind, "task": lease.trial.task, "node": lease.worker.address}
+            self._log("trial_started", lease, resumed_at=len(start.history), **facts)
+        group[0].worker.send(protocol.StartGroup(starts) if group[0].trial.group else starts[0])
 
     def _handle_report(self, lease: Lease, report: protocol.TrialReport) -> None:
         match report:
@@ -240,8 +269,10 @@ class Coordinator:
             case protocol.Flush():
                 lease.worker.send(protocol.Response(report.request))
             case protocol.Fetch():
-                content = self._store.attachment(lease.trial.id, report.name)
-                lease.worker.send(protocol.Response(report.request, content))
+                self._reads.submit(
+                    partial(self._store.committed.attachment, lease.trial.id, report.name),
+                    lambda done: lease.worker.send(protocol.Response(report.request, done.result())),
+                )
             case protocol.Reserve():
                 self._reserve(lease, report)
             case protocol.Settle():
@@ -407,7 +438,7 @@ class Coordinator:
     def _record(self, lease: Lease, record: TrialRecord) -> None:
         lease.queue.count(record)
         self._pauses.after_trial(record)
-        self._finished.append(record)
+        self._proposer.add(record)
         self._health.note_progress()
 
     def _end(self, group: Sequence[Lease]) -> None:
@@ -423,3 +454,14 @@ class Coordinator:
         self._events.log(
             event, level=level, trial=lease.trial.id, agent=lease.trial.agent, lease=lease.number, **facts
         )
+
+
+def _read_journals(store: Database, trials: Sequence[Trial]) -> list[Sequence[Entry] | InputError]:
+    """Return each trial's journal, or the error that says how it is damaged."""
+    journals: list[Sequence[Entry] | InputError] = []
+    for trial in trials:
+        try:
+            journals.append(store.journal(trial.id))
+        except InputError as error:
+            journals.append(error)
+    return journals

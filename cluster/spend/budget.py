@@ -32,7 +32,8 @@ class Budget:
         for agent, dollars in spent.items():
             self.agents[agent].spent = dollars
         self.capped = any(account.cap is not None for account in (self.run, *self.agents.values()))
-        self._overrun: dict[str, float] = {}
+        self.overbilling: dict[str, float] = {}
+        """For each agent whose endpoint has billed more than a call's worst case, the greatest ratio."""
 
     def set_cap(self, agent: str | None, usd: float) -> None:
         """Change an agent's cap, or the run's if `agent` is None."""
@@ -45,7 +46,7 @@ class Budget:
 
     def worst_case(self, agent: str, reserved: float | None) -> float | None:
         """Return the reservation, widened if this agent's endpoint has ever billed more than was reserved."""
-        return None if reserved is None else reserved * self._overrun.get(agent, 1.0)
+        return None if reserved is None else reserved * self.overbilling.get(agent, 1.0)
 
     def exhausted(self, agent: str, dollars: float) -> SpendAccount | None:
         """Return the account that could not pay this even if every call in flight came to nothing."""
@@ -62,7 +63,9 @@ class Budget:
             account.held = round(account.held - held, 12)
             account.spent += cost
 
-    def widen(self, agent: str, asked: float, cost: float) -> None:
-        """Keep the worst ratio of a bill to the reservation that its worker asked for."""
-        if cost > asked > 0:
-            self._overrun[agent] = max(self._overrun.get(agent, 1.0), cost / asked)
+    def widen(self, agent: str, asked: float, cost: float) -> bool:
+        """Keep the worst ratio of a bill to what its worker asked to reserve. Returns whether this is it."""
+        if asked > 0 and cost / asked > self.overbilling.get(agent, 1.0):
+            self.overbilling[agent] = cost / asked
+            return True
+        return False

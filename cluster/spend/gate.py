@@ -44,6 +44,7 @@ class Gate:
         self.totals = AgentTotals(store)
         spent = {agent: spend["cost_usd"] for agent, spend in self.totals.spend.items()}
         self.budget = Budget(sweep.limits.usd, {name: one.usd for name, one in sweep.agents.items()}, spent)
+        self.budget.overbilling = store.overbilling()
         self.limiters = _limiters(sweep.agents)
         """By agent. Agents on one endpoint share one."""
         self._scripted = {name for name, agent in sweep.agents.items() if agent.scripted}
@@ -121,7 +122,8 @@ class Gate:
         agent = lease.trial.agent
         cost = self._store.settle_call(call_id, receipt, accepted=accepted)
         self.budget.charge(agent, call.held_usd, cost or 0.0)
-        self.budget.widen(agent, call.asked_usd, cost or 0.0)
+        if receipt.cost_usd and self.budget.widen(agent, call.asked_usd, cost or 0.0):
+            self._store.facts.overbilling = self.budget.overbilling
         lease.spent_usd += cost or 0.0
         if receipt.state == "answered":
             lease.queue.calls += 1

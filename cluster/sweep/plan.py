@@ -18,11 +18,22 @@ class Proposals:
     by_workload: defaultdict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))
     to_run: list[Trial] = field(default_factory=list)
     already_scored: list[tuple[Trial, TrialRecord]] = field(default_factory=list)
+    upcoming: list[Upcoming] = field(default_factory=list)
+    """What the workloads then expected to propose later."""
 
     def record(self, store: Store) -> None:
-        """Add the proposed trials to the store's plan."""
+        """Add the proposed trials to the store's plan, and count those that are still to come."""
         for workload, trials in self.by_workload.items():
             store.plan(workload, trials)
+        store.facts.upcoming = self.upcoming_by_agent()
+
+    def upcoming_by_agent(self) -> Counter[str]:
+        """The number of upcoming trials of each agent, without the auxiliary ones."""
+        counts: Counter[str] = Counter()
+        for batch in self.upcoming:
+            if not batch.like.auxiliary:
+                counts[batch.like.agent] += batch.count
+        return counts
 
 
 class Plan:
@@ -52,6 +63,7 @@ class Plan:
         proposals = Proposals()
         for name in self.workloads:
             self._propose(name, [], proposals)
+        proposals.upcoming = self.upcoming()
         return proposals
 
     def advance(self, finished: Sequence[TrialRecord]) -> Proposals:
@@ -60,19 +72,16 @@ class Plan:
         for name in self.workloads:
             if own := [record for record in finished if self._workload_of.get(record.trial_id) == name]:
                 self._propose(name, own, proposals)
+        proposals.upcoming = self.upcoming()
         return proposals
 
     def upcoming(self) -> list[Upcoming]:
         """The trials that the workloads will propose once others have finished."""
         return [batch for workload in self.workloads.values() for batch in workload.upcoming() if batch.count]
 
-    def upcoming_by_agent(self) -> Counter[str]:
-        """The number of upcoming trials of each agent, without the auxiliary ones."""
-        counts: Counter[str] = Counter()
-        for batch in self.upcoming():
-            if not batch.like.auxiliary:
-                counts[batch.like.agent] += batch.count
-        return counts
+    def gauges(self) -> dict[str, float]:
+        """The workloads' live figures, by name."""
+        return {name: float(value) for one in self.workloads.values() for name, value in one.gauges().items()}
 
     def _propose(self, name: str, finished: Sequence[TrialRecord], proposals: Proposals) -> None:
         """Collect one workload's trials. A stored result is handed straight back, and not bought again."""

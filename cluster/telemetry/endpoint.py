@@ -1,6 +1,8 @@
 """The HTTP endpoint from which Prometheus reads one run."""
 
 import contextlib
+import ipaddress
+import re
 import time
 from collections.abc import Iterator
 from typing import Self
@@ -22,6 +24,7 @@ class MetricsEndpoint:
 
     def __init__(self, host: str, port: int) -> None:
         host = host or "127.0.0.1"  # to a socket, no name means every interface
+        self._host = host.lower()
         self.metrics = RunMetrics(Opening("starting", time.time()))
         self._scrapers: set[str] = set()
         """The addresses of the scrapers that have not seen the run's end."""
@@ -54,9 +57,23 @@ class MetricsEndpoint:
         self._server.server_close()
 
     def _serve(self, request: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
+        if not self._is_for_us(request.get("HTTP_HOST", "")):
+            start_response("400 Bad Request", [("Content-Type", "text/plain")])
+            yield b"On loopback, the metrics answer only to localhost and its addresses.\n"
+            return
         shows_end = self.metrics.has_ended
         if _SCRAPER_HEADER in request:
             self._scrapers.add(request["REMOTE_ADDR"])
         yield from self._serve_metrics(request, start_response)
         if _SCRAPER_HEADER in request and shows_end:
             self._scrapers.discard(request["REMOTE_ADDR"])
+
+    def _is_for_us(self, host_header: str) -> bool:
+        """A web page can point its own name at loopback, and would then read the run's agents and spend.
+
+        On any other address, the operator has chosen to serve whatever names lead there.
+        """
+        if not ipaddress.ip_address(self._server.server_address[0]).is_loopback:
+            return True
+        name = re.sub(r":\d+$", "", host_header).strip("[]").lower()
+        return name in (self._host, "localhost", "127.0.0.1", "::1", "host.docker.internal")

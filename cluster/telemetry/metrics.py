@@ -17,7 +17,7 @@ from markethall.results.records import RefusalKind
 _PREFIX = "markethall_"
 _PHASES = ("starting", *get_args(Phase), "idle")
 _END_PHASES = ("finished", "stopped", "idle")
-_STOP_CAUSES = (*get_args(PauseCause), "interrupted", "no_node", "disk_full", "other")
+_STOP_CAUSES = (*get_args(PauseCause), "interrupted", "no_node", "disk_full", "folder_moved", "other")
 _OUTCOMES = ("answered", "cut_off", *get_args(RefusalKind))
 _TOKEN_KINDS = ("input", "cache_read", "cache_write", "output")
 _MOST_WORKLOAD_GAUGES = 50

@@ -56,7 +56,7 @@ def _spread(cell: Cell, wide: bool) -> list[Cell]:
 
 def _csv_value(cell: Cell) -> Cell:
     if isinstance(cell, str):
-        return spreadsheet_text(printable(cell))
+        return spreadsheet_text(cell)
     return None if isinstance(cell, float) and not math.isfinite(cell) else cell
 
 

@@ -1,6 +1,10 @@
 """How every command prints: results on stdout, progress on stderr, outside text always as text."""
 
 import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -27,7 +31,17 @@ def console(*, stderr: bool = False) -> "Console":
 
 def say(message: str) -> None:
     """Tell the user something that is not the result."""
-    typer.echo(printable(message), err=True)
+    with outliving_stderr():
+        typer.echo(printable(message), err=True)
+
+
+@contextmanager
+def outliving_stderr() -> Iterator[None]:
+    """Work goes on, in silence, once the terminal or the pipe that took its messages has closed."""
+    try:
+        yield
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def print_json(data: Any) -> None:

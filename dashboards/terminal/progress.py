@@ -1,5 +1,6 @@
 """Live progress and spend on stderr: a panel on a terminal, an occasional line anywhere else."""
 
+import sys
 import time
 from datetime import timedelta
 from typing import Self
@@ -11,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from markethall.cluster.launch import Watcher
-from markethall.dashboards.terminal.output import console, say
+from markethall.dashboards.terminal.output import console, outliving_stderr, say
 from markethall.results.health import AgentHealth, Health
 from markethall.results.text import printable
 
@@ -25,7 +26,7 @@ class Progress(Watcher):
     def __init__(self) -> None:
         terminal = console(stderr=True)
         self._live = Live(Text("Starting..."), console=terminal, transient=True, auto_refresh=False)
-        self._on_terminal = terminal.is_terminal
+        self._on_terminal = terminal.is_terminal and sys.stderr.isatty()
         self._line_at = 0.0
 
     def __enter__(self) -> Self:
@@ -33,9 +34,11 @@ class Progress(Watcher):
             self._live.start(refresh=True)
         return self
 
+    @outliving_stderr()
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
+    @outliving_stderr()
     def health(self, health: Health) -> None:
         if self._on_terminal:
             self._live.update(Group(Text(headline(health), style="bold"), _agents(health)), refresh=True)
@@ -43,6 +46,7 @@ class Progress(Watcher):
             self._line_at = time.monotonic() + _LINE_SECONDS
             say(headline(health))
 
+    @outliving_stderr()
     def message(self, text: str) -> None:
         if self._on_terminal:
             self._live.console.print(printable(text), style="yellow")

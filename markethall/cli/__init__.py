@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from markethall import __version__
-from markethall.cli import arena, export, machine, market, report, run, setup, status, view
+from markethall.cli import arena, export, machine, market, report, run, setup, status, upkeep, view
 from markethall.dashboards.terminal.output import say
 from markethall.results.errors import InfrastructureError, InputError
 
@@ -20,6 +20,8 @@ app.command()(status.control)
 app.command()(report.report)
 app.command()(view.view)
 app.command()(export.export)
+app.command()(upkeep.verify)
+app.command()(upkeep.copy)
 app.command()(machine.node)
 app.add_typer(market.app, name="market")
 app.add_typer(arena.app, name="arena")

@@ -9,8 +9,10 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, Self
 
+from markethall.results.errors import InputError
 from markethall.results.records import Entry, TrialRecord, Usage
 from markethall.results.store.facts import RunFacts
+from markethall.results.store.opening import damage
 from markethall.results.text import strict_json
 
 StoreError = sqlite3.Error
@@ -55,6 +57,15 @@ def _plain(value: Any) -> Any:
     return plain
 
 
+def _decoded(text: str, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise InputError(
+            f"{what} is damaged in the store ({error}); `markethall verify` lists all damage"
+        ) from None
+
+
 class Database:
     """An open store: the base of `Store`, which writes a run, and of `Run`, which only reads one."""
 
@@ -65,12 +76,17 @@ class Database:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.close()
+        if explained := damage(error, self.folder):
+            raise explained from None
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         """Run one SQL statement and return its rows. Only the store's own modules write SQL."""
-        return self._connection.execute(sql, values).fetchall()
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise damage(error, self.folder) or error from None
 
     @property
     def facts(self) -> RunFacts:
@@ -84,7 +100,7 @@ class Database:
     def fact(self, name: str, default: Any = None) -> Any:
         """One fact as plain JSON. `facts` gives the same values with their types."""
         rows = self.query("SELECT value FROM facts WHERE name = ?", [name])
-        return json.loads(rows[0][0]) if rows else default
+        return _decoded(rows[0][0], f"the run's {name}") if rows else default
 
     def records(self, where: str = "1", values: Sequence[Any] = ()) -> Iterator[TrialRecord]:
         """Every stored trial with the totals of its calls, superseded ones included, oldest first."""
@@ -93,9 +109,10 @@ class Database:
         return map(_record, cursor)
 
     def journal(self, trial_id: str) -> list[Entry]:
-        """A trial's journal, in the order that it was written."""
+        """A trial's journal, in the order that it was written. Raises InputError if an entry is damaged."""
         rows = self.query("SELECT kind, data FROM journal WHERE trial_id = ? ORDER BY step", [trial_id])
-        return [Entry(kind, json.loads(data)) for kind, data in rows]
+        what = f"an entry in the journal of trial {trial_id}"
+        return [Entry(kind, _decoded(data, what)) for kind, data in rows]
 
     def attachment(self, trial_id: str, name: str) -> bytes | None:
         """A file that a trial stored, or None if it has none of that name."""
@@ -145,8 +162,8 @@ def _record(row: sqlite3.Row) -> TrialRecord:
     what_happened = ("status", "stop_reason", "score", "error", "calls", "leases")
     return TrialRecord(
         **{name: row[name] for name in (*which_trial, *what_happened)},
-        spec=json.loads(row["spec"]),
-        details=json.loads(row["details"]),
+        spec=_decoded(row["spec"], f"trial {row['trial_id']}"),
+        details=_decoded(row["details"], f"trial {row['trial_id']}"),
         auxiliary=bool(row["auxiliary"]),
         usage=usage(""),
         cost_usd=None if row["unpriced_calls"] else row["cost_usd"],

@@ -61,6 +61,10 @@ class RunFacts:
     """Each section's summary as JSON, or None if trials have run since they were written."""
     published = _Fact[Sequence[str]]([])
     """The names of the workloads' datasets that have a Parquet file."""
+    overbilling = _Fact[Mapping[str, float]]({})
+    """For each agent whose endpoint billed more than a call's worst case, the greatest ratio of the two."""
+    needs_log = _Fact[bool](False)
+    """True only in a store's file that has been parted from SQLite's log: see `opening.py`."""
 
     def __init__(self, database: "Database") -> None:
         self.database = database

@@ -1,9 +1,15 @@
-"""One writer per run folder. The system drops the lock when its holder dies, however it dies."""
+"""One writer per run folder. The system drops the lock when its holder dies, however it dies.
+
+Two things are locked. The lock on the folder itself holds whatever happens to the files in it. The lock on
+`run.lock` is the one that other machines see on a network disk, and the one that version 0.1 takes.
+"""
 
 import fcntl
+import os
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from markethall.results.errors import InputError
 
@@ -12,17 +18,14 @@ _TRIES = 20
 """A reader that asks whether the run is live holds the lock for an instant."""
 
 
-def take_lock(folder: Path) -> IO[bytes]:
-    """Lock a run folder until the returned file is closed. Raises InputError if it has a writer."""
-    file = (folder / FILE_NAME).open("ab")
+def take_lock(folder: Path) -> ExitStack:
+    """Lock a run folder until the returned object is closed. Raises InputError if it has a writer."""
     for _ in range(_TRIES):
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.05)
-        else:
-            return file
-    file.close()
+        with suppress(BlockingIOError), ExitStack() as locks:
+            locks.enter_context(_locked(folder, os.O_RDONLY, fcntl.LOCK_EX))
+            locks.enter_context(_locked(folder / FILE_NAME, os.O_WRONLY | os.O_CREAT, fcntl.LOCK_EX))
+            return locks.pop_all()
+        time.sleep(0.05)
     raise InputError(
         f"another coordinator is running {folder}; watch it with `markethall status`, "
         "or stop it with `markethall control --stop`"
@@ -32,10 +35,19 @@ def take_lock(folder: Path) -> IO[bytes]:
 def is_locked(folder: Path) -> bool:
     """Whether a live process is writing the run folder."""
     try:
-        with (folder / FILE_NAME).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        for path in (folder, folder / FILE_NAME):
+            with suppress(FileNotFoundError), _locked(path, os.O_RDONLY, fcntl.LOCK_SH):
+                pass
     except BlockingIOError:
         return True
-    except FileNotFoundError:
-        pass
     return False
+
+
+@contextmanager
+def _locked(path: Path, flags: int, kind: int) -> Iterator[None]:
+    descriptor = os.open(path, flags, 0o666)
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)

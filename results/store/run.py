@@ -1,9 +1,7 @@
 """Read a run folder, live or ended. Nothing here changes it."""
 
-import os
-import sqlite3
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,8 @@ from typing import Any
 from markethall.results.errors import InputError
 from markethall.results.records import CallRecord, TrialRecord
 from markethall.results.store.database import Database, Membership
-from markethall.results.store.migrations import FILE_NAME, format_version, in_newest_format
+from markethall.results.store.migrations import FILE_NAME, in_newest_format
+from markethall.results.store.opening import connect_to_read, stored_format
 from markethall.results.store.status import RunStatus, read_status
 from markethall.results.summary import Summary, summary_from_json
 
@@ -23,25 +22,16 @@ class Run(Database):
 
     def __init__(self, folder: str | Path) -> None:
         folder = Path(folder)
-        path = (folder / FILE_NAME).resolve()
-        if not path.is_file():
+        if not (folder / FILE_NAME).is_file():
             raise InputError(f"{folder} is not a run folder: it has no {FILE_NAME}; give the --out of a run")
-        # SQLite makes helper files even to read, which an archived, read-only folder would refuse.
-        sealed = not os.access(folder, os.W_OK) and not path.with_name(f"{FILE_NAME}-wal").exists()
-        address = f"{path.as_uri()}?{'immutable=1' if sealed else 'mode=ro'}"
-        connection = sqlite3.connect(address, uri=True, check_same_thread=False)
-        if (version := format_version(connection, folder)) == 0:
+        if (version := stored_format(folder)) == 0:
             raise InputError(f"{folder} holds no results yet")
-        super().__init__(in_newest_format(connection, version), folder)
+        super().__init__(in_newest_format(connect_to_read(folder), version), folder)
 
     @staticmethod
     def exists(folder: str | Path) -> bool:
-        """Whether the folder holds a run."""
-        path = Path(folder) / FILE_NAME
-        if not path.is_file():
-            return False
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-            return format_version(connection, Path(folder)) > 0
+        """Whether the folder holds a run. Raises InputError if it holds one that is not whole."""
+        return stored_format(Path(folder)) > 0
 
     @property
     def sweep(self) -> Mapping[str, Any]:
@@ -112,8 +102,14 @@ class Run(Database):
 
     def status(self) -> RunStatus:
         """How far the run has come, and what it has cost."""
-        self.query("BEGIN")  # one snapshot, so that the counts add up on a live run
-        try:
+        with self.unchanging():
             return read_status(self)
+
+    @contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """Within this, a live run is read as it stood at one instant, so that its counts add up."""
+        self.query("BEGIN")
+        try:
+            yield
         finally:
             self._connection.rollback()

@@ -1,5 +1,6 @@
 """The one writer of a run folder. Nothing is durable until `commit`."""
 
+import os
 import sqlite3
 import time
 import uuid
@@ -13,13 +14,16 @@ from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Entry, Outcome, Receipt, Trial, TrialRecord
 from markethall.results.store.database import Database, Membership, to_json
 from markethall.results.store.lock import take_lock
-from markethall.results.store.migrations import FILE_NAME, format_version, migrate
+from markethall.results.store.migrations import FILE_NAME, migrate
+from markethall.results.store.opening import connect_to_read, stored_format
 from markethall.results.text import printable
 
 _CALLS_FOLLOW_A_RENAMED_AGENT = """
 CREATE TEMP TRIGGER renamed AFTER UPDATE OF agent ON trials WHEN old.agent != new.agent
 BEGIN UPDATE calls SET agent = new.agent WHERE trial_id = new.trial_id; END
 """
+_SETTINGS = ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 0")
+_CHECKPOINT_SECONDS = 1.0
 
 
 @contextmanager
@@ -44,29 +48,60 @@ class Store(Database):
             self._lock = take_lock(folder)
         except OSError as error:
             raise InputError(f"cannot use {folder} as a run folder: {error.strerror}") from None
-        super().__init__(sqlite3.connect(folder / FILE_NAME, check_same_thread=False), folder)
         try:
-            version = format_version(self._connection, folder)
+            version = stored_format(folder)
         except InputError:
-            self.close()
+            self._lock.close()
             raise
-        self.query("PRAGMA journal_mode = WAL")
-        self.query("PRAGMA synchronous = FULL")
+        super().__init__(sqlite3.connect(folder / FILE_NAME, check_same_thread=False), folder)
+        self._file = (folder / FILE_NAME).stat()
+        self._folder = os.open(folder, os.O_RDONLY)
+        self._lock.callback(os.close, self._folder)
         migrate(self._connection, version)
         self.query(_CALLS_FOLLOW_A_RENAMED_AGENT)
+        for setting in _SETTINGS:
+            self.query(f"PRAGMA {setting}")
         if not self.facts.run_id:
             self.facts.run_id = uuid.uuid4().hex
         self.query("UPDATE calls SET state = 'cut_off' WHERE state = 'in_flight'")
-        self.commit()
+        self._checkpoint()
+        self.committed = Database(connect_to_read(folder), folder)
+        """What has been committed. Another thread may read it while this one writes."""
+        self.committed.fact("run_id")  # SQLite opens its log at the first read, and the folder may move.
 
     def close(self) -> None:
         """Close the file and release the lock. What was not committed is dropped."""
+        self.committed.close()  # The writer closes last, since only it can merge the log into the store.
         super().close()
         self._lock.close()
 
+    def has_moved(self) -> bool:
+        """Whether the store's file is no longer at its path, since it or its folder was moved or deleted."""
+        try:
+            return not os.path.samestat(self._file, (self.folder / FILE_NAME).stat())
+        except OSError:
+            return True
+
+    def free_bytes(self) -> int:
+        """The room that is left on the store's disk."""
+        disk = os.statvfs(self._folder)
+        return disk.f_bavail * disk.f_frsize
+
     def commit(self) -> None:
         """Make every change since the last commit durable, and visible to readers."""
+        if self._connection.in_transaction:
+            self._connection.commit()
+            if time.monotonic() >= self._checkpoint_at:
+                self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        """Move SQLite's log into the store's file, which is left saying that it needs the log."""
+        self.facts.needs_log = True
         self._connection.commit()
+        self.query("PRAGMA wal_checkpoint(PASSIVE)")
+        self.facts.needs_log = False
+        self._connection.commit()
+        self._checkpoint_at = time.monotonic() + _CHECKPOINT_SECONDS
 
     def rollback(self) -> None:
         """Drop every change since the last commit."""
@@ -160,6 +195,14 @@ class Store(Database):
     def abandon_calls(self, trial_id: str) -> None:
         """Leave a trial's calls so far out of its result. They stay in the ledger and in the run's bill."""
         self.query("UPDATE calls SET accepted = 0 WHERE trial_id = ?", [trial_id])
+
+    def overbilling(self) -> dict[str, float]:
+        """Return the fact of that name, filled in from the calls, since version 0.1 did not keep it."""
+        sql = "SELECT agent, max(cost_usd / reserved_usd) FROM calls WHERE cost_usd > reserved_usd GROUP BY 1"
+        shown = {agent: ratio for agent, ratio in self.query(sql) if ratio}
+        return shown | {
+            agent: max(ratio, shown.get(agent, 1)) for agent, ratio in self.facts.overbilling.items()
+        }
 
     def score(self, trial_id: str, outcome: Outcome) -> TrialRecord:
         """Give a pending trial its result."""

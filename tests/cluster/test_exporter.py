@@ -106,3 +106,10 @@ def test_a_taken_port_is_refused_before_anything_is_written(tmp_path):
         said = " ".join(markethall(*arguments, expect=2, env=counting.TESTS_ON_PATH).stderr.split())
     assert f"127.0.0.1:{port}: Address already in use; choose another --metrics-port" in said
     assert not (tmp_path / "out").exists()
+
+
+def test_on_loopback_the_metrics_answer_no_other_name():
+    with MetricsEndpoint("127.0.0.1", 0) as exporter:
+        assert read(get(exporter.url, {"Host": "localhost:9090"}), "run_phase") == {"starting": 1}
+        with pytest.raises(OSError, match="400"):
+            get(exporter.url, {"Host": "rebound.example"})

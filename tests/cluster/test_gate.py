@@ -106,3 +106,17 @@ def test_an_endpoint_that_bills_past_its_reservation_gets_wider_ones(tmp_path):
             desk.end(desk.ask("a", 0.1), 1.0)
         assert [desk.ask("a", 0.1)] == desk.refused
         assert "billed more than was reserved" in desk.told[0]
+
+
+@pytest.mark.parametrize("keeps_the_fact", [True, False], ids=["now", "as version 0.1 stored it"])
+def test_a_resumed_run_remembers_an_endpoint_that_overbills(tmp_path, keeps_the_fact):
+    for _ in range(5):
+        with Store(tmp_path) as store:
+            desk = Desk(store, cap=2.5)
+            if (call := desk.ask("a", 0.1)) not in desk.refused:
+                desk.end(call, 1.0)
+            if not keeps_the_fact:
+                store.facts.overbilling = {}
+            store.commit()
+            charged = desk.charged()
+    assert charged == 2.0

@@ -153,6 +153,8 @@ def test_a_trial_errors_after_its_retries_unless_it_makes_progress_between_fault
             run.pool.fail_trial()
         for _ in range(2):
             run.wait(0.1)
+            while not run.pool.trials:  # Its journal is being read.
+                run.wait(0.1)
             assert not run.records("errored")
             run.pool.fail_trial()
         assert run.finish().errored == 1

@@ -134,3 +134,9 @@ def test_the_terminal_shows_hostile_text_as_text(capsys):
     )
     print_summary(Summary([table]))
     assert "[red]x\\x1b[2J:smile:   -$5 [-$9, $1,200]" in capsys.readouterr().out
+
+
+def test_csv_cells_hold_no_escape_for_a_terminal(tmp_path):
+    write_csv(pa.table({"task": ["\x1b]0;title\x07two\r\nlines"]}), tmp_path / "table.csv")
+    written = (tmp_path / "table.csv").read_text()
+    assert "\x1b" not in written and "\x07" not in written and "two\nlines" in written

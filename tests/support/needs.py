@@ -21,8 +21,14 @@ def program(name):
 
 
 def shared(relative):
-    """A file of the outside data that the project may not ship, kept beside the checkout."""
-    path = ROOT.parent / "shared" / relative
+    """A file of the outside data that the project may not ship, kept beside the checkout.
+
+    A test skips where there is no such data at all. Under CI, data that is there must be complete.
+    """
+    folder = ROOT.parent / "shared"
+    path = folder / relative
+    if not folder.exists():
+        pytest.skip("the outside data in ../shared is absent")
     if not path.exists():
-        pytest.skip(f"outside data is absent: ../shared/{relative}")
+        missing(f"the outside data is incomplete: it lacks ../shared/{relative}")
     return path

@@ -9,9 +9,11 @@ import heapq
 import itertools
 import random
 from collections import Counter, defaultdict
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
+from markethall.cluster.coordinator.background import Background
 from markethall.cluster.coordinator.control import ControlOrder
 from markethall.cluster.coordinator.loop import TICK_SECONDS, CoordinatorLoop
 from markethall.cluster.coordinator.machine import Coordinator
@@ -55,6 +57,19 @@ class SimulatedClock:
 
     def time(self):
         return 1.8e9 + self.now
+
+
+class Threadless(Executor):
+    """Does a background job at once, and admits to it only when asked a seeded number of times."""
+
+    def __init__(self, chance):
+        self._chance = chance
+
+    def submit(self, job):
+        future = Future()
+        future.set_result(job())
+        future.done = lambda: self._chance.random() < 0.7
+        return future
 
 
 @dataclass
@@ -227,13 +242,13 @@ class StandInPool:
 class Simulation:
     """One run folder. `start` opens or resumes it, as `markethall run` would; leaving `with` is a crash."""
 
-    def __init__(self, folder, data, *, seed=0, limit=None, node_wait_seconds=0.0, **pool):
+    def __init__(self, folder, data, *, seed=0, limit=None, node_wait_seconds=0.0, threads=False, **pool):
         random.seed(seed)  # for the limiters' jitter
         self.folder, self.data, self.clock = folder, data, SimulatedClock()
         self.random, self.messages, self.health = random.Random(seed), [], None
         self.endpoints = Endpoints(self.random)
         self._options, self._pool = {"limit": limit, "node_wait_seconds": node_wait_seconds}, pool
-        self._open = ExitStack()
+        self._open, self._threads = ExitStack(), threads
 
     def __enter__(self):
         self.start()
@@ -253,9 +268,12 @@ class Simulation:
         proposals = plan.begin()
         proposals.record(store)
         self.pool = StandInPool(store, self.clock, self.endpoints, **self._pool)
-        self.coordinator = Coordinator(sweep, plan, store, self.pool, events, self.clock, **self._options)
+        background = Background() if self._threads else Background(lambda: Threadless(self.random))
+        self._open.callback(background.close)
+        parts = store, self.pool, background
+        self.coordinator = Coordinator(sweep, plan, *parts, events, self.clock, **self._options)
         self.coordinator.enqueue(proposals)
-        self.loop = CoordinatorLoop(self.coordinator, store, self.pool, self.clock, Interrupts(), self._note)
+        self.loop = CoordinatorLoop(self.coordinator, *parts, self.clock, Interrupts(), self._note)
         self.loop.turn(0)
 
     def wait(self, seconds):

@@ -58,7 +58,7 @@ def play(data, folder, *, out="run", errs=lambda trial: False, order=0):
             proposals.record(store)
             queue += proposals.to_run
             proposed += sum(not t.auxiliary for trials in proposals.by_workload.values() for t in trials)
-            planned.append(proposed + plan.upcoming_by_agent().total())
+            planned.append(proposed + proposals.upcoming_by_agent().total())
             if not queue:
                 return store.commit()
             ran.append(queue.pop(shuffle.randrange(len(queue))))

@@ -1,0 +1,125 @@
+"""Check a run folder: its store, its ledger against its journals and Parquet files, and its replays."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from markethall.cluster.publish import is_published
+from markethall.results.errors import InputError
+from markethall.results.records import CallRecord, TrialRecord
+from markethall.results.store import integrity
+from markethall.results.store.run import Run
+from markethall.workloads.agent import journal
+from markethall.workloads.agent.conversation import Conversation
+from markethall.workloads.arena.play.recording import ATTACHMENT, read_recording
+
+
+@dataclass
+class Verification:
+    """What was checked in a run folder, and what is wrong with it."""
+
+    problems: list[str] = field(default_factory=list)
+    trials: int = 0
+    calls: int = 0
+    cost_usd: float = 0.0
+    conversations_replayed: int = 0
+    episodes_replayed: int = 0
+
+    @contextmanager
+    def checking(self, subject: str) -> Iterator[None]:
+        """Note the InputError of a check that fails, so that the other checks go on."""
+        try:
+            yield
+        except InputError as error:
+            self.problems.append(f"{subject}: {error}")
+
+
+def verify(folder: Path, *, replay_episodes: bool = True) -> Verification:
+    """Check a run, which may be live. Nothing is changed, and no model is called."""
+    found = Verification()
+    with Run(folder) as run, run.unchanging():
+        with found.checking("the store"):
+            found.problems += integrity.damaged_pages(run)
+            found.problems += integrity.broken_rules(run)
+            for trial_id in integrity.all_trial_ids(run):
+                with found.checking(f"trial {trial_id}"):
+                    _check_trial(run, run.trial(trial_id), found, replay_episodes)
+        for name, check in (("calls.parquet", _check_published_calls), ("trials.parquet", _check_scores)):
+            with found.checking(name):
+                if is_published(run):
+                    check(run, run.folder / name)
+    return found
+
+
+def _check_trial(run: Run, record: TrialRecord, found: Verification, replay_episodes: bool) -> None:
+    calls = run.calls(record.trial_id)
+    found.trials += 1
+    found.calls += len(calls)
+    found.cost_usd += sum(call.cost_usd or 0.0 for call in calls)
+    if events := [event for entry in run.journal(record.trial_id) if (event := journal.to_event(entry))]:
+        _replay_conversation(events)
+        replies = [event for event in events if isinstance(event, journal.Replied)]
+        _check_bills(record, replies, [call for call in calls if call.accepted])
+        found.conversations_replayed += 1
+    if replay_episodes and record.status == "scored" and ATTACHMENT in run.attachment_names(record.trial_id):
+        net_worth = read_recording(run, record).replay().net_worth_cents / 100
+        if net_worth != record.score:
+            raise InputError(f"its episode replays to ${net_worth:,.2f}, but its score is {record.score}")
+        found.episodes_replayed += 1
+
+
+def _replay_conversation(events: Sequence[journal.Event]) -> None:
+    """Rebuild the conversation as a resume would."""
+    if not isinstance(events[0], journal.Opened):
+        raise InputError("its journal has lost its opening")
+    conversation = Conversation(events[0], tools=())
+    for position, event in enumerate(events[1:], start=1):
+        unasked = isinstance(event, journal.Observed) and not conversation.awaited
+        unanswered = isinstance(event, journal.Replied) and conversation.awaited
+        if unasked or unanswered:
+            raise InputError(f"its journal does not replay: an entry is missing before event {position}")
+        conversation.apply(event)
+
+
+def _check_bills(
+    record: TrialRecord, replies: Sequence[journal.Replied], calls: Sequence[CallRecord]
+) -> None:
+    """Each reply in the journal must be one accepted call of the ledger, with the same tokens and cost."""
+    if record.spec.get("fork"):  # A fork's journal begins with replies that another trial paid for.
+        replies = replies[max(0, len(replies) - len(calls)) :]
+    if len(replies) != len(calls):
+        raise InputError(f"its journal has {len(replies)} replies, but the ledger paid for {len(calls)}")
+    priced = sum(reply.cost_usd or 0.0 for reply in replies)
+    charged = sum(call.cost_usd or 0.0 for call in calls if call.cost_source != "reservation")
+    if not math.isclose(priced, charged, abs_tol=1e-12):
+        raise InputError(f"its replies cost ${priced:.6f} in the journal, but ${charged:.6f} in the ledger")
+    for count in ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"):
+        used = sum(getattr(reply.usage, count) for reply in replies if reply.usage)
+        billed = sum(getattr(call, count) or 0 for call in calls)
+        if used != billed:
+            raise InputError(f"it has {used:,} {count} in the journal, but {billed:,} in the ledger")
+
+
+def _check_published_calls(run: Run, path: Path) -> None:
+    stored = {(call.call_id, call.trial_id, call.cost_usd) for call in run.calls()}
+    _compare(stored, path, ["call_id", "trial_id", "cost_usd"])
+
+
+def _check_scores(run: Run, path: Path) -> None:
+    stored = {(one.trial_id, one.score, one.calls) for one in run.trials() if not one.auxiliary}
+    _compare(stored, path, ["trial_id", "score", "calls"])
+
+
+def _compare(stored: set[tuple[object, ...]], path: Path, columns: list[str]) -> None:
+    remedy = "if the store is sound, `markethall export` gives a true copy"
+    try:
+        published = {tuple(row.values()) for row in pq.read_table(path, columns=columns).to_pylist()}
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"it cannot be read ({type(error).__name__}); {remedy}") from None
+    if differing := {row[0] for row in stored ^ published}:
+        raise InputError(f"it differs from the store in {len(differing):,} of its rows; {remedy}")
