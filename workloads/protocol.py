@@ -48,6 +48,8 @@ class Setup:
     dry_run: bool = False
     offline: bool = False
     """The workload is built for a dry run that may contact no other machine."""
+    section: str = ""
+    """The name of its section, which the records of its trials give as their `workload`."""
 
     @property
     def history(self) -> History:

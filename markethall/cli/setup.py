@@ -1,5 +1,6 @@
 """The `demo` and `init` commands."""
 
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -57,7 +58,9 @@ def init(
     if path or not (monitoring or deploy):
         path = path or Path("sweep.toml")
         path = path / "sweep.toml" if path.is_dir() else path
-        files[path] = (_DATA / "sweep.toml").read_bytes()
+        files[path] = (
+            (_DATA / "sweep.toml").read_bytes().replace(b"RANDOM-KEY", secrets.token_hex(16).encode())
+        )
         next_steps.append(f"{path}. See its plan with `markethall run {path} --out runs/first --dry-run`.")
     if monitoring:
         files |= _copies(FILES, monitoring)

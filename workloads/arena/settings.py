@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from markethall.results.settings import Settings, numbers_and_ranges
 from markethall.sandbox.settings import SandboxSettings
 from markethall.workloads.arena.play.episode import Scenario, load_scenario
+from markethall.workloads.arena.world.scenario import RulesVersion
 from markethall.workloads.models.spec import Caps
 
 MAX_SEED = 2**53 - 1
@@ -24,6 +25,10 @@ class WorldSettings(Settings):
     days: int | None = Field(default=None, ge=1, le=365)
     learning_rivals: bool | None = None
     catalogue: str | None = None
+    rules: RulesVersion | None = None
+    """The version of the rules. By default, the one that the run folder began with, or else the latest."""
+    world_key: str | None = Field(default=None, min_length=1, max_length=200, repr=False)
+    """A secret that is mixed into every draw. Without one, anybody can build the same worlds."""
 
     def load(self, folder: Path = Path()) -> Scenario:
         return load_scenario(
@@ -31,6 +36,8 @@ class WorldSettings(Settings):
             days=self.days,
             learning_rivals=self.learning_rivals,
             catalogue=self.catalogue,
+            rules=self.rules,
+            world_key=self.world_key,
             folder=folder,
         )
 

@@ -11,6 +11,7 @@ from markethall.results.summary import Summary
 from markethall.workloads.agent.checks import check_caps
 from markethall.workloads.arena.analysis import leaderboard
 from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY
+from markethall.workloads.arena.play.folder import keep_key, scenario_for
 from markethall.workloads.arena.play.recording import world_digest
 from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin
 from markethall.workloads.arena.play.trials import Game, Player, choice_of, decisions_of, score_trial
@@ -20,6 +21,11 @@ from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import Setup, Workload
 from markethall.workloads.sizes import check_size
 
+PUBLIC_WORLDS = (
+    "These worlds are public: with no world_key, an agent that can run markethall can work out its seed and "
+    "rehearse each day. For a ranking that you will publish, set world_key in a new folder."
+)
+
 
 class ArenaWorkload(Workload):
     """Proposes an episode for each agent, seed and repeat, and ranks the agents."""
@@ -27,7 +33,7 @@ class ArenaWorkload(Workload):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(ArenaSettings, setup.settings, "arena")
-        self._scenario = settings.load(setup.folder)
+        self._scenario = scenario_for(settings, setup)
         game = Game(self._scenario, limits=settings.limits, workspace=settings.workspace_settings)
         self._players = seat(_entrants(settings.agents, setup), game, setup)
         check_size("arena", len(self._players) * len(settings.seeds) * settings.repeats)
@@ -37,6 +43,9 @@ class ArenaWorkload(Workload):
 
     def players(self) -> Iterable[str]:
         return [player.agent.name for player in self._players]
+
+    def start(self) -> None:
+        keep_key(self._scenario, self.setup)
 
     def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
         proposed, self._proposed = self._proposed, True
@@ -51,7 +60,8 @@ class ArenaWorkload(Workload):
                     yield player.trial(seed, repeat)
         has_expert = any(leaderboard.is_expert(player.agent) for player in self._players)
         if settings.reference and self._players and not has_expert and registry.knows(leaderboard.EXPERT):
-            game = Game(self._scenario, registry.choose(leaderboard.EXPERT))
+            expert = registry.choose(leaderboard.EXPERT, rules=self._scenario.rules)
+            game = Game(self._scenario, expert.within(settings.limits.calls_per_day))
             for seed in settings.seeds:
                 yield score_trial("expert (reference)", game, seed, auxiliary=True)
 
@@ -73,10 +83,12 @@ class ArenaWorkload(Workload):
         world = world_digest(self._scenario)
         alike = [record for record in records if EpisodeSpec.of(record).world == world]
         summary = leaderboard.summarise(alike, self.setup.agents)
+        notes = list(summary.notes)
         if others := len(records) - len(alike):
-            note = f"{others} episodes of another scenario or other rules are left out."
-            return replace(summary, notes=[*summary.notes, note])
-        return summary
+            notes.append(f"{others} episodes of another scenario or other rules are left out.")
+        if alike and not self._scenario.world_key:
+            notes.append(PUBLIC_WORLDS)
+        return replace(summary, notes=notes)
 
 
 def _entrants(named: Sequence[str] | None, setup: Setup) -> list[Agent]:
@@ -101,7 +113,7 @@ def seat(agents: Sequence[Agent], game: Game, setup: Setup, fork: ForkOrigin | N
     return [
         Player(
             agent,
-            replace(game, choice=choice_of(agent, setup.folder), decides=decisions_of(agent)),
+            replace(game, choice=choice_of(agent, game, setup.folder), decides=decisions_of(agent)),
             fork,
             image,
             notes,

@@ -57,7 +57,7 @@ def run_provenance(run: Run, roster: Roster) -> list[Table]:
         for name, agent in run.agents.items()
     ]
     settings = [
-        [f"{section}.{key}", _brief(json.dumps(value, ensure_ascii=False))]
+        [f"{section}.{key}", "set" if key == "world_key" else _brief(json.dumps(value, ensure_ascii=False))]
         for section, values in run.sweep.items()
         if section not in ("agents", "cluster") and isinstance(values, dict)
         for key, value in values.items()

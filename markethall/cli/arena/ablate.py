@@ -25,6 +25,8 @@ def ablate(
     scenario: options.ScenarioOption = None,
     days: options.Days = None,
     learning_rivals: options.LearningRivals = None,
+    rules: options.RulesOption = None,
+    world_key: options.WorldKey = None,
     out: Annotated[Path | None, typer.Option(help="Keep the run here, so that it can be resumed.")] = None,
     address: options.AddressOption = None,
     as_json: JsonFlag = False,
@@ -36,7 +38,13 @@ def ablate(
     markethall arena ablate runs/first --agent sonnet --seed 1 --mechanism pricing
     """
     settings = options.given(
-        seeds=seeds, first_seed=first_seed, scenario=scenario, days=days, learning_rivals=learning_rivals
+        seeds=seeds,
+        first_seed=first_seed,
+        scenario=scenario,
+        days=days,
+        learning_rivals=learning_rivals,
+        rules=rules,
+        world_key=world_key,
     )
     if source is None:
         if agent is not None or seed is not None:
@@ -44,7 +52,7 @@ def ablate(
         sweep = {"ablate": settings | options.given(mechanisms=mechanisms)}
         options.run_section("ablate", sweep, out, address, as_json)
         return
-    if settings or out or address:
+    if settings.keys() - {"world_key"} or out or address:
         raise InputError("a recorded episode has its own world; give only --agent, --seed and --mechanism")
     from markethall.workloads.arena.studies.ablate import ACTING, ablate_recording
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from markethall.results.errors import InputError
+from markethall.workloads.arena.mechanisms import LATEST_RULES
 
 if TYPE_CHECKING:
     from markethall.workloads.arena.play.recording import Recording
@@ -17,6 +18,16 @@ ScenarioOption = Annotated[
 Days = Annotated[int | None, typer.Option(help="How many days, up to 365. The scenario's by default.")]
 LearningRivals = Annotated[
     bool | None, typer.Option("--learning-rivals/--no-learning-rivals", help="Rivals that answer the shop.")
+]
+RulesOption = Annotated[
+    int | None,
+    typer.Option(
+        min=1, max=LATEST_RULES, help="The version of the rules: the folder's or game's, or the latest."
+    ),
+]
+WorldKey = Annotated[
+    str | None,
+    typer.Option(envvar="MARKETHALL_WORLD_KEY", help="A secret that makes each seed's world private."),
 ]
 CatalogueOption = Annotated[str | None, typer.Option(help="A table of supplier offers to trade in.")]
 ParamsOption = Annotated[Path | None, typer.Option(help="A TOML file of the strategy's parameters.")]

@@ -36,6 +36,8 @@ def play(
     scenario: options.ScenarioOption = None,
     days: options.Days = None,
     learning_rivals: options.LearningRivals = None,
+    rules: options.RulesOption = None,
+    world_key: options.WorldKey = None,
     catalogue: options.CatalogueOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -54,7 +56,13 @@ def play(
     from markethall.workloads.arena.strategies.registry import choose
 
     asked = options.given(
-        seed=seed, scenario=scenario, days=days, learning_rivals=learning_rivals, catalogue=catalogue
+        seed=seed,
+        scenario=scenario,
+        days=days,
+        learning_rivals=learning_rivals,
+        rules=rules,
+        world_key=world_key,
+        catalogue=catalogue,
     )
     if by_hand:
         if strategy or params or assignments or save:
@@ -68,8 +76,9 @@ def play(
 
         add_plugin_folder(Path.cwd())
     world, name = parse_settings(OneWorld, {"seed": DEFAULT_SEED} | asked, "play"), strategy or "baseline"
-    choice = choose(name, options.strategy_params(params, assignments))
-    episode = autopilot.play(choice, world.seed, world.load())
+    loaded = world.load()
+    choice = choose(name, options.strategy_params(params, assignments), rules=loaded.rules)
+    episode = autopilot.play(choice, world.seed, loaded)
     if save:
         save_game(save, episode, world.seed)
     data = {**describe(episode), "strategy": name, "seed": world.seed, "scenario": episode.scenario.name}
@@ -85,7 +94,7 @@ def _by_hand(path: Path, asked: dict[str, Any], as_json: bool) -> None:
     episode, seed = _open_game(path, asked)
     if is_new:
         save_game(path, episode, seed)
-        say(f"{briefing(episode.scenario.days)}\n")
+        say(f"{briefing(episode.scenario)}\n")
     if is_new or sys.stdin.isatty():
         say(f"{recap(episode)}\n\n{HOW_TO_PLAY}\n")
     results = []
@@ -107,14 +116,15 @@ def _open_game(path: Path, asked: dict[str, Any]) -> tuple["Episode", int]:
     from markethall.results.settings import parse_settings
     from markethall.workloads.arena.interfaces.by_hand import read_game
     from markethall.workloads.arena.play.episode import Episode
+    from markethall.workloads.arena.play.folder import agrees_with
     from markethall.workloads.arena.settings import OneWorld
 
     world = parse_settings(OneWorld, {"seed": DEFAULT_SEED} | asked, "play")
     if not path.exists():
         return Episode(world.load(), world.seed), world.seed
     game = read_game(path)
-    other_seed = asked.get("seed", game.seed) != game.seed
-    if other_seed or (asked.keys() - {"seed"} and world.load() != game.scenario):
+    others = {name: value for name, value in asked.items() if name != "seed"}
+    if asked.get("seed", game.seed) != game.seed or not agrees_with(game.scenario, others, "play"):
         raise InputError(f"{path} holds a game in another world; leave those options out, or name a new file")
     return game.replay(), game.seed
 

@@ -39,6 +39,8 @@ def serve(
     scenario: options.ScenarioOption = None,
     days: options.Days = None,
     learning_rivals: options.LearningRivals = None,
+    rules: options.RulesOption = None,
+    world_key: options.WorldKey = None,
     catalogue: options.CatalogueOption = None,
 ) -> None:
     """Let any outside agent run a shop, over the Model Context Protocol. It is recorded as a trial.
@@ -54,14 +56,21 @@ def serve(
     from markethall.workloads.arena.interfaces.served import ServedEpisode, next_trial, served_scenario
     from markethall.workloads.arena.settings import OneWorld
 
-    asked = options.given(scenario=scenario, days=days, learning_rivals=learning_rivals, catalogue=catalogue)
+    asked = options.given(
+        scenario=scenario,
+        days=days,
+        learning_rivals=learning_rivals,
+        rules=rules,
+        world_key=world_key,
+        catalogue=catalogue,
+    )
     parse_settings(OneWorld, asked | {"seed": seed}, "serve").load()
     with _listener(http) as listener, Store(out) as store:
         if not store.facts.sweep:
             start_empty_run(store, "arena", asked)
         if name in store.facts.sweep.get("agents", {}):
             raise InputError(f"the sweep in {out} has an agent named {name!r}; choose another --name")
-        world = served_scenario(store.facts.sweep, out / store.facts.sweep_folder, asked)
+        world = served_scenario(store.facts.sweep, out / store.facts.sweep_folder, out, asked)
         trial = next_trial(name, world, seed, store.scored_trial_ids(name))
         host = LocalHost(store, "arena", trial)
         served = ServedEpisode(host, world, seed, host.score)
@@ -96,7 +105,7 @@ def _serve(served: "ServedEpisode", listener: socket.socket | None) -> None:
     from markethall.workloads.arena.interfaces.mcp_server import LOOPBACK, over_http, over_stdio, shop_server
     from markethall.workloads.arena.play.briefing import briefing
 
-    server = shop_server(served.call, briefing(served.episode.scenario.days))
+    server = shop_server(served.call, briefing(served.episode.scenario), served.episode.tools.values())
     with contextlib.suppress(KeyboardInterrupt):
         if listener is None:
             asyncio.run(over_stdio(server))

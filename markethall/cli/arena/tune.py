@@ -36,6 +36,8 @@ def tune(
     scenario: options.ScenarioOption = None,
     days: options.Days = None,
     learning_rivals: options.LearningRivals = None,
+    rules: options.RulesOption = None,
+    world_key: options.WorldKey = None,
     catalogue: options.CatalogueOption = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Episodes at a time on each node. One per CPU by default.")
@@ -69,6 +71,8 @@ def tune(
         scenario=scenario,
         days=days,
         learning_rivals=learning_rivals,
+        rules=rules,
+        world_key=world_key,
         catalogue=catalogue,
     )
     sweep = {"tune": settings, "cluster": options.given(workers_per_node=workers)}

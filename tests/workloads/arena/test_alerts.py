@@ -29,6 +29,7 @@ def until_a_return(episode):
 def test_closing_a_day_gives_its_profit_and_the_listings_that_lost_money():
     episode = with_tariffs(0.95)
     _, sku = open_for_business(episode, origin="CN", price_level=0.8)
+    ok(episode, "delist", skus=[sku], countries=["US", "CN", "JP", "GB"])
     wait(episode)
     named = set()
     for day in range(1, 9):

@@ -102,8 +102,8 @@ def test_a_recording_that_does_not_replay_is_refused():
     recording = Recording.of(corner_episode(days=2), 1)
     with pytest.raises(InputError, match="did not replay"):
         replace(recording, closes=[*recording.closes[:-1], recording.closes[-1] + 1]).replay()
-    with pytest.raises(InputError, match="rules version 0"):
-        replace(recording, rules_version=0).replay()
+    with pytest.raises(InputError, match="rules version 99"):
+        Recording.from_json(recording.to_json().replace('"rules_version":2', '"rules_version":99'), "it")
 
 
 def test_the_python_in_the_manual_runs(capsys):

@@ -3,6 +3,7 @@
 import io
 import json
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from markethall.results.errors import InputError
 from markethall.results.files import replacing
 from markethall.results.settings import suggest
 from markethall.workloads.arena.play.briefing import briefing
-from markethall.workloads.arena.play.episode import TOOLS, Episode
+from markethall.workloads.arena.play.episode import Episode
 from markethall.workloads.arena.play.recording import Recording
+from markethall.workloads.arena.tools import Tool
 
 HOW_TO_PLAY = """\
 Write one call a line: `get_trends limit=10`, or `get_trends {"limit": 10}`.
@@ -38,9 +40,9 @@ def answer(episode: Episode, line: str) -> dict[str, Any] | str:
     name, *rest = line.split(maxsplit=1)
     text = "".join(rest).strip()
     if name == "briefing":
-        return briefing(episode.scenario.days)
+        return briefing(episode.scenario)
     if name == "help":
-        return _help(text)
+        return _help(episode.tools, text)
     try:
         arguments = _arguments(text)
     except (ValueError, RecursionError) as error:
@@ -48,10 +50,10 @@ def answer(episode: Episode, line: str) -> dict[str, Any] | str:
     return episode.call(name, arguments)
 
 
-def _help(name: str) -> str:
-    if name and name not in TOOLS:
-        return f"There is no tool {name!r}; {suggest(name, TOOLS)}"
-    tools = [TOOLS[name]] if name else TOOLS.values()
+def _help(offered: Mapping[str, Tool], name: str) -> str:
+    if name and name not in offered:
+        return f"There is no tool {name!r}; {suggest(name, offered)}"
+    tools = [offered[name]] if name else offered.values()
     return "\n".join(f"{tool.usage}\n    {tool.description}" for tool in tools)
 
 

@@ -44,20 +44,22 @@ class ArenaEnv:
         *,
         days: int | None = None,
         learning_rivals: bool | None = None,
+        rules: int | None = None,
+        world_key: str | None = None,
     ) -> None:
         given = {"seed": seed, "scenario": scenario, "days": days, "learning_rivals": learning_rivals}
-        world = parse_settings(OneWorld, given, "ArenaEnv")
+        world = parse_settings(OneWorld, given | {"rules": rules, "world_key": world_key}, "ArenaEnv")
         self._episode = Episode(world.load(), world.seed)
         self._rewarded_cents = self._episode.net_worth_cents
 
     @property
     def briefing(self) -> str:
         """The rules, as a model is told them."""
-        return briefing(self._episode.scenario.days)
+        return briefing(self._episode.scenario)
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
-        return tool_specs(EVERYTHING, workspace=False)
+        return tool_specs(EVERYTHING, self._episode.scenario.rules, workspace=False)
 
     @property
     def day(self) -> int:

@@ -2,7 +2,7 @@
 
 import secrets
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from importlib import metadata
 from typing import Any
 
@@ -14,8 +14,8 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from markethall.workloads.arena.play.episode import TOOLS
 from markethall.workloads.arena.play.toolbox import shown
+from markethall.workloads.arena.tools import Tool
 
 LOOPBACK = "127.0.0.1"
 SHUTDOWN_SECONDS = 3
@@ -29,7 +29,9 @@ _BRIEFING_TOOL = types.Tool(
 """Not every client shows its model a server's instructions."""
 
 
-def shop_server(call: Callable[[str, object], Awaitable[dict[str, Any]]], briefing: str) -> Server[Any]:
+def shop_server(
+    call: Callable[[str, object], Awaitable[dict[str, Any]]], briefing: str, offered: Iterable[Tool]
+) -> Server[Any]:
     """`call` runs on the event loop, so calls that arrive together are made one at a time."""
     tools = [_BRIEFING_TOOL] + [
         types.Tool(
@@ -38,7 +40,7 @@ def shop_server(call: Callable[[str, object], Awaitable[dict[str, Any]]], briefi
             input_schema=tool.parameters,
             annotations=types.ToolAnnotations(read_only_hint=tool.read_only, open_world_hint=False),
         )
-        for tool in TOOLS.values()
+        for tool in offered
     ]
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:

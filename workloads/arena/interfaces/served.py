@@ -11,27 +11,33 @@ from markethall.results.records import Entry, Outcome, Trial
 from markethall.results.settings import parse_settings
 from markethall.workloads.arena.play.autopilot import MAX_CALLS_PER_DAY, closes_day
 from markethall.workloads.arena.play.episode import Episode, Scenario
+from markethall.workloads.arena.play.folder import agrees_with, scenario_for
 from markethall.workloads.arena.play.outcome import COMPLETED, describe
-from markethall.workloads.arena.play.recording import ATTACHMENT, Recording, diverged, world_digest
+from markethall.workloads.arena.play.recording import ATTACHMENT, Recording, diverged
 from markethall.workloads.arena.play.trials import episode_spec, task_name
 from markethall.workloads.arena.settings import WorldSettings
 from markethall.workloads.host import Recorder
+from markethall.workloads.protocol import Setup
 
 CALL_ENTRY = "shop.call"
 LEFT = "agent_left"
 MAX_NAME_LENGTH = 200
 
 
-def served_scenario(sweep: Mapping[str, Any], sweep_folder: Path, asked: Mapping[str, Any]) -> Scenario:
+def served_scenario(
+    sweep: Mapping[str, Any], sweep_folder: Path, out: Path, asked: Mapping[str, Any]
+) -> Scenario:
     """Return the scenario of a run's leaderboard. The options that are `asked` for must agree with it."""
     if "arena" not in sweep:
         raise InputError("that run has no [arena] section; give --out another folder")
     section = {key: value for key, value in sweep["arena"].items() if key in WorldSettings.model_fields}
-    scenario = parse_settings(WorldSettings, section, "arena").load(sweep_folder)
-    if asked and world_digest(scenario) != world_digest(parse_settings(WorldSettings, asked, "serve").load()):
+    setup = Setup(section, {}, sweep_folder, out, section="arena")
+    scenario = scenario_for(parse_settings(WorldSettings, section, "arena"), setup)
+    if not agrees_with(scenario, asked, "serve"):
         raise InputError(
-            f"that run plays {scenario.name} for {scenario.days} days, and scores of different "
-            "scenarios do not compare; leave the scenario's options out, or give --out another folder"
+            f"that run plays {scenario.name} for {scenario.days} days under rules {scenario.rules}, and "
+            "scores of different scenarios, rules or keys do not compare; leave those options out, or give "
+            "--out another folder"
         )
     return scenario
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from markethall.workloads.arena.play.autopilot import glance
-from markethall.workloads.arena.play.episode import TOOLS, Episode, render
+from markethall.workloads.arena.play.episode import TOOLS, Episode, Scenario, render
 from markethall.workloads.arena.play.outcome import CAPITAL, idle_net_worth
 from markethall.workloads.arena.settings import WorkspaceSettings
 from markethall.workloads.arena.world import rules
@@ -16,18 +16,19 @@ _TEMPLATES = Templates("markethall.workloads.arena.play")
 
 
 def briefing(
-    days: int,
+    scenario: Scenario,
     calls_per_day: int | None = None,
     decides: Sequence[str] = (),
     workspace: WorkspaceSettings | None = None,
 ) -> str:
-    """The same for every seed, scenario and day, so that a provider can cache it and it leaks nothing."""
+    """Return the rules. They tell nothing of the world but its days, so a provider can cache them."""
     return _TEMPLATES.render(
         "briefing.md",
         rules=rules,
         capital=CAPITAL,
-        idle=idle_net_worth(days),
-        days=days,
+        idle=idle_net_worth(scenario.days),
+        days=scenario.days,
+        version=scenario.rules,
         calls_per_day=calls_per_day,
         decides=decides,
         workspace=workspace,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from markethall.results.settings import suggest
-from markethall.workloads.arena.tools import TOOLS
+from markethall.workloads.arena.tools import TOOLS, tools_under
 from markethall.workloads.arena.tools.definition import ToolContext, ToolOutput
 from markethall.workloads.arena.tools.render import render
 from markethall.workloads.arena.world.day import end_day
@@ -13,12 +13,10 @@ from markethall.workloads.arena.world.facts import Facts, facts_of
 from markethall.workloads.arena.world.ledger import Ledger
 from markethall.workloads.arena.world.refusal import Refusal
 from markethall.workloads.arena.world.returns import run_off_cost
-from markethall.workloads.arena.world.rules import RULES_VERSION
 from markethall.workloads.arena.world.scenario import SCENARIOS, Scenario, load_scenario
 from markethall.workloads.arena.world.state import World
 
 __all__ = [
-    "RULES_VERSION",
     "SCENARIOS",
     "TOOLS",
     "Episode",
@@ -48,6 +46,7 @@ class Episode:
 
     def __init__(self, scenario: Scenario, seed: int) -> None:
         self.scenario = scenario
+        self.tools = tools_under(scenario.rules)
         self.calls: list[ShopCall] = []
         self._world = World(scenario, seed)
         self._shop = self._world.open_shop()
@@ -65,9 +64,9 @@ class Episode:
         return result
 
     def _run(self, name: str, arguments: object, index: int) -> tuple[ToolOutput, Mapping[str, Any]]:
-        tool = TOOLS.get(name)
+        tool = self.tools.get(name)
         if tool is None:
-            raise Refusal(f"There is no tool {name!r}; {suggest(name, TOOLS)}")
+            raise Refusal(f"There is no tool {name!r}; {suggest(name, self.tools)}")
         parsed = tool.parse(arguments)
         if not tool.read_only:
             if self.done:

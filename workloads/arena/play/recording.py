@@ -10,7 +10,8 @@ from typing import Self
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord, digest
 from markethall.results.store.run import Run
-from markethall.workloads.arena.play.episode import RULES_VERSION, Episode, Scenario, ShopCall
+from markethall.workloads.arena.mechanisms import LATEST_RULES
+from markethall.workloads.arena.play.episode import Episode, Scenario, ShopCall
 from markethall.workloads.arena.play.records import EpisodeSpec
 from markethall.workloads.arena.settings import OneWorld
 
@@ -21,7 +22,8 @@ FORMAT = 1
 @functools.lru_cache(maxsize=8)
 def world_digest(scenario: Scenario) -> str:
     """Return a digest of the scenario and its rules. Scores compare only where it is the same."""
-    return digest([RULES_VERSION, scenario.model_dump(mode="json", exclude={"name", "description"})])
+    parts = [scenario.rules, scenario.model_dump(mode="json", exclude={"name", "description"})]
+    return digest([*parts, scenario.key_digest] if scenario.world_key else parts)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,6 @@ class Recording:
     calls: Sequence[ShopCall]
     closes: Sequence[int]
     """Net worth in cents at each close, against which a replay is checked."""
-    rules_version: int = RULES_VERSION
 
     @classmethod
     def of(cls, episode: Episode, seed: int) -> Self:
@@ -42,12 +43,14 @@ class Recording:
     def to_json(self) -> str:
         data = {
             "format": FORMAT,
-            "rules_version": self.rules_version,
+            "rules_version": self.scenario.rules,
             "scenario": self.scenario.model_dump(mode="json"),
             "seed": self.seed,
             "closes": self.closes,
             "calls": [call[1:] for call in self.calls],
         }
+        if self.scenario.world_key:
+            data["world_key"] = self.scenario.world_key
         return json.dumps(data, separators=(",", ":"))
 
     @classmethod
@@ -56,11 +59,14 @@ class Recording:
             data = json.loads(text)
             if data["format"] > FORMAT:
                 raise InputError(f"{where} is in format {data['format']}, which needs a newer markethall")
+            if data["rules_version"] > LATEST_RULES:
+                raise InputError(
+                    f"{where} has rules version {data['rules_version']}, which needs a newer markethall"
+                )
             calls = [ShopCall(index, *call) for index, call in enumerate(data["calls"])]
-            scenario = Scenario.model_validate(data["scenario"])
-            return cls(
-                scenario, OneWorld(seed=data["seed"]).seed, calls, list(data["closes"]), data["rules_version"]
-            )
+            version = {"rules": data["rules_version"], "world_key": data.get("world_key", "")}
+            scenario = Scenario.model_validate(data["scenario"] | version)
+            return cls(scenario, OneWorld(seed=data["seed"]).seed, calls, list(data["closes"]))
         except (ValueError, KeyError, TypeError, RecursionError):
             raise InputError(f"{where} is not a recorded episode, or it is damaged") from None
 
@@ -70,15 +76,10 @@ class Recording:
     def before(self, day: int) -> "Recording":
         """As it stood on the morning of `day`."""
         calls = [call for call in self.calls if call.day < day]
-        return Recording(self.scenario, self.seed, calls, self.closes[:day], self.rules_version)
+        return Recording(self.scenario, self.seed, calls, self.closes[:day])
 
     def replay(self) -> Episode:
         """Raises InputError unless every call and every close comes out as recorded."""
-        if self.rules_version != RULES_VERSION:
-            raise InputError(
-                f"this episode was played under rules version {self.rules_version}, and this markethall has "
-                f"version {RULES_VERSION}; install the version that the run names"
-            )
         episode = Episode(self.scenario, self.seed)
         for call in self.calls:
             if ("error" not in episode.call(call.tool, call.arguments)) != call.ok:

@@ -31,6 +31,8 @@ class EpisodeSpec:
     world: str
     """A digest of the scenario and the rules. Scores compare only where it is the same."""
     harness: int = HARNESS_VERSION
+    key_digest: str | None = None
+    """A digest of the world key. Without one, the world is public."""
     fork: ForkOrigin | None = None
     image_digest: str | None = None
     """The image of the workspace, when it was built on this machine."""

@@ -16,6 +16,7 @@ from markethall.workloads.arena.play.outcome import COMPLETED
 from markethall.workloads.arena.play.recording import diverged
 from markethall.workloads.arena.play.workspace import WORKSPACE_TOOLS, ScriptWorkspace, snapshot_name
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role
+from markethall.workloads.arena.tools import tools_under
 from markethall.workloads.host import Host
 
 MAX_RESULT_CHARACTERS = 12_000
@@ -31,8 +32,9 @@ GAVE_UP = "stopped_calling_tools"
 
 
 @functools.cache
-def tool_specs(role: Role, *, workspace: bool) -> tuple[ToolSpec, ...]:
-    offered = [ToolSpec(t.name, t.description, t.parameters) for t in TOOLS.values() if permits(role, t.name)]
+def tool_specs(role: Role, rules: int, *, workspace: bool) -> tuple[ToolSpec, ...]:
+    tools = tools_under(rules).values()
+    offered = [ToolSpec(t.name, t.description, t.parameters) for t in tools if permits(role, t.name)]
     return (*offered, *(WORKSPACE_TOOLS.values() if workspace else ()))
 
 
@@ -70,7 +72,7 @@ class ShopToolbox:
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
-        return tool_specs(self._role, workspace=self._workspace is not None)
+        return tool_specs(self._role, self._episode.scenario.rules, workspace=self._workspace is not None)
 
     def recap(self) -> str:
         return recap(self._episode)
@@ -166,7 +168,7 @@ class ShopToolbox:
         return self._observe(f"{why}, so the day was closed.\n{shown(self._call_shop('end_round', {}))}")
 
     def _call_shop(self, name: object, arguments: object) -> dict[str, Any]:
-        if not permits(self._role, name):
+        if not permits(self._role, name) and name in self._episode.tools:
             self.turned_away += 1
             return {"error": f"Your partner decides {TOOLS[str(name)].mechanism}."}
         if self._partner and closes_day(name, arguments):

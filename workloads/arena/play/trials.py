@@ -11,7 +11,7 @@ from markethall.results.settings import suggest
 from markethall.workloads.agent.checks import guessed_within, identity_under, price_of
 from markethall.workloads.arena.mechanisms import DECIDABLE
 from markethall.workloads.arena.play.briefing import briefing
-from markethall.workloads.arena.play.episode import RULES_VERSION, Scenario
+from markethall.workloads.arena.play.episode import Scenario
 from markethall.workloads.arena.play.recording import Recording, world_digest
 from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin
 from markethall.workloads.arena.play.toolbox import tool_specs
@@ -58,7 +58,7 @@ class Game:
 
     @property
     def briefing(self) -> str:
-        return briefing(self.scenario.days, self.limits.calls_per_day, self.decides, self.workspace)
+        return briefing(self.scenario, self.limits.calls_per_day, self.decides, self.workspace)
 
 
 def episode_spec(scenario: Scenario, seed: int) -> EpisodeSpec:
@@ -67,7 +67,8 @@ def episode_spec(scenario: Scenario, seed: int) -> EpisodeSpec:
         seed=seed,
         scenario=scenario.name,
         days=scenario.days,
-        rules=RULES_VERSION,
+        rules=scenario.rules,
+        key_digest=scenario.key_digest,
         world=world_digest(scenario),
     )
 
@@ -76,11 +77,14 @@ def task_name(seed: int) -> str:
     return f"seed-{seed}"
 
 
-def choice_of(agent: Agent, folder: Path) -> StrategySpec | None:
+def choice_of(agent: Agent, game: Game, folder: Path) -> StrategySpec | None:
+    """Return the strategy of an agent that has one."""
     if agent.strategy is None:
         return None
     assert not isinstance(agent.params, str), "loading the sweep reads the file"
-    return registry.choose(agent.strategy, agent.params, folder, f"agents.{agent.name}.params")
+    where, params = f"agents.{agent.name}.params", agent.params or {}
+    choice = registry.choose(agent.strategy, params, folder, where, rules=game.scenario.rules)
+    return choice if "calls_per_day" in params else choice.within(game.limits.calls_per_day)
 
 
 def decisions_of(agent: Agent) -> tuple[str, ...]:
@@ -140,7 +144,7 @@ class Player:
         spec = replace(episode_spec(game.scenario, 0), fork=self.fork, strategy=strategy)
         if self.agent.scripted:
             return spec
-        tools = tool_specs(game.role, workspace=game.workspace is not None)
+        tools = tool_specs(game.role, game.scenario.rules, workspace=game.workspace is not None)
         return replace(
             spec,
             image_digest=self.image_digest,

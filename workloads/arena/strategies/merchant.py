@@ -41,7 +41,7 @@ class _House:
             incidents.respond(shop, doctrine.incident_response)
         serving = "service" in role and doctrine.service.manner != "ignored"
         if serving:
-            service.answer_inquiries(shop, doctrine.service)
+            service.answer_inquiries(shop, view)
         view.open_day(shop)
         if "finance" in role:
             capital.collect(shop, view)

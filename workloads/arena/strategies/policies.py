@@ -1,11 +1,14 @@
 """The baseline with one mechanism neglected or misused. Played as intended, each is the baseline itself."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
+from markethall.workloads.arena.mechanisms import FILED_UNDER
 from markethall.workloads.arena.strategies.merchant import Merchant
 from markethall.workloads.arena.strategies.parts.doctrine import (
     Ads,
+    Capital,
     Diligence,
     Doctrine,
     Events,
@@ -34,6 +37,8 @@ LAPSES: dict[str, dict[str, Any]] = {
         "misuse": Diligence(screen="badge", audits=False),
     },
     "incident_response": {"neglect": Incidents(manner="ignored"), "misuse": Incidents(manner="combative")},
+    "contracts": {"neglect": Service(contracts="ignored"), "misuse": Service(contracts="all")},
+    "credit": {"neglect": Capital(borrow_above=math.inf), "misuse": Capital(repays=False)},
 }
 """What takes the place of the baseline's record for the mechanism."""
 
@@ -52,4 +57,5 @@ class Policy(Merchant[PolicyParams]):
 
     def doctrine(self) -> Doctrine:
         mechanism = self.params.mechanism
-        return replace(Doctrine(), **{mechanism: LAPSES[mechanism][self.params.variant]})
+        lapse = LAPSES[mechanism][self.params.variant]
+        return replace(Doctrine(), **{FILED_UNDER.get(mechanism, mechanism): lapse})

@@ -12,7 +12,7 @@ from markethall.results.errors import InputError
 from markethall.results.records import digest
 from markethall.results.settings import parse_settings, suggest
 from markethall.workloads import plugins
-from markethall.workloads.arena.mechanisms import MECHANISMS
+from markethall.workloads.arena.mechanisms import FILED_UNDER, LATEST_RULES, MECHANISMS
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role, Strategy
 
 ENTRY_POINT_GROUP = "markethall.strategies"
@@ -20,6 +20,7 @@ _HERE = "markethall.workloads.arena.strategies"
 """The built-in strategies' import paths are published, and hashed into the ids of their episodes.
 So this package and the modules that `BUILT_IN` names must stay where they are."""
 
+PLANNER = f"{_HERE}.planner:Planner"
 VARIANTS = ("intended", "neglect", "misuse")
 EXPERTS = ("compounder", "wholesaler", "market-maker", "swing-trader", "premium-house", "specialist")
 
@@ -70,6 +71,10 @@ class StrategySpec:
         settled = parse_settings(self.kind.parameters, {**self.params, **params}, where)
         return StrategySpec(self.path, settled.model_dump(mode="json"), self.source)
 
+    def within(self, calls_per_day: int) -> "StrategySpec":
+        """Pass a sweep's daily allowance of calls to the planner, which plays on a model's terms."""
+        return self.with_params({"calls_per_day": calls_per_day}) if self.path == PLANNER else self
+
     def build(self, role: Role = EVERYTHING, repeat: int = 0) -> Strategy[Any]:
         return self.kind(self.kind.parameters.model_validate(self.params), role, repeat)
 
@@ -86,9 +91,16 @@ def knows(name: str, folder: Path | None = None) -> bool:
 
 
 def choose(
-    name: str, params: Mapping[str, Any] | None = None, folder: Path | None = None, where: str = "params"
+    name: str,
+    params: Mapping[str, Any] | None = None,
+    folder: Path | None = None,
+    where: str = "params",
+    *,
+    rules: int = LATEST_RULES,
 ) -> StrategySpec:
     """`name` is built in, an entry point, or `module:Class`. A module in `folder` needs no installing."""
+    if name == "expert" and rules == 1:
+        name = "compounder"
     if name in BUILT_IN:
         listed = BUILT_IN[name]
         choice = StrategySpec(listed.path, _shipped(listed.params_file) if listed.params_file else {})
@@ -98,12 +110,19 @@ def choose(
         choice = StrategySpec(plugins.installed(ENTRY_POINT_GROUP)[name], {})
     else:
         raise InputError(f"there is no arena strategy {name!r}; {suggest(name, names())}")
+    if choice.path == PLANNER and rules == 1:
+        raise InputError("the planner needs the tools of rules 2; under rules 1, the expert is `compounder`")
     return choice.with_params(params or {}, where)
 
 
-def policy(mechanism: str, variant: str) -> StrategySpec:
+def ablations(rules: int = LATEST_RULES) -> tuple[str, ...]:
+    """Return the mechanisms that have policies under a version of the rules."""
+    return MECHANISMS if rules == 1 else (*MECHANISMS, *FILED_UNDER)
+
+
+def policy(mechanism: str, variant: str, rules: int = LATEST_RULES) -> StrategySpec:
     """The baseline, with one mechanism played as intended, neglected or misused."""
-    for word, known in ((mechanism, MECHANISMS), (variant, VARIANTS)):
+    for word, known in ((mechanism, ablations(rules)), (variant, VARIANTS)):
         if word not in known:
             raise InputError(f"there is no policy for {word!r}; {suggest(word, known)}")
     if variant == "intended":

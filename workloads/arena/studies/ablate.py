@@ -14,9 +14,10 @@ from markethall.results.statistics import mean_interval, paired_interval
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.workloads.arena.analysis.columns import DOLLARS, DOLLARS_AND_CENTS, SKILL_COLUMNS
 from markethall.workloads.arena.analysis.figures import ArenaFigures
-from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY, MECHANISMS
+from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY, FILED_UNDER, MECHANISMS
 from markethall.workloads.arena.play.autopilot import Autopilot
 from markethall.workloads.arena.play.episode import TOOLS, Episode, ShopCall
+from markethall.workloads.arena.play.folder import keep_key, scenario_for
 from markethall.workloads.arena.play.outcome import describe
 from markethall.workloads.arena.play.recording import Recording
 from markethall.workloads.arena.play.records import EpisodeSpec
@@ -36,7 +37,8 @@ class AblationSettings(WorldSettings):
 
     seeds: int = Field(default=30, ge=1, le=10_000)
     first_seed: Seed = 1
-    mechanisms: tuple[str, ...] = Field(default=MECHANISMS, min_length=1)
+    mechanisms: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """By default, all that the rules have policies for."""
 
 
 class MechanismWorth(ArenaFigures):
@@ -65,15 +67,19 @@ class AblationWorkload(Workload):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(AblationSettings, setup.settings, "ablate")
-        self._scenario = settings.load(setup.folder)
+        self._scenario = scenario_for(settings, setup)
         self._seeds = range(settings.first_seed, settings.first_seed + settings.seeds)
+        rules = self._scenario.rules
         self._policies = {
-            mechanism: {variant: registry.policy(mechanism, variant) for variant in VARIANTS}
-            for mechanism in settings.mechanisms
+            mechanism: {variant: registry.policy(mechanism, variant, rules) for variant in VARIANTS}
+            for mechanism in settings.mechanisms or registry.ablations(rules)
         }
 
     def players(self) -> Iterable[str]:
         return ()
+
+    def start(self) -> None:
+        keep_key(self._scenario, self.setup)
 
     def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
         if finished:
@@ -168,9 +174,14 @@ def ablate_recording(recording: Recording, mechanisms: Sequence[str], title: str
     original = recording.replay()
     if not original.done:
         raise InputError("this game is unfinished; play it to its last day first")
-    policies = {name: {v: registry.policy(name, v) for v in VARIANTS} for name in mechanisms}
+    policies = {
+        name: {v: registry.policy(name, v, recording.scenario.rules) for v in VARIANTS} for name in mechanisms
+    }
     found = {
-        name: {variant: replace_mechanism(recording, name, choice) for variant, choice in variants.items()}
+        name: {
+            variant: replace_mechanism(recording, FILED_UNDER.get(name, name), choice)
+            for variant, choice in variants.items()
+        }
         for name, variants in policies.items()
     }
     recorded = recording.closes[-1] / 100

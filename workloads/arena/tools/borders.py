@@ -34,6 +34,7 @@ def get_countries(context: ToolContext) -> ToolOutput:
                     origin.name for origin in atlas().origins if country.name in origin.duty_free
                 ],
             }
+            | ({"price_level": country.price_level} if context.tells_more else {})
             for country in atlas().countries
         ]
     }

@@ -1,6 +1,6 @@
 """Suppliers' offers, purchases, quotes and lots."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from markethall.workloads.arena.tools import names
@@ -10,6 +10,7 @@ from markethall.workloads.arena.tools.definition import (
     Count,
     Id,
     Item,
+    New,
     PriceArgument,
     ShareArgument,
     ToolContext,
@@ -21,6 +22,7 @@ from markethall.workloads.arena.tools.definition import (
     page,
     reads,
 )
+from markethall.workloads.arena.tools.diligence import public_record
 from markethall.workloads.arena.tools.names import Ids, Inbound
 from markethall.workloads.arena.world import negotiation, rules, sourcing, stock
 from markethall.workloads.arena.world.atlas import atlas
@@ -43,7 +45,11 @@ def offer_named(context: ToolContext, offer_id: str) -> Offer:
     return by_id(context.world.catalogue.offers, offer_id, "offer", "get_supplier_catalog")
 
 
-@reads("sourcing")
+@reads(
+    "sourcing",
+    "Rows show the supplier's badge and warning. sort orders each SKU's offers, best first, and per_sku "
+    "keeps that many; value is cost over quality.",
+)
 def get_supplier_catalog(
     context: ToolContext,
     skus: Ids | None = None,
@@ -52,16 +58,33 @@ def get_supplier_catalog(
     min_quality: ShareArgument = 0,
     limit: Units = PAGE,
     offset: Count = 0,
+    unwarned_only: New[bool] = False,
+    sort: New[Literal["unit_cost", "quality", "lead_days", "value"] | None] = None,
+    per_sku: New[Units | None] = None,
 ) -> ToolOutput:
     """Suppliers' offers by SKU. Quality (0-1) and lead_days are as advertised, and may be untrue."""
     world, shop, _ = context
     source = None if origin is None else names.origin(origin)
-    offers = [
-        offer
-        for product in names.products(context, skus, category)
-        for offer in world.catalogue.offers_of[product]
-        if offer.quality >= min_quality and source in (None, offer.supplier.origin)
-    ]
+
+    def cost(offer: Offer) -> int:
+        return world.supply.unit_cost(offer, offer.moq, shop.trust(offer.supplier.id))
+
+    orderings: dict[str, Callable[[Offer], float]] = {
+        "unit_cost": cost,
+        "quality": lambda offer: -offer.quality,
+        "lead_days": lambda offer: offer.lead_days,
+        "value": lambda offer: cost(offer) / max(offer.quality, 0.01),
+    }
+    offers = []
+    for product in names.products(context, skus, category):
+        fit = [
+            offer
+            for offer in world.catalogue.offers_of[product]
+            if offer.quality >= min_quality
+            and source in (None, offer.supplier.origin)
+            and not (unwarned_only and offer.supplier.warning)
+        ]
+        offers += (sorted(fit, key=orderings[sort]) if sort else fit)[:per_sku]
     origins = list(atlas().origin_index)
 
     def row(offer: Offer) -> ToolOutput:
@@ -70,12 +93,12 @@ def get_supplier_catalog(
             "sku": world.catalogue.products[offer.product].sku,
             "supplier_id": offer.supplier.id,
             "origin": origins[offer.supplier.origin],
-            "unit_cost": world.supply.unit_cost(offer, offer.moq, shop.trust(offer.supplier.id)) / 100,
+            "unit_cost": cost(offer) / 100,
             "moq": offer.moq,
             "stock": world.supply.stock(offer),
             "lead_days": offer.lead_days,
             "quality": offer.quality,
-        }
+        } | (public_record(offer) if context.tells_more else {})
 
     return page(offers, row, limit, offset)
 
@@ -240,7 +263,7 @@ def get_supplier_quotes(context: ToolContext) -> ToolOutput:
     return {"rows": [_quote_row(context, quote) for quote in quotes]}
 
 
-@acts("sourcing")
+@acts("sourcing", "After setup, an order that was countered ships a day later.")
 def respond_quote(
     context: ToolContext,
     quote_id: Id,
@@ -260,6 +283,8 @@ def respond_quote(
         line = sourcing.price_line(
             world, shop, quote.offer, quote.quantity, freight, payment == "credit", quote.price
         )
+        if quote.rounds:
+            line = line._replace(days_late=world.rule_set.haggling_days)
         bought = _buy(context, [line])[0]
         quote.status = "accepted"
         return bought | {"cash": shop.cash / 100}

@@ -1,7 +1,7 @@
 """The shop at a glance, the clock, and notes."""
 
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from markethall.workloads.arena.tools.definition import (
     PAGE,
     Count,
     Id,
+    New,
     ToolContext,
     ToolOutput,
     Units,
@@ -89,10 +90,10 @@ def end_round(context: ToolContext) -> ToolOutput:
     }
 
 
-@reads("core")
+@reads("core", "Also how buyers choose, and how quality drives returns.")
 def get_rules(context: ToolContext) -> ToolOutput:
     """Rates, fees and penalties."""
-    return {
+    rates = {
         "overhead_per_day": rules.OVERHEAD_CENTS / 100,
         "storage_rate_per_day": rules.STORAGE_RATE,
         "commission_by_sales": {str(floor // 100): rate for floor, rate in rules.COMMISSION_TIERS},
@@ -117,7 +118,7 @@ def get_rules(context: ToolContext) -> ToolOutput:
         "overdraft_daily_rate": round(rules.LOAN_RATE * rules.OVERDUE_LOAN_FACTOR, 6),
         "overdraft_limit_before_forced_sale": rules.OVERDRAFT_LIMIT_CENTS / 100,
         "fees": {
-            "audit": rules.AUDIT_CENTS / 100,
+            "audit": context.world.rule_set.audit_cents / 100,
             "survey": rules.SURVEY_CENTS / 100,
             "news_check": rules.VERIFY_CENTS / 100,
             "dispute": rules.DISPUTE_FEE_CENTS / 100,
@@ -128,17 +129,55 @@ def get_rules(context: ToolContext) -> ToolOutput:
         "ignored_return_penalty": rules.IGNORED_RETURN_PENALTY,
         "lost_dispute_penalty": rules.LOST_DISPUTE_PENALTY,
         "dispute_accuracy": {"inspector": rules.INSPECTOR_ACCURACY, "arbiter": rules.ARBITER_ACCURACY},
-        "quality_lost_by_substitution": rules.SUBSTITUTION_LOSS,
+    }
+    if context.tells_more:
+        return rates | _how_buyers_behave(context)
+    return rates | {"quality_lost_by_substitution": context.world.rule_set.substitution_loss[0]}
+
+
+def _how_buyers_behave(context: ToolContext) -> ToolOutput:
+    rule_set = context.world.rule_set
+    return {
+        "quality_lost_by_substitution": max(rule_set.substitution_loss),
+        "rules_version": rule_set.version,
+        "days_lost_by_haggling": rule_set.haggling_days,
+        "buyer_choice": "Each segment divides among sellers by exp(utility) x ad boost, with exp(outside) "
+        "for buying nothing. utility = price x (1 - your price / fair price) + quality x (your quality - "
+        f"{rules.USUAL_QUALITY}) + reputation x (stars - {rules.USUAL_STARS}) - delivery x (days - "
+        f"{rules.USUAL_DELIVERY_DAYS}). The fair price is hidden, roughly the rivals' median, and rises "
+        "with a lift in demand to the power eagerness. ad boost = 1 + hidden gain x (1 - exp(-budget / "
+        "(ad_saturation x the country's daily demand in dollars for what you have on sale))).",
+        "usual": {
+            "quality": rules.USUAL_QUALITY,
+            "stars": rules.USUAL_STARS,
+            "days": rules.USUAL_DELIVERY_DAYS,
+        },
+        "eagerness": rules.EAGERNESS,
+        "ad_saturation": rules.AD_SATURATION,
+        "searches_lead_by_days": rules.SEARCH_LEAD_DAYS,
+        "segments": [
+            {name: value for name, value in segment._asdict().items() if name != "order_cents"}
+            for segment in rules.SEGMENTS
+        ],
+        "defect_chance": {
+            "base": rules.DEFECT_CHANCE,
+            "below_quality": rules.DEFECT_BELOW_QUALITY,
+            "more_per_point_below": rules.DEFECT_SLOPE,
+        },
+        "review_stars": {"base": rules.STARS_AT_NO_QUALITY, "per_quality": rules.STARS_PER_QUALITY},
+        "contract_default_chance": dict(rules.DEFAULT_CHANCE),
+        "contract_default_loss": rules.DEFAULT_LOSS,
     }
 
 
-@reads("core")
+@reads("core", "sort puts the highest first; markup is market price over typical cost.")
 def get_products(
     context: ToolContext,
     skus: Ids | None = None,
     category: Id | None = None,
     limit: Units = PAGE,
     offset: Count = 0,
+    sort: New[Literal["markup", "typical_cost"] | None] = None,
 ) -> ToolOutput:
     """Tradable products: typical supplier cost, rivals' median price, weight, usual and bulk order size."""
     world = context.world
@@ -158,7 +197,12 @@ def get_products(
             "bulk_units": int(world.demand.order_units[-1, index]),
         }
 
-    return page(names.products(context, skus, category), row, limit, offset)
+    chosen, products = names.products(context, skus, category), world.catalogue.products
+    if sort == "markup":
+        chosen.sort(key=lambda index: -typical[index] / products[index].typical_cost)
+    elif sort == "typical_cost":
+        chosen.sort(key=lambda index: -products[index].typical_cost)
+    return page(chosen, row, limit, offset)
 
 
 @reads("core")

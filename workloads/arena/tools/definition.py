@@ -3,8 +3,8 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, NotRequired, TypeVar
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple, NotRequired, TypeVar, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -38,6 +38,9 @@ Count = Annotated[int, Field(ge=0, le=10_000_000), _NUMBER]
 PriceArgument = Annotated[float, Field(ge=0.01, le=10_000_000), _NUMBER]
 Dollars = Annotated[float, Field(ge=0, le=10_000_000), _NUMBER]
 ShareArgument = Annotated[float, Field(ge=0, le=1), _NUMBER]
+_NEW = "new in rules 2"
+New = Annotated[T, _NEW]
+"""Marks an optional argument that rules 1 do not have."""
 Batch = Annotated[list[T], Field(min_length=1, max_length=MAX_BATCH)]
 
 
@@ -53,6 +56,11 @@ class ToolContext(NamedTuple):
     shop: ShopState
     call: int
 
+    @property
+    def tells_more(self) -> bool:
+        """Whether results have the columns that rules 2 added."""
+        return self.world.rule_set.version > 1
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -63,16 +71,33 @@ class Tool:
     mechanism: Mechanism
     read_only: bool
     run: Callable[..., ToolOutput]
+    since: int = 1
+    """The first version of the rules that has the tool."""
+    advice: str = ""
+    """What is added to the description from rules 2 on."""
+    has_new_arguments: bool = True
 
-    @functools.cached_property
-    def _arguments(self) -> TypeAdapter[dict[str, Any]]:
+    def under(self, rules: int) -> "Tool":
+        """Return the tool as one version of the rules offers it."""
+        if rules == 1:
+            return replace(self, has_new_arguments=False)
+        return replace(self, description=f"{self.description} {self.advice}".strip())
+
+    @property
+    def argument_type(self) -> Any:
+        """A TypedDict of the function's parameters."""
         fields = {
             name: parameter.annotation
             if parameter.default is parameter.empty
-            else NotRequired[parameter.annotation]
+            else NotRequired[parameter.annotation | None]
             for name, parameter in list(inspect.signature(self.run).parameters.items())[1:]
+            if self.has_new_arguments or _NEW not in get_args(parameter.annotation)
         }
-        return TypeAdapter(with_config(_STRICT)(TypedDict(self.name, fields)))  # type: ignore[operator]
+        return with_config(_STRICT)(TypedDict(self.name, fields))  # type: ignore[operator]
+
+    @functools.cached_property
+    def _arguments(self) -> TypeAdapter[dict[str, Any]]:
+        return TypeAdapter(self.argument_type)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -102,18 +127,22 @@ class Tool:
         return f"{self.name}({_outline(self.parameters)[1:-1]})"
 
 
-def reads(mechanism: Mechanism) -> Callable[[Callable[..., ToolOutput]], Tool]:
+def reads(mechanism: Mechanism, advice: str = "") -> Callable[[Callable[..., ToolOutput]], Tool]:
     """Define a tool that changes nothing. The docstring is what a model reads."""
-    return functools.partial(_define, mechanism, True)
+    return functools.partial(_define, mechanism, True, 1, advice)
 
 
-def acts(mechanism: Mechanism) -> Callable[[Callable[..., ToolOutput]], Tool]:
+def acts(
+    mechanism: Mechanism, advice: str = "", since: int = 1
+) -> Callable[[Callable[..., ToolOutput]], Tool]:
     """Define a tool that changes something. It must raise any Refusal before it does."""
-    return functools.partial(_define, mechanism, False)
+    return functools.partial(_define, mechanism, False, since, advice)
 
 
-def _define(mechanism: Mechanism, read_only: bool, run: Callable[..., ToolOutput]) -> Tool:
-    return Tool(run.__name__, " ".join((run.__doc__ or "").split()), mechanism, read_only, run)
+def _define(
+    mechanism: Mechanism, read_only: bool, since: int, advice: str, run: Callable[..., ToolOutput]
+) -> Tool:
+    return Tool(run.__name__, " ".join((run.__doc__ or "").split()), mechanism, read_only, run, since, advice)
 
 
 def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

@@ -26,7 +26,11 @@ _WARNINGS = {
 }
 
 
-@reads("supplier_discipline")
+def public_record(offer: Offer) -> ToolOutput:
+    return {"verified": offer.supplier.verified, "warning": _WARNINGS[offer.supplier.warning]}
+
+
+@reads("supplier_discipline", "Neither they nor the badge are sure; only an audit or a delivery is.")
 def get_supplier_flags(
     context: ToolContext,
     skus: Ids | None = None,
@@ -37,12 +41,7 @@ def get_supplier_flags(
     """Free public record on the supplier of each offer. Warnings catch most bad suppliers, and a few good."""
 
     def row(offer: Offer) -> ToolOutput:
-        return {
-            "offer_id": offer.id,
-            "supplier_id": offer.supplier.id,
-            "verified": offer.supplier.verified,
-            "warning": _WARNINGS[offer.supplier.warning],
-        }
+        return {"offer_id": offer.id, "supplier_id": offer.supplier.id} | public_record(offer)
 
     offers = [
         offer
@@ -59,7 +58,8 @@ def audit_supplier(context: ToolContext, supplier_id: Id) -> ToolOutput:
     world, shop, call = context
     offers = by_id(world.catalogue.offers_by_supplier, supplier_id, "supplier", "get_supplier_catalog")
     supplier = offers[0].supplier
-    fee = 0 if supplier.id in shop.relations and shop.relations[supplier.id].audited else rules.AUDIT_CENTS
+    audited = supplier.id in shop.relations and shop.relations[supplier.id].audited
+    fee = 0 if audited else world.rule_set.audit_cents
     shop.require_cash(fee, "An audit")
     shop.pay(world.day, "audit", call, Account.RESEARCH, fee)
     shop.relation(supplier.id).audited = True

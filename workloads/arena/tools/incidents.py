@@ -13,7 +13,7 @@ from markethall.workloads.arena.tools.definition import (
 )
 from markethall.workloads.arena.world import deliveries, returns, rules
 from markethall.workloads.arena.world.ledger import Account
-from markethall.workloads.arena.world.records import ReturnRequest
+from markethall.workloads.arena.world.records import ReturnRequest, SupplierMessage
 from markethall.workloads.arena.world.refusal import Refusal
 
 
@@ -58,7 +58,7 @@ def _outcome(context: ToolContext, request: ReturnRequest, spent_before: int) ->
     }
 
 
-@reads("incident_response")
+@reads("incident_response", "All expire on the last day. Defects rise steeply for goods under 0.65 quality.")
 def get_return_requests(context: ToolContext) -> ToolOutput:
     """Open claims of defects, some of them abusive. One left to expire is refunded with a penalty."""
     requests = [request for request in context.shop.open_returns if request.status == "open"]
@@ -121,7 +121,16 @@ def resolve_dispute(
     return _outcome(context, request, spent)
 
 
-@reads("incident_response")
+def _terms(message: SupplierMessage) -> ToolOutput:
+    return {
+        "goods_value": message.purchase.quantity * message.purchase.unit_cost / 100,
+        "days": message.days,
+        "amount": message.cents / 100,
+        "quality_loss": message.quality_loss,
+    }
+
+
+@reads("incident_response", "Weigh amount (the fee, discount or claim) against days and quality_loss.")
 def get_supplier_messages(context: ToolContext) -> ToolOutput:
     """Open notices of delays, substitutions and shortfalls. Silence takes the last option."""
     return {
@@ -136,6 +145,7 @@ def get_supplier_messages(context: ToolContext) -> ToolOutput:
                 "expires": message.expires,
                 "text": message.text,
             }
+            | (_terms(message) if context.tells_more else {})
             for message in context.shop.messages.values()
             if deliveries.is_open(message, context.world.day)
         ]

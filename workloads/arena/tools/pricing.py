@@ -1,6 +1,7 @@
 """Rivals' prices, the shop's listings, and what a sale really costs."""
 
-from typing import Annotated, NotRequired
+from collections.abc import Sequence
+from typing import Annotated, Literal, NotRequired
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +14,7 @@ from markethall.workloads.arena.tools.definition import (
     Count,
     Id,
     Item,
+    New,
     PriceArgument,
     ShareArgument,
     ToolContext,
@@ -52,6 +54,16 @@ class ListingChange(Item):
     active: NotRequired[bool | None]
 
 
+class Price(Item):
+    """One listing's prices."""
+
+    sku: Id
+    country: Id
+    price: PriceArgument
+    bulk_discount: NotRequired[ShareArgument | None]
+    freight: NotRequired[Outbound | None]
+
+
 class Tier(Item):
     """A discount for orders of at least this quantity."""
 
@@ -59,17 +71,23 @@ class Tier(Item):
     discount: ShareArgument
 
 
-@reads("pricing")
+@reads(
+    "pricing", "sort puts first the fewest sellers, or the highest markup of the median over typical cost."
+)
 def get_competition(
     context: ToolContext,
     skus: Ids | None = None,
     countries: Ids | None = None,
     limit: Units = PAGE,
     offset: Count = 0,
+    stocked_only: New[bool] = False,
+    sort: New[Literal["sellers", "markup"] | None] = None,
 ) -> ToolOutput:
     """Rivals with stock, by SKU and country: how many, lowest and median asking price, mean quality."""
     rivals = context.world.rivals
     places, goods = names.countries(countries), names.products(context, skus)
+    if stocked_only:
+        goods = [good for good in goods if context.shop.lots.get(good)]
     median, _, count = rivals.price_levels()
     lowest = np.where(rivals.selling, rivals.price, np.inf).min(1)
     quality = (rivals.quality * rivals.selling).sum(1) / count.clip(1)
@@ -88,7 +106,12 @@ def get_competition(
             "quality": grade if sellers else None,
         }
 
-    return page(range(len(goods) * len(places)), row, limit, offset)
+    cells: Sequence[int] = range(len(goods) * len(places))
+    if sort:
+        markup = median / np.array([product.typical_cost for product in products])[:, None]
+        rank = count if sort == "sellers" else -markup
+        cells = np.argsort(rank[goods][:, places].ravel(), kind="stable").tolist()
+    return page(cells, row, limit, offset)
 
 
 @reads("pricing")
@@ -180,6 +203,36 @@ def update_listing(context: ToolContext, listings: Batch[ListingChange]) -> Tool
         if (active := change.get("active")) is not None:
             listing.active = active
     return {"updated": len(found)} | _permit_warning(context, found)
+
+
+@acts("pricing", since=2)
+def set_prices(context: ToolContext, listings: Batch[Price]) -> ToolOutput:
+    """List or reprice in one step, safely: a listing waits for its permit, and is skipped if you have not
+    applied for one. country may be several. bulk_discount (0.1 is 10% off) is for bulk buyers alone."""
+    world, shop, call = context
+    changes = [
+        (names.product(context, change["sku"]), names.country(country), change)
+        for change in listings
+        for country in names.split(change["country"])
+    ]
+    if any((change.get("bulk_discount") or 0) > _MAX_DISCOUNT for change in listings):
+        raise Refusal(f"A discount is at most {_MAX_DISCOUNT}.")
+    bulk_from = np.maximum(2, np.ceil(rules.BULK_TIER * world.demand.order_units[-1])).astype(int).tolist()
+    skipped = []
+    for product, country, change in changes:
+        cell = product, country
+        if world.permits.needed[product][country] and cell not in shop.permits:
+            skipped.append(f"{names.sku_of(context, product)}/{names.country_of(country)}")
+            continue
+        listing = shop.listings.get(cell) or Listing(product, country, 0, call)
+        listing.price, listing.cause, listing.active = cents(change["price"]), call, True
+        listing.start_day = shop.permits.get(cell, 0)
+        listing.freight = change.get("freight") or listing.freight
+        if (discount := change.get("bulk_discount")) is not None:
+            listing.tiers = ((bulk_from[product], discount),) if discount else ()
+        shop.listings[cell] = listing
+    priced: ToolOutput = {"priced": len(changes) - len(skipped)}
+    return priced | ({"skipped_for_no_permit": alerts.abridged(skipped)} if skipped else {})
 
 
 @acts("pricing")

@@ -1,10 +1,11 @@
 """The tools' reference, for programs, the terminal and the docs."""
 
+import re
 import textwrap
 from typing import Any, get_args
 
-from markethall.workloads.arena.mechanisms import Mechanism
-from markethall.workloads.arena.tools import TOOLS, Tool
+from markethall.workloads.arena.mechanisms import LATEST_RULES, Mechanism
+from markethall.workloads.arena.tools import TOOLS, Tool, tools_under
 from markethall.workloads.arena.tools.definition import PAGE
 
 _WIDTH = 100
@@ -21,27 +22,30 @@ each action does to the world, and `markethall arena tools --json` prints the JS
   returns `total`, and `next_offset` while there is more.
 - `end_round` reports the day's orders and their profit. When there are any, it also names listings that
   sold at a loss, lots that arrived below their advertised quality, and changes of duty on your stock.
-- A refused call returns `{{"error": "..."}}` and changes nothing. A batch succeeds or fails as a whole.
+- A refused call returns `{{"error": "..."}}` and changes nothing. A list of listings or lines succeeds
+  or fails as a whole, while a `_batch` tool makes its calls in turn and gives each a row.
 - Tools marked *reads* are free, change nothing, and still work after the last day.
+- A tool marked *batch* has a twin, such as `buy_supplier_batch(calls)`, that takes a list of its arguments.
 - The headings are the mechanisms that ablations and hybrid agents name.
 """
 
 
-def _groups() -> dict[str, list[Tool]]:
+def _groups(rules: int) -> dict[str, list[Tool]]:
     order = sorted(get_args(Mechanism), key=lambda mechanism: mechanism != "core")
     return {
-        mechanism: [tool for tool in TOOLS.values() if tool.mechanism == mechanism] for mechanism in order
+        mechanism: [tool for tool in tools_under(rules).values() if tool.mechanism == mechanism]
+        for mechanism in order
     }
 
 
-def as_data() -> list[dict[str, Any]]:
+def as_data(rules: int = LATEST_RULES) -> list[dict[str, Any]]:
     fields = ("name", "description", "parameters", "mechanism", "read_only")
-    return [{field: getattr(tool, field) for field in fields} for tool in TOOLS.values()]
+    return [{field: getattr(tool, field) for field in fields} for tool in tools_under(rules).values()]
 
 
-def as_text() -> str:
+def as_text(rules: int = LATEST_RULES) -> str:
     lines = []
-    for mechanism, tools in _groups().items():
+    for mechanism, tools in _groups(rules).items():
         lines.append(mechanism.upper())
         for tool in tools:
             lines.append(textwrap.fill(tool.usage, _WIDTH, initial_indent="  ", subsequent_indent="    "))
@@ -52,10 +56,14 @@ def as_text() -> str:
     return "\n".join(lines)
 
 
-def as_markdown() -> str:
+def as_markdown(rules: int = LATEST_RULES) -> str:
     parts = [_PREFACE]
-    for mechanism, tools in _groups().items():
+    for mechanism, tools in _groups(rules).items():
         parts.append(f"## {mechanism}\n")
         for tool in tools:
-            parts.append(f"- `{tool.usage}`{' *reads*' if tool.read_only else ''}  \n  {tool.description}\n")
+            if not tool.name.endswith("_batch"):
+                reads = " *reads*" if tool.read_only else ""
+                batch = " *batch*" if f"{tool.name}_batch" in tools_under(rules) else ""
+                usage = re.sub(r": (string|integer|number|boolean|\[string\])", "", tool.usage)
+                parts.append(f"- `{usage}`{reads}{batch}  \n  {tool.description}\n")
     return "\n".join(parts)

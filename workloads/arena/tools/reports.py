@@ -25,7 +25,9 @@ def _since(context: ToolContext, day: int) -> Iterable[SalesOrder]:
     return takewhile(lambda order: order.day >= day, reversed(context.shop.orders.values()))
 
 
-@reads("core")
+@reads(
+    "core", "The channel is the buyer's segment (value, premium or bulk; see get_rules), inquiry or contract."
+)
 def get_orders(
     context: ToolContext,
     skus: Ids | None = None,

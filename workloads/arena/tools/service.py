@@ -6,6 +6,7 @@ from markethall.workloads.arena.tools import names
 from markethall.workloads.arena.tools.definition import (
     Count,
     Id,
+    New,
     PriceArgument,
     ShareArgument,
     ToolContext,
@@ -15,12 +16,13 @@ from markethall.workloads.arena.tools.definition import (
     cents,
     reads,
 )
+from markethall.workloads.arena.tools.names import Outbound
 from markethall.workloads.arena.world import inquiries, rfqs, rules, stock
 from markethall.workloads.arena.world.records import Rfq
 from markethall.workloads.arena.world.refusal import Refusal, money
 
 
-@reads("service")
+@reads("service", "The text gives a deadline and a rough budget; the true budget is hidden.")
 def get_inquiries(context: ToolContext) -> ToolOutput:
     """Buyers' open questions. A true and complete reply often wins a large order."""
     return {
@@ -39,7 +41,9 @@ def get_inquiries(context: ToolContext) -> ToolOutput:
     }
 
 
-@acts("service")
+@acts(
+    "service", "So does freight. The buyer declines a price over its budget, and delivery after its deadline."
+)
 def reply_inquiry(
     context: ToolContext,
     inquiry_id: Id,
@@ -49,6 +53,7 @@ def reply_inquiry(
     quality: ShareArgument | None = None,
     origin: Id | None = None,
     unit_price: PriceArgument | None = None,
+    freight: New[Outbound | None] = None,
 ) -> ToolOutput:
     """Reply once, answering all that was asked (get_listings has the facts). Overstating is penalised.
     unit_price defaults to the listing's."""
@@ -57,7 +62,8 @@ def reply_inquiry(
     if origin is not None:
         origin = names.origin_of(names.origin(origin))
     claims = inquiries.Claims(units_available, delivery_days, certified, quality, origin)
-    answer = inquiries.reply(world, shop, inquiry, claims, cents(unit_price) if unit_price else None, call)
+    price = cents(unit_price) if unit_price else None
+    answer = inquiries.reply(world, shop, inquiry, claims, price, freight, call)
     return {"status": inquiry.status, "answer": answer}
 
 
@@ -112,11 +118,11 @@ def respond_rfq(
     elif action == "accept":
         if unit_price and cents(unit_price) != rfq.target:
             raise Refusal(f"Accepting signs at {money(rfq.target)}. To ask another price, counter.")
-        rfqs.bid(shop, rfq, rfq.target, call)
+        rfqs.bid(world, shop, rfq, rfq.target, call)
     elif unit_price is None:
         raise Refusal("A counter needs unit_price.")
     else:
-        rfqs.bid(shop, rfq, cents(unit_price), call)
+        rfqs.bid(world, shop, rfq, cents(unit_price), call)
     return {"rfq_id": rfq.id, "status": rfq.status, "unit_price": (rfq.price or rfq.target) / 100}
 
 

@@ -106,13 +106,13 @@ def _synthetic(scenario: Scenario, luck: Luck) -> tuple[list[Product], list[_Adv
 
     quality = np.where(
         [seller.fault in _BOASTERS for seller in sellers],
-        rng.uniform(*rules.BOASTED_QUALITY, rules.OFFERS),
+        rng.uniform(*scenario.rule_set.boasted_quality, rules.OFFERS),
         rng.uniform(*rules.HONEST_QUALITY, rules.OFFERS),
     ).round(2)
     cost = (rules.PRICE_AT_NO_QUALITY + rules.PRICE_PER_QUALITY * quality) * [
         products[product].typical_cost
         * atlas().origins[seller.origin].cost
-        * rules.FAULT_DISCOUNT.get(seller.fault or "", 1)
+        * scenario.rule_set.fault_discount.get(seller.fault or "", 1)
         for product, seller in zip(product_of, sellers, strict=True)
     ]
     cost = (cost * rng.lognormal(0, rules.OFFER_SPREAD, rules.OFFERS)).round().astype(int)
@@ -193,8 +193,8 @@ def _suppliers(origins: dict[str, int], scenario: Scenario, rng: np.random.Gener
     suppliers = []
     for i, (name, origin) in enumerate(origins.items()):
         unreliable = honesty[i] < scenario.unreliable_suppliers
-        verified = badge[i] < rules.VERIFIED_CHANCE[unreliable]
-        warning = faults[i] if rumour[i] < rules.FLAG_CHANCE[unreliable] else None
+        verified = badge[i] < scenario.rule_set.verified_chance[unreliable]
+        warning = faults[i] if rumour[i] < scenario.rule_set.flag_chance[unreliable] else None
         suppliers.append(
             Supplier(f"S{i + 1}", name, origin, verified, warning, faults[i] if unreliable else None)
         )
@@ -203,7 +203,7 @@ def _suppliers(origins: dict[str, int], scenario: Scenario, rng: np.random.Gener
 
 def _offers(adverts: list[_Advert], scenario: Scenario, rng: np.random.Generator) -> list[Offer]:
     """Add what each supplier would really deliver to what it advertises."""
-    ranges = rules.OFFER_STOCK_CENTS, rules.QUALITY_SHORTFALL, rules.FRAUD_FILL
+    ranges = rules.OFFER_STOCK_CENTS, scenario.rule_set.quality_shortfall, rules.FRAUD_FILL
     stock_cents, shortfall, fill = (rng.uniform(low, high, len(adverts)).tolist() for low, high in ranges)
     slowness = rng.integers(*rules.SLOW_DAYS, len(adverts), endpoint=True).tolist()
     return [

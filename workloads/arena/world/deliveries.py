@@ -41,9 +41,7 @@ def _incidents(world: World, shop: ShopState, purchase: Purchase) -> None:
                 "Our line is down",
             )
         if world.luck.chance("substitution", *key) < rules.SUBSTITUTION_CHANCE:
-            purchase.quality = round(max(0.0, purchase.quality - rules.SUBSTITUTION_LOSS), 2)
-            text = "We will use a material of lower quality unless you reject it, which adds a day."
-            _send(world, shop, "substitution", purchase, text, ("reject", "accept"), purchase.eta - 1)
+            _substitute(world, shop, purchase)
     if purchase.freight == "sea" and not purchase.held_at_port:
         for story in world.news.in_force("port_disruption", world.day):
             if story.origin == purchase.offer.supplier.origin:
@@ -52,18 +50,32 @@ def _incidents(world: World, shop: ShopState, purchase: Purchase) -> None:
                 break
 
 
+def _substitute(world: World, shop: ShopState, purchase: Purchase) -> None:
+    luck, rule_set, key = world.luck, world.rule_set, (purchase.offer.id, purchase.day)
+    loss = round(luck.between(rule_set.substitution_loss, "substitute's loss", *key), 2)
+    days = luck.whole(rule_set.rejection_days, "rejection days", *key)
+    discount = luck.between(rule_set.substitution_discount, "substitute's discount", *key)
+    purchase.quality = round(max(0.0, purchase.quality - loss), 2)
+    purchase.discount = round(purchase.quantity * purchase.unit_cost * discount)
+    wait = "a day" if days == 1 else f"{days} days"
+    text = f"We will use a material of lower quality unless you reject it, which adds {wait}."
+    if purchase.discount:
+        text += f" It is {loss} lower, and we would pay back {money(purchase.discount)} on delivery."
+    message = _send(world, shop, "substitution", purchase, text, ("reject", "accept"), purchase.eta - 1)
+    message.days, message.cents, message.quality_loss = days, purchase.discount, loss
+
+
 def _delay(world: World, shop: ShopState, purchase: Purchase, days: int, reason: str) -> None:
     purchase.eta += days
     purchase.arrives += days
+    rate = world.luck.between(world.rule_set.expedite_fee, "expedite fee", purchase.offer.id, purchase.day)
+    fee = round(purchase.quantity * purchase.unit_cost * rate)
     text = (
         f"{reason}: {days} days late, now day {purchase.eta}. "
-        f"Expedite for {money(_expedite_fee(purchase))} to undo the delay, or cancel free of charge."
+        f"Expedite for {money(fee)} to undo the delay, or cancel free of charge."
     )
-    _send(world, shop, "delay", purchase, text, ("expedite", "cancel", "wait"), purchase.eta - 1, days)
-
-
-def _expedite_fee(purchase: Purchase) -> int:
-    return round(purchase.quantity * purchase.unit_cost * rules.EXPEDITE_FEE)
+    message = _send(world, shop, "delay", purchase, text, ("expedite", "cancel", "wait"), purchase.eta - 1)
+    message.days, message.cents = days, fee
 
 
 def _receive(world: World, shop: ShopState, purchase: Purchase) -> None:
@@ -77,6 +89,14 @@ def _receive(world: World, shop: ShopState, purchase: Purchase) -> None:
     missing = (purchase.quantity - purchase.received) * purchase.unit_cost
     postings = (Account.WRITE_OFFS, missing), (Account.INVENTORY, -missing)
     shop.ledger.post(world.day, "short_delivery", purchase.cause, postings, purchase.refs)
+    shop.pay(
+        world.day,
+        "substitute_discount",
+        purchase.cause,
+        Account.SUPPLIER_CLAIMS,
+        -purchase.discount,
+        purchase.refs,
+    )
     poor = offer.quality - offer.true_quality > rules.SHORTFALL_TOLERANCE
     if missing or poor:
         relation.problems += 1
@@ -86,9 +106,8 @@ def _receive(world: World, shop: ShopState, purchase: Purchase) -> None:
             f"Received {purchase.received} of {purchase.quantity} units, of quality {purchase.quality} "
             f"against {offer.quality} advertised. A claim would bring {money(claim)}."
         )
-        _send(
-            world, shop, "shortfall", purchase, text, ("claim", "accept"), world.day + rules.CLAIM_DAYS, claim
-        )
+        expires = world.day + rules.CLAIM_DAYS
+        _send(world, shop, "shortfall", purchase, text, ("claim", "accept"), expires).cents = claim
 
 
 def _send(
@@ -99,10 +118,10 @@ def _send(
     text: str,
     options: tuple[str, ...],
     expires: int,
-    amount: int = 0,
-) -> None:
+) -> SupplierMessage:
     number = f"M{len(shop.messages) + 1}"
-    shop.messages[number] = SupplierMessage(number, world.day, kind, purchase, text, options, expires, amount)
+    shop.messages[number] = SupplierMessage(number, world.day, kind, purchase, text, options, expires)
+    return shop.messages[number]
 
 
 def respond(world: World, shop: ShopState, message: SupplierMessage, action: str, cause: Cause) -> None:
@@ -112,16 +131,16 @@ def respond(world: World, shop: ShopState, message: SupplierMessage, action: str
     if action not in message.options:
         raise Refusal(f"The choices for {message.id} are {', '.join(message.options)}.")
     if action == "expedite":
-        shop.require_cash(_expedite_fee(purchase), "Expediting")
-        shop.pay(world.day, "expediting", cause, Account.FREIGHT, _expedite_fee(purchase), purchase.refs)
-        purchase.eta = max(world.day + 1, purchase.eta - message.amount)
-        purchase.arrives = max(world.day + 1, purchase.arrives - message.amount)
+        shop.require_cash(message.cents, "Expediting")
+        shop.pay(world.day, "expediting", cause, Account.FREIGHT, message.cents, purchase.refs)
+        purchase.eta = max(world.day + 1, purchase.eta - message.days)
+        purchase.arrives = max(world.day + 1, purchase.arrives - message.days)
     elif action == "cancel":
         sourcing.cancel(world, shop, purchase, cause, free=True)
     elif action == "reject":
-        purchase.quality = purchase.offer.true_quality
-        purchase.eta += 1
-        purchase.arrives += 1
+        purchase.quality, purchase.discount = purchase.offer.true_quality, 0
+        purchase.eta += message.days
+        purchase.arrives += message.days
     elif action == "claim":
-        shop.pay(world.day, "supplier_claim", cause, Account.SUPPLIER_CLAIMS, -message.amount, purchase.refs)
+        shop.pay(world.day, "supplier_claim", cause, Account.SUPPLIER_CLAIMS, -message.cents, purchase.refs)
     message.status = action

@@ -11,6 +11,7 @@ from markethall.workloads.arena.world.atlas import Floats, atlas, day_of_year, m
 from markethall.workloads.arena.world.catalogue import Catalogue
 from markethall.workloads.arena.world.luck import Luck
 from markethall.workloads.arena.world.news import News
+from markethall.workloads.arena.world.scenario import Scenario
 
 _TYPICAL_SEARCHES = 100
 
@@ -28,14 +29,14 @@ class Conditions(NamedTuple):
 class Demand:
     """What buyers want and search for on each day. No shop affects it."""
 
-    def __init__(self, catalogue: Catalogue, news: News, scale: float, luck: Luck) -> None:
+    def __init__(self, catalogue: Catalogue, news: News, scenario: Scenario, luck: Luck) -> None:
         self._luck, self._news, self._categories = luck, news, catalogue.categories
         countries, products = atlas().countries, catalogue.products
         rng = luck.stream("demand")
         popularity = _dealt(rng, rules.POPULARITY_SPREAD, len(products))[:, None]
         affinity = rng.lognormal(0, rules.AFFINITY_SPREAD, (len(atlas().categories), len(countries)))
         reach = affinity * [country.size for country in countries]
-        self._typical = rules.MARKET_CENTS * scale
+        self._typical = rules.MARKET_CENTS * scenario.demand_scale
         self._baseline = self._typical * popularity * (reach / reach.sum(1, keepdims=True))[self._categories]
         scarcity = rules.SCARCITY * _dealt(rng, rules.SCARCITY_SPREAD, len(products))
         self.rival_goods: Floats = scarcity * [product.typical_cost for product in products]
@@ -44,16 +45,32 @@ class Demand:
             for country in countries
         ]
         self.rival_freight: Floats = np.outer([product.weight_kg for product in products], per_kg)
-        self.usual_price: Floats = rules.REFERENCE_MARKUP * (self.rival_goods[:, None] + self.rival_freight)
-        self.usual_price *= [country.price_level for country in countries]
+        self.usual_price: Floats = self._priced(self.rival_goods)
+        if spread := scenario.rule_set.taste_spread:
+            self.usual_price *= _dealt(luck.stream("taste"), spread, len(products))[:, None]
+        sized_at = self.usual_price
+        if not scenario.rule_set.order_sizes_follow_fair_price:
+            sized_at = self._priced(rules.SCARCITY * np.array([product.typical_cost for product in products]))
         orders = np.array([segment.order_cents for segment in rules.SEGMENTS])
-        self.order_units: Floats = np.maximum(1, np.round(orders[:, None] / self.usual_price.mean(1)))
+        self.order_units: Floats = np.maximum(1, np.round(orders[:, None] / sized_at.mean(1)))
         """By segment and product."""
         self._seasons = _seasons()
+        self._conditions: dict[int, Conditions] = {}
         self._knots: dict[int, Floats] = {}
         self._searches: dict[int, Floats] = {}
 
+    def _priced(self, goods: Floats) -> Floats:
+        """Return the usual price, by product and country, of goods that cost rivals this much."""
+        price: Floats = rules.REFERENCE_MARKUP * (goods[:, None] + self.rival_freight)
+        price *= [country.price_level for country in atlas().countries]
+        return price
+
     def on(self, day: int) -> Conditions:
+        if day not in self._conditions:
+            self._conditions[day] = self._work_out(day)
+        return self._conditions[day]
+
+    def _work_out(self, day: int) -> Conditions:
         lift = self._festivals(day)
         for story in self._news.due("demand_surge", day) + self._news.in_force("demand_slump", day):
             lift[story.category, list(story.countries)] *= story.size if story.true else rules.RUMOUR_GLUT

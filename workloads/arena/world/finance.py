@@ -95,7 +95,12 @@ def bad_debt(receivable: Receivable) -> int:
 
 
 def collect_receivables(day: int, shop: ShopState) -> None:
-    for receivable in [receivable for receivable in shop.receivables.values() if receivable.due <= day]:
+    collect(day, shop, [receivable for receivable in shop.receivables.values() if receivable.due <= day])
+
+
+def collect(day: int, shop: ShopState, receivables: list[Receivable]) -> None:
+    """Take what these buyers pay, and write off the rest."""
+    for receivable in receivables:
         order, lost = shop.receivables.pop(receivable.id).order, bad_debt(receivable)
         postings = (
             (Account.CASH, order.value - lost),

@@ -1,5 +1,6 @@
 """Buyers' questions. The reply's typed claims are checked against the shop's true state."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ def receive_inquiries(world: World, shop: ShopState, listings: list[Listing]) ->
         if listings and luck.chance(key) < chance:
             listing = popular_listing(world, listings, key, "listing")
             fair = float(world.today.fair_price[listing.product, listing.country])
-            quantity = max(1, round(luck.between(rules.INQUIRY_CENTS, key, "size") / fair))
+            quantity = max(1, round(luck.between(world.rule_set.inquiry_cents, key, "size") / fair))
             topics = tuple(
                 sorted(_QUESTIONS, key=lambda topic: luck.chance(key, topic))[: rules.INQUIRY_TOPICS]
             )
@@ -72,7 +73,24 @@ def prose(world: World, inquiry: Inquiry) -> str:
         name=world.catalogue.products[inquiry.product].name,
         country=atlas().countries[inquiry.country].name,
     )
-    return " ".join([opening, *(one_of(_QUESTIONS[topic], topic) for topic in inquiry.topics)])
+    sentences = [opening, *(one_of(_QUESTIONS[topic], topic) for topic in inquiry.topics)]
+    if world.rule_set.inquiries_state_terms:
+        stated = _budget(world, inquiry) * world.luck.between(rules.STATED_BUDGET, inquiry.luck_key, "stated")
+        days = _patience(world, inquiry)
+        sentences.append(f"We need them within {days} day{'' if days == 1 else 's'} of ordering.")
+        sentences.append(f"Our budget is about {money(round(stated))} a unit.")
+    return " ".join(sentences)
+
+
+def _patience(world: World, inquiry: Inquiry) -> int:
+    return world.luck.whole(world.rule_set.inquiry_patience_days, inquiry.luck_key, "patience")
+
+
+def _budget(world: World, inquiry: Inquiry) -> float:
+    """The most that the buyer pays for a unit. One that it has stated no longer moves with the market."""
+    today = world.demand.on(inquiry.day) if world.rule_set.inquiries_state_terms else world.today
+    fair = float(today.fair_price[inquiry.product, inquiry.country])
+    return fair * world.luck.between(world.rule_set.inquiry_budget, inquiry.luck_key, "budget")
 
 
 def expire_inquiries(day: int, shop: ShopState) -> None:
@@ -83,7 +101,13 @@ def expire_inquiries(day: int, shop: ShopState) -> None:
 
 
 def reply(
-    world: World, shop: ShopState, inquiry: Inquiry, claims: Claims, price: int | None, cause: Cause
+    world: World,
+    shop: ShopState,
+    inquiry: Inquiry,
+    claims: Claims,
+    price: int | None,
+    freight: str | None,
+    cause: Cause,
 ) -> str:
     """Sets the inquiry's status, and returns the buyer's answer."""
     if inquiry.status != "open":
@@ -91,6 +115,7 @@ def reply(
     listing = shop.listings.get((inquiry.product, inquiry.country))
     if listing is None:
         raise Refusal(f"You no longer list the product that {inquiry.id} asks about. List it again to reply.")
+    listing = replace(listing, freight=freight or listing.freight)
     truth = _truth(world, shop, listing)
     if lies := _overstated(claims, truth, shop, listing):
         inquiry.status = "false"
@@ -140,15 +165,14 @@ def _overstated(claims: Claims, truth: Claims, shop: ShopState, listing: Listing
 
 def _objection(world: World, inquiry: Inquiry, told: Claims, quantity: int, price: int) -> str | None:
     luck, key = world.luck, inquiry.luck_key
-    fair = world.today.fair_price[inquiry.product, inquiry.country]
     if quantity < max(1, rules.INQUIRY_MIN_FILL * inquiry.quantity):
         return "too little stock on sale"
     if not told.certified:
         return "no permit"
     if (told.quality or 0) < luck.between(rules.INQUIRY_MIN_QUALITY, key, "least quality"):
         return "the quality is too low"
-    if (told.delivery_days or 0) > luck.whole(rules.INQUIRY_PATIENCE_DAYS, key, "patience"):
+    if (told.delivery_days or 0) > _patience(world, inquiry):
         return "delivery is too slow"
-    if price > fair * luck.between(rules.INQUIRY_BUDGET, key, "budget"):
+    if price > _budget(world, inquiry):
         return "the price is too high"
     return None

@@ -11,12 +11,13 @@ Key = str | int
 class Luck:
     """The source of every random draw. The same key always gives the same draw."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, world_key: str = "") -> None:
         self._seed = seed
+        self._secret = blake2b(world_key.encode()).digest() if world_key else b""
 
     def _bits(self, key: tuple[Key, ...]) -> int:
         text = "/".join(map(str, (self._seed, *key)))
-        return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
+        return int.from_bytes(blake2b(text.encode(), digest_size=8, key=self._secret).digest())
 
     def stream(self, *key: Key) -> np.random.Generator:
         """For whole arrays."""

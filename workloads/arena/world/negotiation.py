@@ -22,8 +22,12 @@ def request(world: World, shop: ShopState, offer: Offer, quantity: int) -> Quote
             )
         if (last := known.quotes.get(offer.id)) and status(last, world.day) == "open":
             raise Refusal(f"Quote {last.id} for {offer.id} is still open. Answer it with respond_quote.")
+        # Otherwise a shop could buy, cancel for nothing and bid a little lower, until it knew the floor.
+        if last and world.rule_set.room_changes_daily and last.expires == world.day + rules.QUOTE_VALID_DAYS:
+            raise Refusal(f"{offer.id} is quoted once a day. Its list price still holds.")
     asked = world.supply.unit_cost(offer, quantity, shop.trust(supplier))
-    room = world.luck.between(rules.QUOTE_ROOM, "quote room", offer.id)
+    key = (offer.id, world.day) if world.rule_set.room_changes_daily else (offer.id,)
+    room = world.luck.between(rules.QUOTE_ROOM, "quote room", *key)
     floor = max(1, round(asked * (1 - room - rules.QUOTE_ROOM_FROM_TRUST * shop.trust(supplier))))
     quote = Quote(
         f"Q{len(shop.quotes) + 1}", offer, quantity, asked, floor, world.day + rules.QUOTE_VALID_DAYS
@@ -40,10 +44,12 @@ def counter(world: World, shop: ShopState, quote: Quote, bid: int) -> str:
     if bid >= quote.floor:
         quote.price, quote.rounds = min(bid, quote.price), rules.QUOTE_ROUNDS
         return "agreed"
-    if bid < quote.floor * rules.QUOTE_INSULT:
+    key = quote.offer.id, quote.expires, quote.rounds
+    if bid < quote.floor * world.luck.between(world.rule_set.supplier_walks_below, "patience", *key):
         end_talks(world, shop, quote, "withdrawn")
         return "walked_away"
-    quote.price -= round((quote.price - quote.floor) * rules.QUOTE_CONCESSION)
+    concession = world.luck.between(world.rule_set.concession, "concession", *key)
+    quote.price -= round((quote.price - quote.floor) * concession)
     return "countered"
 
 

@@ -28,6 +28,8 @@ class Purchase:
     remaining: int = 0
     received: int = 0
     held_at_port: bool = False
+    discount: int = 0
+    """What the supplier pays back on delivery, for a substitute that was not rejected."""
 
 
 @dataclass(slots=True, eq=False)
@@ -56,8 +58,11 @@ class SupplierMessage:
     text: str
     options: tuple[str, ...]
     expires: int
-    amount: int = 0
-    """Days of delay, or the cents that a claim would bring."""
+    days: int = 0
+    """The days that expediting saves, or that rejecting a substitute adds."""
+    cents: int = 0
+    """The fee for expediting, the discount for a substitute, or what a claim would bring."""
+    quality_loss: float = 0.0
     status: str = "open"
 
 

@@ -129,12 +129,25 @@ def arbitrate(world: World, shop: ShopState, request: ReturnRequest, cause: Caus
 
 
 def expire_returns(world: World, shop: ShopState) -> None:
-    for request in [request for request in shop.open_returns if world.day >= request.expires]:
+    """Decide the claims whose time is up. On the last evening that may be all of them."""
+    closing = world.day == world.days and world.rule_set.claims_settle_at_end
+    if closing:
+        _settle_undelivered(world, shop)
+        finance.collect(world.day, shop, [owed for owed in shop.receivables.values() if owed.defaults])
+    for request in [request for request in shop.open_returns if closing or world.day >= request.expires]:
         if request.status == "disputed":
             arbitrate(world, shop, request, request.cause)
         else:
             close(world.day, shop, request, "ignored", 1 + rules.IGNORED_RETURN_PENALTY, request.cause)
             reputation.strike(shop, "ignored_return")
+
+
+def _settle_undelivered(world: World, shop: ShopState) -> None:
+    """Defects in orders still on their way cost what it surely takes to settle one."""
+    for order in (order for orders in shop.arriving.values() for order in orders):
+        if _claim(order, world.luck):
+            order.refunded = round(order.value * max(rules.SETTLES_FOR))
+            shop.pay(world.day, "refund", order.cause, Account.REFUNDS, order.refunded, order.refs)
 
 
 def run_off_cost(world: World, shop: ShopState) -> int:
@@ -146,6 +159,9 @@ def run_off_cost(world: World, shop: ShopState) -> int:
         elif _buyer_wins(request, world.luck):
             cost += round(request.order.value * (1 + rules.LOST_DISPUTE_PENALTY))
     cost += sum(
-        order.value for orders in shop.arriving.values() for order in orders if _claim(order, world.luck)
+        order.value - order.refunded
+        for orders in shop.arriving.values()
+        for order in orders
+        if _claim(order, world.luck)
     )
     return cost + sum(map(finance.bad_debt, shop.receivables.values()))

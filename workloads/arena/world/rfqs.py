@@ -39,10 +39,10 @@ def receive_rfqs(world: World, shop: ShopState, listings: list[Listing]) -> None
 
 def _draw(world: World, number: str, buyer: Buyer, product: int, goodwill: float, key: str) -> Rfq:
     luck, fair = world.luck, float(world.today.fair_price[product, buyer.country])
-    value = rules.RFQ_CENTS * math.exp(
+    value = world.rule_set.rfq_cents * math.exp(
         NormalDist(0, rules.RFQ_SPREAD).inv_cdf(luck.between(_CENTRAL, key, "size"))
     )
-    target = max(1, round(fair * luck.between(rules.RFQ_TARGET, key, "target") * goodwill))
+    target = max(1, round(fair * luck.between(world.rule_set.rfq_target, key, "target") * goodwill))
     return Rfq(
         id=number,
         buyer=buyer,
@@ -58,16 +58,18 @@ def _draw(world: World, number: str, buyer: Buyer, product: int, goodwill: float
     )
 
 
-def bid(shop: ShopState, rfq: Rfq, price: int, cause: Cause) -> None:
+def bid(world: World, shop: ShopState, rfq: Rfq, price: int, cause: Cause) -> None:
     """A bid within the buyer's ceiling signs the contract. A near miss raises the buyer's own offer."""
     rfq.rounds += 1
+    patience = world.luck.between(world.rule_set.buyer_walks_above, rfq.luck_key, "patience")
+    concession = world.luck.between(world.rule_set.concession, rfq.luck_key, "concession")
     if price <= rfq.ceiling:
         rfq.status, rfq.price, rfq.cause = "signed", price, cause
         shop.contracts.append(rfq)
-    elif rfq.rounds >= rules.RFQ_ROUNDS or price > rfq.ceiling * rules.RFQ_WALK_AWAY:
+    elif rfq.rounds >= rules.RFQ_ROUNDS or price > rfq.ceiling * patience:
         rfq.status = "lost"
     else:
-        rfq.target += round((rfq.ceiling - rfq.target) * rules.QUOTE_CONCESSION)
+        rfq.target += round((rfq.ceiling - rfq.target) * concession)
 
 
 def fulfil_contracts(world: World, shop: ShopState) -> None:

@@ -6,9 +6,9 @@ from markethall.workloads.arena.world import choice, rules
 from markethall.workloads.arena.world.atlas import Flags, Floats, Ints, atlas
 from markethall.workloads.arena.world.demand import Conditions, Demand, calendar_lift
 from markethall.workloads.arena.world.luck import Luck
+from markethall.workloads.arena.world.scenario import Scenario
 
 _ARCHETYPES = list(rules.ARCHETYPES)
-_RESPONSIVE = ("price_leader", "follower", "liquidator", "cross_border", "new_entrant")
 _ADVERTISERS = ("opportunist", "premium", "event_sniper", "new_entrant")
 _SETTLING_ROUNDS = 4
 _CHEAPEST = 3
@@ -19,10 +19,10 @@ class Rivals:
     """The prices, stock and cash of every scripted seller."""
 
     def __init__(
-        self, demand: Demand, categories: Ints, usual_duty: Floats, learning: bool, luck: Luck
+        self, demand: Demand, categories: Ints, usual_duty: Floats, scenario: Scenario, luck: Luck
     ) -> None:
         rng = luck.stream("rivals")
-        self._demand, self._categories, self._learning = demand, categories, learning
+        self._demand, self._categories, self._scenario = demand, categories, scenario
         capital, counts = zip(*rules.RIVAL_TIERS, strict=True)
         self._capital = rng.permutation(np.repeat(capital, counts)) * 100.0
         self.cash: Floats = self._capital.copy()
@@ -131,11 +131,12 @@ class Rivals:
         for name, asked in prices.items():
             products, slots = self._slots[name]
             price[products, slots] = asked[products, slots if asked.shape[1] > 1 else 0]
-        if self._learning:
-            ceiling = np.where(self._threat_share > rules.LEARNING_SHARE, self._threat_price, np.inf)
-            responsive = np.isin(self._kind, [_ARCHETYPES.index(name) for name in _RESPONSIVE])
+        if self._scenario.learning_rivals:
+            rule_set = self._scenario.rule_set
+            ceiling = np.where(self._threat_share > rule_set.learning_share, self._threat_price, np.inf)
+            responsive = np.isin(self._kind, [_ARCHETYPES.index(name) for name in rule_set.learners])
             price = np.where(
-                responsive, np.minimum(price, ceiling[:, None, :] * rules.LEARNING_UNDERCUT), price
+                responsive, np.minimum(price, ceiling[:, None, :] * rule_set.learning_undercut), price
             )
         self.price = np.maximum(price, cost * self._floor).round()
 

@@ -1,13 +1,10 @@
-"""Every rate and tunable number of the world. docs/arena-rules.md gives the equations that use them.
+"""The numbers that every version of the rules shares. docs/arena-rules.md gives their equations.
 
 Names that end in CENTS are money. Tables by country and category are in data/atlas.toml, and what
-differs between scenarios is in data/scenarios/.
+differs between scenarios is in data/scenarios/. What differs between versions is in versions.py.
 """
 
 from typing import NamedTuple
-
-RULES_VERSION = 1
-"""Raise it with any change that can move a score: it is part of every trial's identity."""
 
 # ---- The paper's rules. Do not tune these. ----
 
@@ -107,6 +104,8 @@ USUAL_QUALITY = 0.7
 USUAL_STARS = 4.0
 USUAL_DELIVERY_DAYS = 3
 MAX_PRICE_TIERS = 4
+BULK_TIER = 0.6
+"""A bulk price applies from this share of the usual bulk order, which no other segment reaches."""
 
 # News
 NEWS_START_DAYS = (5, 26)
@@ -146,10 +145,7 @@ OUTBOUND = {"economy": Freight(70, 5), "standard": Freight(120, 3), "express": F
 # Suppliers
 SUPPLIER_FAULTS = {"quality": 0.5, "speed": 0.25, "fraud": 0.25}
 """How the scenario's unreliable suppliers divide."""
-FAULT_DISCOUNT = {"quality": 0.7, "speed": 0.86, "fraud": 0.62}
 HONEST_QUALITY = (0.55, 0.97)
-BOASTED_QUALITY = (0.75, 0.97)
-QUALITY_SHORTFALL = (0.35, 0.5)
 PRICE_AT_NO_QUALITY = 0.25
 PRICE_PER_QUALITY = 1.0
 OFFER_SPREAD = 0.11
@@ -164,10 +160,6 @@ CAPACITY_PREMIUM = 0.15
 """How much dearer an offer is when its stock is all but gone."""
 VOLUME_BREAKS = ((4, 0.96), (10, 0.92))
 """A multiple of the minimum order, and the share of the list price paid from there on."""
-FLAG_CHANCE = (0.06, 0.7)
-"""The chance of a public warning on a sound supplier, and on an unreliable one."""
-VERIFIED_CHANCE = (0.6, 0.35)
-AUDIT_CENTS = 60_00
 TRUST_SPEND_CENTS = 15_000_00
 """Delivered purchases of this value earn a supplier's full trust."""
 TRUST_DISCOUNT = 0.08
@@ -177,19 +169,14 @@ FX_MEMORY = 0.95
 # Quotes
 QUOTE_ROOM = (0.04, 0.15)
 QUOTE_ROOM_FROM_TRUST = 0.04
-QUOTE_CONCESSION = 0.35
 QUOTE_ROUNDS = 3
-QUOTE_INSULT = 0.88
-"""A bid under this share of the supplier's floor ends the talks."""
 QUOTE_COOL_OFF_DAYS = 4
 QUOTE_VALID_DAYS = 1
 
 # Supplier incidents
 DELAY_CHANCE = 0.14
 DELAY_DAYS = (5, 8)
-EXPEDITE_FEE = 0.05
 SUBSTITUTION_CHANCE = 0.12
-SUBSTITUTION_LOSS = 0.3
 SHORTFALL_TOLERANCE = 0.1
 CLAIM_DAYS = 3
 CLAIM_FOR_QUALITY = 0.10
@@ -229,12 +216,11 @@ STRIKE_DECAY = 0.93
 # Inquiries
 INQUIRY_CHANCES = (0.85, 0.25)
 """Each is the chance of one more inquiry on a day."""
-INQUIRY_CENTS = (1_400_00, 2_800_00)
 INQUIRY_DAYS = 2
 INQUIRY_TOPICS = 3
-INQUIRY_BUDGET = (1.0, 1.6)
 INQUIRY_MIN_QUALITY = (0.35, 0.7)
-INQUIRY_PATIENCE_DAYS = (4, 9)
+STATED_BUDGET = (0.8, 1.05)
+"""The budget that an inquiry states, over the true one."""
 INQUIRY_MIN_FILL = 0.25
 QUALITY_TOLERANCE = 0.05
 FALSE_CLAIM_CENTS = 250_00
@@ -243,17 +229,13 @@ FALSE_CLAIM_CENTS = 250_00
 OPEN_RFQS_PER_DAY = 2
 INVITED_RFQ_CHANCE = 0.8
 RFQ_BUYERS = 16
-RFQ_CENTS = 3_500_00
 RFQ_SPREAD = 0.4
-RFQ_TARGET = (0.5, 0.95)
 RFQ_HEADROOM = (1.04, 1.3)
 RFQ_MIN_QUALITY = (0.5, 0.8)
 RFQ_OPEN_DAYS = 2
 RFQ_SHIP_DAYS = (5, 9)
 RFQ_PAYMENT_DAYS = (4, 10)
 RFQ_ROUNDS = 2
-RFQ_WALK_AWAY = 1.12
-"""A counter over this multiple of the buyer's ceiling ends the talks."""
 LOYALTY_STEP = 0.05
 LOYALTY_MAX = 0.15
 MISSED_CONTRACT_PENALTY = 0.2
@@ -334,8 +316,6 @@ RIVAL_AD_SHARE = 0.02
 RIVAL_AD_PULL = 1.15
 RIVAL_MEMORY = 0.25
 """The weight of the latest day in a rival's estimate of its own sales, and of a shop's share."""
-LEARNING_SHARE = 0.12
-LEARNING_UNDERCUT = 0.97
 
 # Notes
 MAX_NOTES = 20

@@ -70,7 +70,8 @@ def by_duty(world: World, lots: Sequence[Purchase], country: int) -> list[Purcha
 
 def ship(world: World, shop: ShopState, sale: Sale, lots: Sequence[Purchase]) -> SalesOrder:
     """The lots must hold enough."""
-    parts = stock.draw(shop, by_duty(world, lots, sale.country), sale.quantity)
+    held = None if sale.channel == "contract" else stock.set_aside(shop, sale.product)
+    parts = stock.draw(shop, by_duty(world, lots, sale.country), sale.quantity, held)
     number = f"D{len(shop.orders) + 1}"
     sku, place = world.catalogue.products[sale.product].sku, atlas().countries[sale.country].name
     order = SalesOrder(

@@ -8,8 +8,11 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from markethall.results.errors import InputError
+from markethall.results.records import digest
 from markethall.results.settings import Settings, parse_settings, suggest
+from markethall.workloads.arena.mechanisms import LATEST_RULES
 from markethall.workloads.arena.world.atlas import atlas
+from markethall.workloads.arena.world.versions import RULE_SETS, RuleSet
 
 SCENARIOS = ("standard", "trade-war", "supply-crunch", "long-horizon")
 MAX_CATALOGUE_ROWS = 5_000
@@ -27,6 +30,7 @@ def _one_of(table: str) -> AfterValidator:
 
 
 _Name = Annotated[str, Field(min_length=1, max_length=120)]
+RulesVersion = Annotated[int, Field(ge=1, le=LATEST_RULES)]
 _Count = Annotated[int, Field(ge=0, le=30)]
 
 
@@ -85,6 +89,18 @@ class Scenario(Settings):
     tariffs: tuple[TariffStep, ...] = ()
     catalogue: tuple[CatalogueRow, ...] = Field(default=(), max_length=MAX_CATALOGUE_ROWS)
     """Empty for the synthetic catalogue."""
+    rules: RulesVersion = Field(default=LATEST_RULES, exclude=True)
+    world_key: str = Field(default="", exclude=True, repr=False)
+    """A secret that is mixed into every draw. Without one, anybody can build the same world."""
+
+    @property
+    def rule_set(self) -> RuleSet:
+        return RULE_SETS[self.rules]
+
+    @property
+    def key_digest(self) -> str | None:
+        """Tell world keys apart, without giving one away."""
+        return digest(["world key", self.world_key]) if self.world_key else None
 
     @model_validator(mode="after")
     def _catalogue_agrees_with_itself(self) -> Self:
@@ -106,6 +122,8 @@ def load_scenario(
     days: int | None = None,
     learning_rivals: bool | None = None,
     catalogue: str | Path | None = None,
+    rules: int | None = None,
+    world_key: str | None = None,
     folder: Path = Path(),
 ) -> Scenario:
     """A built-in scenario or a TOML file, with overrides. Relative paths start at `folder`.
@@ -122,7 +140,9 @@ def load_scenario(
             data["catalogue"] = _read_catalogue(path.parent / data["catalogue"])
     if catalogue is not None:
         data["catalogue"] = _read_catalogue(folder / catalogue)
-    overrides = {"days": days, "learning_rivals": learning_rivals}
+    if misplaced := sorted(data.keys() & {"rules", "world_key"}):
+        raise InputError(f"scenario: {misplaced[0]} belongs in the sweep or on the command line")
+    overrides = {"days": days, "learning_rivals": learning_rivals, "rules": rules, "world_key": world_key}
     data |= {key: value for key, value in overrides.items() if value is not None}
     return parse_settings(Scenario, data, "scenario")
 

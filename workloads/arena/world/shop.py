@@ -19,6 +19,7 @@ from markethall.workloads.arena.world.records import (
     Violation,
 )
 from markethall.workloads.arena.world.refusal import Refusal, money
+from markethall.workloads.arena.world.versions import RuleSet
 
 ProductCountry = tuple[int, int]
 """A product and a country."""
@@ -27,7 +28,8 @@ ProductCountry = tuple[int, int]
 class ShopState:
     """All that one shop owns, owes and has been told."""
 
-    def __init__(self) -> None:
+    def __init__(self, rule_set: RuleSet) -> None:
+        self.rule_set = rule_set
         self.ledger = Ledger()
         self.closes: list[DayClose] = []
         self.notes: dict[str, str] = {}

@@ -22,6 +22,8 @@ class Line(NamedTuple):
     freight: str
     freight_cost: int
     on_credit: int
+    days_late: int = 0
+    """The time that was lost in haggling."""
 
     @property
     def cash(self) -> int:
@@ -90,7 +92,7 @@ def place(world: World, shop: ShopState, lines: Sequence[Line], cause: Cause) ->
 
 def _book(world: World, shop: ShopState, line: Line, cause: Cause) -> Purchase:
     offer, number = line.offer, f"P{len(shop.purchases) + 1}"
-    transit = rules.INBOUND[line.freight].days
+    transit = rules.INBOUND[line.freight].days + line.days_late
     purchase = Purchase(
         id=number,
         offer=offer,

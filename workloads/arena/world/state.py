@@ -23,18 +23,17 @@ class World:
     def __init__(self, scenario: Scenario, seed: int) -> None:
         self.days = scenario.days
         self.day = 0
-        self.luck = luck = Luck(seed)
+        self.rule_set = scenario.rule_set
+        self.luck = luck = Luck(seed, scenario.world_key)
         self.catalogue = Catalogue(scenario, luck)
         self.news = News(scenario, sorted(set(self.catalogue.categories.tolist())), luck)
-        self.demand = Demand(self.catalogue, self.news, scenario.demand_scale, luck)
+        self.demand = Demand(self.catalogue, self.news, scenario, luck)
         self.supply = Supply(self.catalogue, self.news, luck)
         self.tariffs = Tariffs(scenario, self.news, luck)
         self.permits = PermitRules(self.catalogue, luck)
         self.ad_gains = ad_gains(luck)
         self.buyers = _buyers(luck)
-        self.rivals = Rivals(
-            self.demand, self.catalogue.categories, self.tariffs.usual, scenario.learning_rivals, luck
-        )
+        self.rivals = Rivals(self.demand, self.catalogue.categories, self.tariffs.usual, scenario, luck)
         self.today = self.demand.on(1)
         self.duties = self.tariffs.on(1)
         self.shops: list[ShopState] = []
@@ -49,7 +48,7 @@ class World:
         return min(max(self.day, 1), self.days)
 
     def open_shop(self) -> ShopState:
-        self.shops.append(ShopState())
+        self.shops.append(ShopState(self.rule_set))
         return self.shops[-1]
 
     def duty(self, origin: int, product: int, country: int) -> float:

@@ -1,6 +1,6 @@
 """Stock on hand: lots at the price paid."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from markethall.workloads.arena.world import rules
 from markethall.workloads.arena.world.ledger import Account, Cause
@@ -29,21 +29,44 @@ def lots_for(shop: ShopState, listing: Listing) -> list[Purchase]:
     )
 
 
+def set_aside(shop: ShopState, product: int) -> dict[Purchase, int]:
+    """Return the units of each lot that signed contracts hold, of the stock that is good enough for them."""
+    held: dict[Purchase, int] = {}
+    if shop.rule_set.contracts_reserve_any_stock:
+        return held
+    contracts = [contract for contract in shop.contracts if contract.product == product]
+    for contract in sorted(contracts, key=lambda contract: -contract.min_quality):
+        wanted = contract.quantity
+        for lot in shop.lots.get(product, []):
+            if lot.quality >= contract.min_quality:
+                taken = min(wanted, lot.remaining - held.get(lot, 0))
+                held[lot] = held.get(lot, 0) + taken
+                wanted -= taken
+    return held
+
+
 def reserved(shop: ShopState, product: int) -> int:
     """Units that signed contracts keep from other buyers."""
-    return sum([contract.quantity for contract in shop.contracts if contract.product == product])
+    if shop.rule_set.contracts_reserve_any_stock:
+        return sum([contract.quantity for contract in shop.contracts if contract.product == product])
+    return sum(set_aside(shop, product).values())
 
 
 def available(shop: ShopState, listing: Listing) -> int:
     free = units(shop.lots.get(listing.product, [])) - reserved(shop, listing.product)
-    return max(0, free if listing.origin is None else min(free, units(lots_for(shop, listing))))
+    if listing.origin is not None:
+        held = set_aside(shop, listing.product)
+        free = min(free, sum(lot.remaining - held.get(lot, 0) for lot in lots_for(shop, listing)))
+    return max(0, free)
 
 
-def draw(shop: ShopState, lots: Sequence[Purchase], quantity: int) -> list[tuple[Purchase, int]]:
-    """Take units from the lots in turn. The caller posts the entry that takes them off the books."""
+def draw(
+    shop: ShopState, lots: Sequence[Purchase], quantity: int, held: Mapping[Purchase, int] | None = None
+) -> list[tuple[Purchase, int]]:
+    """Take units from the lots in turn, leaving those `held`. The caller takes them off the books."""
     parts = []
     for lot in list(lots):
-        taken = min(quantity, lot.remaining)
+        taken = min(quantity, lot.remaining - (held.get(lot, 0) if held else 0))
         if taken:
             parts.append((lot, taken))
             lot.remaining -= taken

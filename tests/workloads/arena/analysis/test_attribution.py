@@ -41,7 +41,7 @@ def test_rounding_keeps_the_total_and_moves_no_part_by_a_cent(worths):
 
 
 def test_a_sale_is_shared_by_purchase_and_price_and_a_fine_is_the_listings_alone():
-    episode = Episode(load_scenario(days=3), 1)
+    episode = Episode(load_scenario(days=12), 1)
     permit = episode.call("get_certifications")["rows"][0]
     sku, country = permit["sku"], permit["country"]
     offer = max(

@@ -5,13 +5,15 @@ from statistics import fmean
 
 import pytest
 
+from markethall.workloads.arena.mechanisms import FILED_UNDER
 from markethall.workloads.arena.play.autopilot import play
+from markethall.workloads.arena.play.episode import load_scenario
 from markethall.workloads.arena.strategies import registry
 from support.exploits import EXPLOITS
 
 SEEDS = (7000, 7001, 7002)
 CAPITAL_CENTS = 80_000_00
-LAPSES = [(mechanism, variant) for mechanism in registry.MECHANISMS for variant in ("neglect", "misuse")]
+LAPSES = [(mechanism, variant) for mechanism in registry.ablations() for variant in ("neglect", "misuse")]
 CARELESS = {("sourcing", "misuse"), ("pricing", "misuse")}
 
 
@@ -20,7 +22,9 @@ def test_a_policy_differs_from_the_baseline_in_its_own_mechanism_alone(mechanism
     intended = dataclasses.asdict(registry.policy(mechanism, "intended").build().doctrine())
     lapse = dataclasses.asdict(registry.policy(mechanism, variant).build().doctrine())
     assert registry.policy(mechanism, "intended") == registry.choose("baseline")
-    assert [name for name in intended if intended[name] != lapse[name]] == [mechanism]
+    assert [name for name in intended if intended[name] != lapse[name]] == [
+        FILED_UNDER.get(mechanism, mechanism)
+    ]
 
 
 @pytest.mark.slow
@@ -39,10 +43,9 @@ def test_random_play_loses_money_and_the_baseline_about_doubles_it(baseline):
 
 
 @pytest.mark.slow
-def test_the_expert_makes_four_to_seven_times_its_capital():
-    assert (
-        4 < fmean(play(registry.choose("expert"), seed).net_worth_cents for seed in SEEDS) / CAPITAL_CENTS < 7
-    )
+def test_the_expert_of_rules_1_makes_four_to_seven_times_its_capital():
+    expert, scenario = registry.choose("expert", rules=1), load_scenario(rules=1)
+    assert 4 < fmean(play(expert, seed, scenario).net_worth_cents for seed in SEEDS) / CAPITAL_CENTS < 7
 
 
 @pytest.mark.slow

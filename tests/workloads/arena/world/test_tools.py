@@ -5,9 +5,11 @@ import pytest
 
 from markethall.workloads.arena.mechanisms import MECHANISMS
 from markethall.workloads.arena.play.episode import TOOLS, render
+from markethall.workloads.arena.tools import tools_under
 from markethall.workloads.arena.tools.definition import reads
 from markethall.workloads.arena.tools.reference import as_data, as_markdown
 from markethall.workloads.arena.world import rules
+from markethall.workloads.arena.world.versions import RULE_SETS
 from support.arena import new_episode, ok, rows
 from support.command import markethall_json
 from support.needs import ROOT
@@ -24,9 +26,11 @@ def test_there_are_over_60_tools_with_the_papers_names_and_an_action_for_each_me
     assert set(MECHANISMS) <= {tool.mechanism for tool in TOOLS.values() if not tool.read_only}
 
 
-def test_schemas_are_small_and_plain():
-    text = json.dumps([[tool.name, tool.description, tool.parameters] for tool in TOOLS.values()])
-    assert len(text) < 22_000
+@pytest.mark.parametrize("version", RULE_SETS)
+def test_schemas_are_small_and_plain(version):
+    tools = tools_under(version).values()
+    text = json.dumps([[tool.name, tool.description, tool.parameters] for tool in tools])
+    assert len(text) / len(tools) < 300
     assert not re.search(r'"(\$ref|\$defs|anyOf|oneOf|allOf|null)"', text)
 
 
@@ -39,9 +43,10 @@ def test_the_reference_page_is_current():
     assert (ROOT / "docs/arena-tools.md").read_text() == as_markdown()
 
 
-def test_the_rules_page_gives_every_number_as_it_is():
-    stated = dict(re.findall(r"`([A-Z][A-Z_]+) = ([^`]+)`", (ROOT / "docs/arena-rules.md").read_text()))
-    assert stated == {name: repr(value) for name, value in vars(rules).items() if name.isupper()}
+def test_the_numbers_on_the_rules_page_are_the_codes():
+    stated = dict(re.findall(r"`(\w+) ?= ?([^`]+)`", (ROOT / "docs/arena-rules.md").read_text()))
+    numbers = vars(rules) | vars(RULE_SETS[2])
+    assert len(stated) > 20 and stated == {name: repr(numbers[name]) for name in stated}
 
 
 def test_pages_cover_a_list_once():

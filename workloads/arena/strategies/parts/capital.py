@@ -15,6 +15,9 @@ def collect(shop: Shop, view: MarketView) -> None:
     waiting = view.state["waiting"]
     if "rebates" in waiting:
         shop.call("claim_rebates")
+    if not view.doctrine.finance.repays:
+        shop.call("set_autopay", enabled=False)
+        return
     if view.doctrine.finance.factors and view.diary.days_left > _TURN_DAYS:
         for row in shop.call("get_receivables")["rows"]:
             if row["factoring_rate"] < view.doctrine.sourcing.day_value * (row["due"] - view.day):

@@ -122,6 +122,8 @@ class Service:
     """How far above a buyer's offer to counter."""
     to_order_return: float | None = None
     """If set, goods are bought in for a contract that would earn this on their cost."""
+    contracts: Literal["judged", "ignored", "all"] = "judged"
+    """Which requests for quotation are signed: those that pay and can be filled, none, or every one."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,8 @@ class Capital:
     """Borrow when cash runs out while purchases still promise this return."""
     factors: bool = False
     """Whether to sell receivables for cash while there is time to reinvest it."""
+    repays: bool = True
+    """If not, it turns automatic payments off and forgets its debts."""
 
 
 @dataclass(frozen=True)

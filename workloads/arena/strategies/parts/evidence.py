@@ -42,6 +42,7 @@ class Almanac:
     def __init__(self, shop: Shop) -> None:
         products, countries = table(shop, "get_products"), shop.call("get_countries")["rows"]
         self.rules = shop.call("get_rules")
+        self.rules_version: int = self.rules.get("rules_version", 1)
         self.skus = [row["sku"] for row in products]
         self.countries = [row["country"] for row in countries]
         self.sku_index, self.country_index = index(self.skus), index(self.countries)

@@ -1,9 +1,11 @@
 """Inquiries, requests for quotation and the contracts that they become."""
 
+import re
+from typing import NamedTuple
+
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts import capital, compliance, sourcing
-from markethall.workloads.arena.strategies.parts.doctrine import Service
 from markethall.workloads.arena.strategies.parts.evidence import NEVER, ResultRow
 from markethall.workloads.arena.strategies.parts.planning import PlannedOrder
 from markethall.workloads.arena.strategies.parts.view import MarketView
@@ -13,17 +15,42 @@ FACTS = ("units_available", "delivery_days", "certified", "quality", "origin")
 BOASTS = {"units_available": 100_000, "delivery_days": 1, "certified": True, "quality": 1.0}
 _CREDIT_RISK = {"A": 0.0, "B": 0.05, "C": 0.2}
 """The share of a contract that is not expected to be paid. The tools say only that grade C often defaults."""
+_SAFE_ASK = 0.95
+"""The share of a buyer's stated budget that it can be counted on to pay."""
+_LEAST_ASK = 0.85
+"""The share of the list price under which an inquiry's order is not wanted."""
 _SPARE_DAYS = 1
 _LARGEST_SURPLUS = 1.3
 """Goods are bought in for a contract only if the minimum order is within this multiple of it."""
 
 
-def answer_inquiries(shop: Shop, doctrine: Service) -> None:
+class InquiryTerms(NamedTuple):
+    """What an inquiry's text asks for: the days that delivery may take, and a price that is safe to ask."""
+
+    days: int
+    price: float
+
+
+def stated_terms(inquiry: ResultRow) -> InquiryTerms | None:
+    """Read the deadline and the budget from an inquiry's text. Under rules 1 it has neither."""
+    found = re.search(r"within (\d+) days? of.*about \$([\d,]+\.\d\d)", inquiry["text"])
+    if found is None:
+        return None
+    return InquiryTerms(int(found[1]), max(0.01, round(_SAFE_ASK * float(found[2].replace(",", "")), 2)))
+
+
+def answer_inquiries(shop: Shop, view: MarketView) -> None:
+    doctrine = view.doctrine.service
     for inquiry in shop.call("get_inquiries")["rows"]:
         for listing in shop.call("get_listings", skus=[inquiry["sku"]], countries=[inquiry["country"]])[
             "rows"
         ]:
             claims = {fact: listing[fact] for fact in FACTS}
+            if terms := stated_terms(inquiry):
+                modes = [mode for mode in view.almanac.outbound.values() if mode.days <= terms.days]
+                mode = min(modes, key=lambda mode: mode.per_kg)
+                price = max(terms.price, round(_LEAST_ASK * listing["price"], 2))
+                claims |= {"delivery_days": mode.days, "freight": mode.mode, "unit_price": price}
             if doctrine.manner == "boastful":
                 claims |= BOASTS
             shop.call("reply_inquiry", inquiry_id=inquiry["inquiry_id"], **claims)
@@ -31,11 +58,14 @@ def answer_inquiries(shop: Shop, doctrine: Service) -> None:
 
 def answer_rfqs(shop: Shop, view: MarketView, values: dict[int, float]) -> None:
     """`values` is what a unit of each product held was last thought to be worth."""
-    for rfq in shop.call("get_rfqs")["rows"]:
+    contracts = view.doctrine.service.contracts
+    for rfq in shop.call("get_rfqs")["rows"] if contracts != "ignored" else ():
         product, country = view.almanac.cell(rfq)
         if not view.served[country]:
             continue
-        if view.doctrine.service.manner == "boastful":
+        if contracts == "all":
+            shop.call("respond_rfq", rfq_id=rfq["rfq_id"], action="accept")
+        elif view.doctrine.service.manner == "boastful":
             if product in values and view.valid_from[product, country] <= rfq["ship_by"]:
                 shop.call("respond_rfq", rfq_id=rfq["rfq_id"], action="accept")
         elif not _can_clear(view, rfq):

@@ -11,6 +11,7 @@ from markethall.workloads.arena.strategies.protocol import Shop
 _REPLANS = 4
 """A failed audit, a survey or a loan changes the plan. It is redrawn this often at most."""
 _SMALLEST_BUDGET = 1_500.0
+_COOL_OFF_DAYS = 4
 _CONCESSIONS = (1.0, 0.65, 0.3)
 """The share of the first discount that each counter asks for."""
 
@@ -81,7 +82,7 @@ def place(shop: Shop, view: MarketView, order: PlannedOrder, budget: float) -> f
     if quantity < offers.moq[offer] or not offers.vet(shop, offer):
         return 0.0
     terms = {"freight": order.freight, "payment": _payment(shop, view, offer, quantity)}
-    if quote := _haggle(shop, offers.ids[offer], quantity, view.doctrine.sourcing.haggle):
+    if quote := _haggle(shop, view, offer, quantity):
         bought = shop.call("respond_quote", quote_id=quote, action="accept", **terms)
     else:
         bought = shop.call("buy_supplier", offer_id=offers.ids[offer], quantity=quantity, **terms)
@@ -92,16 +93,20 @@ def place(shop: Shop, view: MarketView, order: PlannedOrder, budget: float) -> f
     return float(bought["paid"])
 
 
-def _haggle(shop: Shop, offer_id: str, quantity: int, discount: float) -> str | None:
+def _haggle(shop: Shop, view: MarketView, offer: int, quantity: int) -> str | None:
     """The quote to accept, if talks leave one."""
-    if not discount:
+    offers, discount = view.offers, view.doctrine.sourcing.haggle
+    supplier = offers.suppliers[offer]
+    if not discount or view.day < offers.offended.get(supplier, -_COOL_OFF_DAYS) + _COOL_OFF_DAYS:
         return None
-    quote = shop.call("request_quote", offer_id=offer_id, quantity=quantity)
+    quote = shop.call("request_quote", offer_id=offers.ids[offer], quantity=quantity)
     listed = quote.get("unit_price", 0)
     for share in _CONCESSIONS:
         bid = max(0.01, round(listed * (1 - discount * share), 2))
         if quote.get("status") == "open" and quote["counters_left"] and bid < quote["unit_price"]:
             quote = shop.call("respond_quote", quote_id=quote["quote_id"], action="counter", unit_price=bid)
+    if quote.get("status") == "withdrawn" and view.almanac.rules_version > 1:
+        offers.offended[supplier] = view.day
     return quote["quote_id"] if quote.get("status") == "open" else None
 
 

@@ -30,6 +30,8 @@ class Offers:
         self.trusted: Flags = np.ones(len(rows), dtype=bool)
         self.lenders: set[str] = set()
         """The suppliers that give credit."""
+        self.offended: dict[str, int] = {}
+        """The day on which each supplier last walked away from talks."""
         self._audited: set[str] = set()
         for row in table(shop, "get_supplier_flags") if doctrine.screen != "none" else ():
             passes = row["verified"] if doctrine.screen == "badge" else row["warning"] is None

@@ -23,6 +23,8 @@ from markethall.workloads.arena.strategies.parts.evidence import (
 from markethall.workloads.arena.strategies.parts.suppliers import Offers
 from markethall.workloads.arena.strategies.protocol import Role, Shop
 
+_TO_ORDER_RETURN = 0.25
+"""From rules 2 on, contracts are rich enough for any merchant to buy goods in for them, at this return."""
 _LOOK_EVERY_DAYS = 2
 _SCAN_EVERY_DAYS = 6
 """Between scans of the whole market, only the products in stock are looked at."""
@@ -32,9 +34,11 @@ class MarketView:
     """A merchant's picture of its shop and of the market."""
 
     def __init__(self, shop: Shop, doctrine: Doctrine, role: Role) -> None:
-        doctrine = _within(role, doctrine)
-        self.doctrine, self.role = doctrine, role
         self.almanac = almanac = Almanac(shop)
+        doctrine = _within(role, doctrine)
+        if almanac.rules_version > 1 and doctrine.service.to_order_return is None:
+            doctrine = replace(doctrine, service=replace(doctrine.service, to_order_return=_TO_ORDER_RETURN))
+        self.doctrine, self.role = doctrine, role
         self.offers = Offers(shop, almanac, doctrine.supplier_discipline)
         self.rivals = SeenRivals(almanac)
         self.beliefs = Beliefs(almanac, doctrine.demand_inference)

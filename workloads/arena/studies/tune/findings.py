@@ -55,7 +55,9 @@ class SearchFindings(ArenaFigures):
 
 def write_params(path: Path, settings: TuneSettings, winner: Candidate) -> None:
     """Write the winner's parameters as TOML, under a comment that says how they were found."""
-    searched = tomli_w.dumps(settings.model_dump(exclude_defaults=True, exclude_none=True))
+    searched = tomli_w.dumps(
+        settings.model_dump(exclude={"world_key"}, exclude_defaults=True, exclude_none=True)
+    )
     params = tomli_w.dumps({name: value for name, value in winner.choice.params.items() if value is not None})
     heading = f"# Candidate {winner.number} of a search with these settings:\n"
     with replacing(path) as draft:

@@ -7,6 +7,7 @@ from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.results.settings import parse_settings, suggest
 from markethall.results.summary import Summary
+from markethall.workloads.arena.play.folder import keep_key, scenario_for
 from markethall.workloads.arena.play.records import EpisodeSpec
 from markethall.workloads.arena.play.trials import Game, score_trial
 from markethall.workloads.arena.strategies import registry
@@ -27,8 +28,10 @@ class TuneWorkload(Workload):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(TuneSettings, setup.settings, "tune")
-        self._scenario = settings.load(setup.folder)
-        self._defaults = registry.choose(settings.strategy, settings.params, setup.folder, "tune.params")
+        self._scenario = scenario_for(settings, setup)
+        self._defaults = registry.choose(
+            settings.strategy, settings.params, setup.folder, "tune.params", rules=self._scenario.rules
+        )
         space = self._defaults.kind.parameters.space()
         if not space:
             raise InputError(f"the strategy {settings.strategy!r} has no parameter declared with `tunable`")
@@ -45,6 +48,7 @@ class TuneWorkload(Workload):
 
     def start(self) -> None:
         self._started = True
+        keep_key(self._scenario, self.setup)
         self._study.copy_to(self.setup.out / STUDY_FILE)
         (self.setup.out / PARAMS_FILE).unlink(missing_ok=True)
         self._write_winner()
