@@ -11,23 +11,28 @@ from markethall.dashboards.terminal.progress import Progress
 
 
 def run_with_progress(
-    sweep: Sweep, out: Path | None, address: str | None = None, **options: Any
+    sweep: Sweep, out: Path | None, address: str | None = None, *, name_report: bool = True, **options: Any
 ) -> RunResult:
-    """Run a sweep. With no `out`, the run folder is temporary and only the result is left."""
+    """Run a sweep. With no `out`, the run folder is temporary and only the result is left.
+
+    A caller that prints the report's path itself turns `name_report` off.
+    """
     with tempfile.TemporaryDirectory() as scratch, Progress() as progress:
         folder = out or Path(scratch)
         result = run_sweep(sweep, folder, RunOptions(address=address, **options), progress)
     if out:
-        _report(out)
+        _report(out, name_report=name_report)
     return result
 
 
-def _report(folder: Path) -> None:
+def _report(folder: Path, *, name_report: bool) -> None:
     """The results are stored by now, so a fault in drawing them is told, and changes no exit code."""
     try:
         from markethall.dashboards.report import write_report
 
-        say(f"Report: {write_report(folder)}")
+        path = write_report(folder)
+        if name_report:
+            say(f"Report: {path}")
     except Exception as error:
         say(
             f"warning: the results are stored, but the report could not be written ({type(error).__name__}: "

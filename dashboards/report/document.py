@@ -5,8 +5,21 @@ from dataclasses import dataclass
 
 from markethall.dashboards.drawing.charts import Chart
 from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.drawing.words import clear_of_zero, counted, in_words, listing
 from markethall.results.store.status import RunStatus
-from markethall.results.summary import Column, Estimate, Table
+from markethall.results.summary import Table
+
+__all__ = [
+    "Block",
+    "Folded",
+    "Section",
+    "Source",
+    "Tables",
+    "clear_of_zero",
+    "counted",
+    "in_words",
+    "listing",
+]
 
 
 @dataclass(frozen=True)
@@ -78,24 +91,3 @@ class Tables:
 
     def rest(self) -> list[Table]:
         return self._left
-
-
-def in_words(estimate: Estimate, style: Column) -> str:
-    value, low, high = estimate
-    if low is None or high is None:
-        return style.text(value)
-    return f"{style.text(value)} (95% interval {style.text(low)} to {style.text(high)})"
-
-
-def clear_of_zero(estimate: Estimate) -> bool:
-    return estimate.low is not None and estimate.high is not None and not estimate.low <= 0 <= estimate.high
-
-
-def listing(names: Sequence[str], most: int = 4) -> str:
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,13 +1,19 @@
 """A run's status, as tables and sentences."""
 
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 
 from markethall.dashboards.drawing.coverage import spend_caveats
+from markethall.dashboards.drawing.pages import usd
+from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.drawing.words import counted, in_brief, listing
+from markethall.dashboards.scoreboard.board import warning_sentences
 from markethall.results.health import Health, Tally
-from markethall.results.store.status import RunStatus
-from markethall.results.summary import Cell, Column, Summary, Table
+from markethall.results.store.run import Run
+from markethall.results.store.status import ErrorGroup, RunStatus
+from markethall.results.summary import Caution, Cell, Column, Summary, Table
 
 _STATES = {
     "live": "The run is live",
@@ -15,33 +21,70 @@ _STATES = {
     "stopped": "The run stopped with work left (the same `run` command resumes it)",
     "crashed": "The run crashed (the same `run` command resumes it)",
 }
+_LONGEST_MESSAGE = 600
 
 
-def describe(status: RunStatus) -> Summary:
-    counts = [Column(title, ",") for title in ("Planned", "Scored", "Errored", "Pending", "Calls")]
-    spend = [Column("Tokens in", ","), Column("Tokens out", ","), Column("Spent", "$,.4f")]
-    rows = [_row(name, tally) for name, tally in status.agents.items()]
-    tables = [Table("Coverage and spend", [Column("Agent"), *counts, *spend], [*rows, _row("all", status)])]
+def describe(run: Run, status: RunStatus, warnings: Sequence[Caution]) -> Summary:
+    """Return what `markethall status` prints."""
+    notes = [progress_sentence(status), spend_sentence(status), *_notes(status)]
     if status.errors:
-        columns = [Column("Trials", ","), Column("Cause"), Column("Example"), Column("Message")]
-        errors = [(group.trials, group.cause, group.example, group.message[:300]) for group in status.errors]
-        note = "An errored trial has no score and enters no figure. Running again tries it again."
-        tables.append(Table("Errors by cause", columns, errors, note))
-    return Summary(tables, asdict(status), _notes(status))
+        notes += ["", "Errors by cause. An errored trial has no score, and running again tries it again."]
+        notes += [f"- {error_sentence(group)} (trial {group.example})" for group in status.errors]
+    if warnings:
+        notes += ["", *(f"Warning: {text}" for text in warning_sentences(warnings, Roster.of(run)))]
+    data = {**asdict(status), "warnings": [asdict(warning) for warning in warnings]}
+    return Summary([_coverage(status, _agent_caps(run, status), warnings)], data, notes)
 
 
-def _row(name: str, tally: Tally) -> list[Cell]:
+def progress_sentence(status: RunStatus) -> str:
+    return (
+        f"{_STATES[status.state]}: {status.scored:,} of {status.planned:,} trials scored, "
+        f"{status.errored:,} errored, {status.pending:,} pending."
+    )
+
+
+def spend_sentence(status: RunStatus) -> str:
+    if status.budget_usd is None:
+        return f"It has spent {usd(status.cost_usd)}, and has no cap."
+    return f"It has spent {usd(status.cost_usd)} of its cap of {usd(status.budget_usd)}."
+
+
+def error_sentence(group: ErrorGroup) -> str:
+    whose = f" of {listing(group.agents, 3)}" if group.agents else ""
+    message = in_brief(group.message, _LONGEST_MESSAGE)
+    return f"{counted(group.trials, 'trial')}{whose} errored ({group.cause}): {message}"
+
+
+def _agent_caps(run: Run, status: RunStatus) -> dict[str, float]:
+    caps = {name: agent.get("usd") for name, agent in run.agents.items()}
+    if health := status.last_health:
+        caps |= {name: agent.budget_usd for name, agent in health.agents.items() if agent.budget_usd}
+    return {name: cap for name, cap in caps.items() if cap is not None}
+
+
+def _coverage(status: RunStatus, caps: Mapping[str, float], warnings: Sequence[Caution]) -> Table:
+    counts = ("Planned", "Scored", "Errored", "Pending", "Calls", "Tokens in", "Tokens out")
+    columns = [Column("Agent"), *(Column(title, ",") for title in counts)]
+    columns += [Column("Spent", "$,.4f"), Column("Cap", "$,.2f")]
+    rows = [_row(name, tally, caps.get(name)) for name, tally in status.agents.items()]
+    rows.append(_row("all", status, status.budget_usd))
+    if any(warning.agent and warning.label for warning in warnings):
+        columns.append(Column("Warnings"))
+        for row in rows:
+            labels = dict.fromkeys(one.label for one in warnings if one.agent == row[0] and one.label)
+            row.append(", ".join(labels))
+    return Table("Coverage and spend", columns, rows)
+
+
+def _row(name: str, tally: Tally, cap: float | None) -> list[Cell]:
     tokens_in = tally.input_tokens + tally.cache_read_tokens + tally.cache_write_tokens
     spent = None if tally.unpriced_calls and not tally.cost_usd else float(tally.cost_usd)
     counts = [tally.planned, tally.scored, tally.errored, tally.pending, tally.calls]
-    return [name, *counts, tokens_in, tally.output_tokens, spent]
+    return [name, *counts, tokens_in, tally.output_tokens, spent, cap]
 
 
 def _notes(status: RunStatus) -> list[str]:
-    notes = [
-        f"{_STATES[status.state]}: {status.scored:,} of {status.planned:,} trials scored, "
-        f"{status.errored:,} errored, {status.pending:,} pending."
-    ]
+    notes = spend_caveats(status)
     health = status.last_health
     if status.state == "live" and health:
         notes += [_live_note(health), f"Metrics: {status.metrics_url}"]
@@ -52,7 +95,6 @@ def _notes(status: RunStatus) -> list[str]:
     if health:
         notes += [f"{name} is paused: {why}" for name, why in health.paused.items()]
         notes += [f"Warning: {warning}" for warning in health.warnings]
-    notes += spend_caveats(status)
     if status.superseded:
         notes.append(
             f"{status.superseded:,} results of earlier versions of the sweep are in superseded.parquet."
@@ -64,13 +106,9 @@ def _live_note(health: Health) -> str:
     workers = sum(node.workers for node in health.nodes)
     left, checks = health.seconds_left, health.auxiliary_pending
     return (
-        f"Running: {_count(health.running, 'trial')} on {_count(workers, 'worker')} "
-        f"of {_count(len(health.nodes), 'node')}"
+        f"Running: {counted(health.running, 'trial')} on {counted(workers, 'worker')} "
+        f"of {counted(len(health.nodes), 'node')}"
         f"{f', with {checks:,} preflights and task proofs under way or to come' if checks else ''}; "
         f"the last progress was {time.time() - health.progressed_at:,.0f} s ago"
         + (f", and about {timedelta(seconds=round(left))} is left." if left else ".")
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -20,8 +20,7 @@ _STEP_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 86_40
 
 def health_view(run: Run, query: Query) -> View:
     status, now, roster = run.status(), time.time(), Roster.of(run)
-    health = status.last_health
-    budget = (health and health.budget_usd) or run.sweep.get("limits", {}).get("usd")
+    health, budget = status.last_health, status.budget_usd
     values = {
         "status": status,
         "health": health if status.state == "live" else None,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from markethall import __version__
-from markethall.cli import arena, export, machine, market, report, run, setup, status, upkeep, view
+from markethall.cli import arena, export, machine, market, report, run, setup, status, summary, upkeep, view
 from markethall.dashboards.terminal.output import say
 from markethall.results.errors import InfrastructureError, InputError
 
@@ -17,6 +17,7 @@ app.command()(machine.doctor)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(status.control)
+app.command()(summary.summary)
 app.command()(report.report)
 app.command()(view.view)
 app.command()(export.export)

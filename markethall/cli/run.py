@@ -59,6 +59,7 @@ def run(
         sweep,
         out,
         address,
+        name_report=False,
         limit=limit,
         regrade=regrade,
         metrics_port=metrics_port,
@@ -87,14 +88,13 @@ def _detach(out: Path, *, as_json: bool) -> NoReturn:
 
 
 def print_result(result: "RunResult", *, as_json: bool, projection: "Summary | None" = None) -> None:
-    from markethall.dashboards.terminal.status import describe
+    """End a run with its one screen. A pilot adds what the rest of the sweep would cost."""
+    from markethall.dashboards.terminal.outcome import outcome_data, print_outcome, read_outcome
 
-    coverage = describe(result.status)
+    outcome = read_outcome(result.folder, projection.notes if projection else ())
     if as_json:
-        summaries = {name: summary.data for name, summary in result.summaries.items()}
-        pilot = {"projection": projection.data} if projection else {}
-        print_json({**coverage.data, "out": str(result.folder), "summaries": summaries, **pilot})
-        return
-    for summary in [*result.summaries.values(), *([projection] if projection else []), coverage]:
-        print_summary(summary)
-        typer.echo()
+        print_json(outcome_data(outcome) | ({"projection": projection.data} if projection else {}))
+        if outcome.report:
+            say(f"Report: {outcome.report}")
+    else:
+        print_outcome(outcome)

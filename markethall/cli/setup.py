@@ -27,9 +27,9 @@ def demo(
     from markethall.runs import run_with_progress
 
     say("These agents are scripts, not language models. Their tokens and dollars are made up.")
-    result = run_with_progress(Sweep.load(_DATA / "demo.toml"), out)
-    print_result(result, as_json=as_json)
+    result = run_with_progress(Sweep.load(_DATA / "demo.toml"), out, name_report=False)
     say(f"Next: `markethall view {out}` to browse the trials, or `markethall init` to try your own models.")
+    print_result(result, as_json=as_json)
     raise typer.Exit(0 if result.complete else 1)
 
 

@@ -28,6 +28,7 @@ def status(
     markethall status runs/a --watch
     """
     from markethall.dashboards.concerns import live_concerns
+    from markethall.dashboards.scoreboard.cautions import run_warnings
     from markethall.dashboards.terminal.status import describe
     from markethall.results.store.run import Run
 
@@ -35,7 +36,7 @@ def status(
         while True:
             began = time.monotonic()
             now = run.status()
-            told = describe(now)
+            told = describe(run, now, run_warnings(run, run.summaries()))
             troubles = [f"{one.what} {one.remedy}" for one in live_concerns(run, now, time.time())]
             told = replace(told, data={**told.data, "concerns": troubles}, notes=[*told.notes, *troubles])
             if watch and as_json:

@@ -1,5 +1,6 @@
 """How far a run has come and what it has cost, read from its store."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,17 @@ from markethall.results.store.lock import is_locked
 
 RunState = Literal["live", "finished", "stopped", "crashed"]
 
-_MOST_CAUSES = 20
+_MOST_CAUSES = 100
+_PARTICULARS = re.compile(
+    r"""
+    \b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b   # a UUID
+    | \b(?=[a-z_]*\d)\w{12,}                        # the id of a request, a trial or a container
+    | (?<![\w.:-])(\d{4,}|\d+(,\d{3})+)(?![\w-])    # a count of tokens, but no status code or port
+    | \b[\d.]+\ ?(ms|s|seconds)\b                   # a time
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+"""What differs between two reports of the same error."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +33,8 @@ class ErrorGroup:
     message: str
     trials: int
     example: str
-    """The id of one of them."""
+    """The id of the one whose message is given."""
+    agents: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +50,8 @@ class RunStatus(Tally):
     """While the run is live."""
     health: Mapping[str, Any]
     """The coordinator's last report on itself, as JSON. It is empty until there is one."""
+    budget_usd: float | None = None
+    """The cap on the run's spend, or None if it has none."""
 
     @property
     def last_health(self) -> Health | None:
@@ -62,6 +76,7 @@ def read_status(database: Database) -> RunStatus:
         superseded=database.query(superseded)[0][0],
         metrics_url=database.facts.metrics_url if live else None,
         health=database.facts.health,
+        budget_usd=_cap(database),
     )
 
 
@@ -90,10 +105,22 @@ def read_tallies(database: Database, *, live: bool) -> dict[str, Counter[str]]:
 
 
 def _errors(database: Database) -> list[ErrorGroup]:
-    """Group the errored trials. Messages that differ only in the trial's own task are one group."""
-    rows = database.query(
-        "SELECT stop_reason, min(error), count(*), trial_id FROM trials WHERE planned AND status = 'errored'"
-        " GROUP BY stop_reason, substr(replace(error, task, ''), 1, 60) ORDER BY 3 DESC LIMIT ?",
-        [_MOST_CAUSES],
-    )
-    return [ErrorGroup(*row) for row in rows]
+    """Group the errored trials, most frequent first. Messages that differ only in particulars are one."""
+    sql = "SELECT stop_reason, error, trial_id, agent, task FROM trials WHERE planned AND status = 'errored'"
+    groups: defaultdict[tuple[str, str], list[tuple[str, str, str]]] = defaultdict(list)
+    for cause, error, trial_id, agent, task in database.query(f"{sql} ORDER BY rowid"):
+        message = error or ""
+        without_task = re.sub(rf"(?<!\w){re.escape(task)}(?!\w)", "", message) if task in message else message
+        groups[cause, _PARTICULARS.sub("", without_task)].append((message, trial_id, agent))
+    found = []
+    for (cause, _), members in groups.items():
+        message, example, _ = members[0]
+        agents = sorted({agent for _, _, agent in members})
+        found.append(ErrorGroup(cause, message, len(members), example, agents))
+    return sorted(found, key=lambda group: -group.trials)[:_MOST_CAUSES]
+
+
+def _cap(database: Database) -> float | None:
+    """`control` can change the cap for a while, so the coordinator's last word comes before the sweep's."""
+    cap: float | None = database.facts.health.get("budget_usd")
+    return cap or database.facts.sweep.get("limits", {}).get("usd")
