@@ -6,12 +6,13 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from markethall.dashboards.drawing.roster import Roster
-from markethall.dashboards.drawing.words import listing
+from markethall.dashboards.drawing.words import in_brief, listing
 from markethall.dashboards.scoreboard.variations import Variation
 from markethall.results.summary import Caution, Cell, Column, Measure, Summary, Table
 
 SPENT = Column("Spent", "$,.2f")
 UNRANKED = "unranked"
+_LONGEST_NAME = 80
 
 
 @dataclass(frozen=True)
@@ -113,5 +114,5 @@ def warning_sentences(warnings: Sequence[Caution], roster: Roster, most_names: i
     for warning in dict.fromkeys(warnings):
         names = agents.setdefault(warning.text, [])
         if warning.agent:
-            names.append(roster.label(warning.agent))
+            names.append(in_brief(roster.label(warning.agent), _LONGEST_NAME))
     return [f"{listing(names, most_names)}: {text}" if names else text for text, names in agents.items()]

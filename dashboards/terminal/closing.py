@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from markethall.dashboards.drawing.coverage import spend_caveats
-from markethall.dashboards.drawing.words import counted, in_brief
+from markethall.dashboards.drawing.words import counted
 from markethall.dashboards.scoreboard.board import Scoreboard, warning_sentences
 from markethall.dashboards.scoreboard.findings import answer, questions
 from markethall.dashboards.terminal.compact_tables import scoreboard_lines, table_lines
@@ -23,6 +23,7 @@ LINES = 40
 COLUMNS = 100
 
 _MOST_NAMES = 3
+_LONGEST_ERROR = 220
 _LINES_FOR_WARNINGS = 8
 """However many agents there are, this many lines are kept for the warnings."""
 _LONGEST_ITEM = 4
@@ -90,7 +91,7 @@ def _warnings(outcome: RunOutcome) -> list[str]:
     pauses = [Caution(f"paused: {why}", name) for name, why in health.paused.items()] if health else []
     return [
         *warning_sentences(pauses, roster, _MOST_NAMES),
-        *map(error_sentence, status.errors),
+        *(error_sentence(group, _LONGEST_ERROR) for group in status.errors),
         *warning_sentences(outcome.board.warnings, roster, _MOST_NAMES),
         *(health.warnings if health else ()),
     ]
@@ -136,10 +137,10 @@ def _wrapped(
     text: str, width: int, style: str = "", indent: str = "", most: int = _LONGEST_ITEM
 ) -> list[Text]:
     """Wrap a text into at most `most` lines, by the width that its characters take on a terminal."""
-    text, ruler = " ".join(printable(text).split()), Console(width=width)
-    if not text:
+    words = printable(text).split()
+    if not words:
         return []
-    length = min(len(text), most * width)
-    while len(lines := Text(in_brief(text, length)).wrap(ruler, width - len(indent))) > most:
-        length -= max(1, length // 20)
+    lines = list(Text(" ".join(words)).wrap(Console(width=width), width - len(indent)))
+    if len(lines) > most:
+        lines[most - 1 :] = [Text(f"{lines[most - 1].plain.rstrip()[:-1]}…")]
     return [Text(indent + line.plain.rstrip(), style=style) for line in lines]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from markethall.results.summary import Summary, Table
+from markethall.results.summary import Cell, Summary, Table
 from markethall.results.text import printable, strict_json
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON alone on stdout.")]
 
 _UNBOUNDED_WIDTH = 1000
+_MOST_LABELS = 3
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -59,7 +60,7 @@ def print_summary(summary: Summary, *, as_json: bool = False) -> None:
 
 
 def print_table(table: Table) -> None:
-    """A table too wide for the terminal is printed in parts, so that no figure is ever cut."""
+    """A table too wide for the terminal is printed in parts, each with the labels of its rows."""
     from rich import box
     from rich.cells import cell_len
     from rich.table import Table as Grid
@@ -71,10 +72,11 @@ def print_table(table: Table) -> None:
         for row in table.rows
     ]
     widths = [max(cell_len(line[i]) for line in [titles, *rows]) + 3 for i in range(len(titles))]
-    parts = [[0]]
-    for i in range(1, len(titles)):
-        if len(parts[-1]) > 1 and sum(widths[j] for j in [*parts[-1], i]) > terminal.width:
-            parts.append([0])
+    labels = _label_columns(table)
+    parts = [list(labels)]
+    for i in range(len(labels), len(titles)):
+        if len(parts[-1]) > len(labels) and sum(widths[j] for j in [*parts[-1], i]) > terminal.width:
+            parts.append(list(labels))
         parts[-1].append(i)
     terminal.print(printable(table.title), style="bold")
     for part in parts:
@@ -88,3 +90,23 @@ def print_table(table: Table) -> None:
         if part is parts[-1] and table.note:
             terminal.print(printable(table.note), style="dim")
         terminal.print()
+
+
+def _label_columns(table: Table) -> range:
+    """The leading columns that say what a row is about, such as a rank and an agent, or an agent and a kind.
+
+    They reach the first column of names, and take in the next ones until no two rows have the same names.
+    """
+    leading = range(min(len(table.columns), _MOST_LABELS))
+    named = [all(_is_name(row[i]) for row in table.rows) for i in leading]
+    first = named.index(True) if any(named) else 0
+    end = first + 1
+    while end < len(named) and named[end]:
+        if len({tuple(row[first:end]) for row in table.rows}) == len(table.rows):
+            break
+        end += 1
+    return leading[:end]
+
+
+def _is_name(cell: Cell) -> bool:
+    return isinstance(cell, str) and any(map(str.isalpha, cell))

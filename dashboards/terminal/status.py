@@ -49,9 +49,9 @@ def spend_sentence(status: RunStatus) -> str:
     return f"It has spent {usd(status.cost_usd)} of its cap of {usd(status.budget_usd)}."
 
 
-def error_sentence(group: ErrorGroup) -> str:
+def error_sentence(group: ErrorGroup, longest: int = _LONGEST_MESSAGE) -> str:
     whose = f" of {listing(group.agents, 3)}" if group.agents else ""
-    message = in_brief(group.message, _LONGEST_MESSAGE)
+    message = in_brief(group.message, longest)
     return f"{counted(group.trials, 'trial')}{whose} errored ({group.cause}): {message}"
 
 
