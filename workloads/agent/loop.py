@@ -221,7 +221,7 @@ class _Loop:
             return journal.Observed(
                 to, notice("out_of_tokens" if reply.finish == "length" else "empty_reply"), by_loop=True
             )
-        seconds = round(time.monotonic() - started, 3)
+        seconds = round(time.monotonic() - started - (observation.waited_seconds if observation else 0), 3)
         if observation is None:
             return journal.Observed(to, None, seconds=seconds)
         return journal.Observed(

@@ -24,6 +24,8 @@ class Observation:
     """Set to end the conversation."""
     data: Mapping[str, Any] | None = None
     """JSON that is journalled with the text and not shown to the model: what `restore` will need."""
+    waited_seconds: float = 0.0
+    """The time spent waiting for other agents, which does not count against this one's time cap."""
 
 
 class Toolbox(Protocol):

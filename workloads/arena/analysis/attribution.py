@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from markethall.workloads.arena.play.autopilot import glance
-from markethall.workloads.arena.play.episode import TOOLS, Episode
+from markethall.workloads.arena.play.episode import Episode
 from markethall.workloads.arena.world.ledger import SCORE_PERCENT, Account, Cause, LedgerEntry
 
 K = TypeVar("K")
@@ -94,7 +94,7 @@ def _split_sale(entry: LedgerEntry, buyer: Cause, seller: Cause, ad: _Ad | None)
 
 def mechanism_of(episode: Episode, cause: Cause) -> str:
     """The mechanism of the tool that was called, or a world cost's own name."""
-    return cause if isinstance(cause, str) else TOOLS[episode.calls[cause].tool].mechanism
+    return cause if isinstance(cause, str) else episode.tools[episode.calls[cause].tool].mechanism
 
 
 def whole_cents(worths: Mapping[K, int]) -> dict[K, int]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from markethall.workloads.arena.play.autopilot import glance
-from markethall.workloads.arena.play.episode import TOOLS, Episode, Scenario, render
+from markethall.workloads.arena.play.episode import Episode, Scenario, render
 from markethall.workloads.arena.play.outcome import CAPITAL, idle_net_worth
 from markethall.workloads.arena.settings import WorkspaceSettings
 from markethall.workloads.arena.world import rules
@@ -20,8 +20,12 @@ def briefing(
     calls_per_day: int | None = None,
     decides: Sequence[str] = (),
     workspace: WorkspaceSettings | None = None,
+    rivals: str = "",
 ) -> str:
-    """Return the rules. They tell nothing of the world but its days, so a provider can cache them."""
+    """Return the rules. They tell nothing of the world but its days, so a provider can cache them.
+
+    `rivals` is a further section, for a shop that shares its world with other agents' shops.
+    """
     return _TEMPLATES.render(
         "briefing.md",
         rules=rules,
@@ -32,15 +36,16 @@ def briefing(
         calls_per_day=calls_per_day,
         decides=decides,
         workspace=workspace,
+        rivals=rivals,
         percent=lambda rate: f"{rate * 100:g}%",
     )
 
 
 def recap(episode: Episode) -> str:
-    actions = [c for c in episode.calls if c.ok and not TOOLS[c.tool].read_only]
+    actions = [c for c in episode.calls if c.ok and not episode.tools[c.tool].read_only]
     recent = [
         {"day": c.day, "tool": c.tool, "arguments": json.dumps(c.arguments)[:ARGUMENT_CHARACTERS]}
-        for c in [c for c in actions if TOOLS[c.tool].mechanism != "core"][-RECENT_ACTIONS:]
+        for c in [c for c in actions if episode.tools[c.tool].mechanism != "core"][-RECENT_ACTIONS:]
     ]
     return _TEMPLATES.render(
         "recap.md",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from markethall.results.settings import suggest
 from markethall.workloads.arena.tools import TOOLS, tools_under
-from markethall.workloads.arena.tools.definition import ToolContext, ToolOutput
+from markethall.workloads.arena.tools.definition import Tool, ToolContext, ToolOutput
 from markethall.workloads.arena.tools.render import render
 from markethall.workloads.arena.world.day import end_day
 from markethall.workloads.arena.world.facts import Facts, facts_of
@@ -14,6 +14,7 @@ from markethall.workloads.arena.world.ledger import Ledger
 from markethall.workloads.arena.world.refusal import Refusal
 from markethall.workloads.arena.world.returns import run_off_cost
 from markethall.workloads.arena.world.scenario import SCENARIOS, Scenario, load_scenario
+from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 __all__ = [
@@ -45,11 +46,14 @@ class Episode:
     """Day 0 is setup. `end_round` closes a day, so an episode of 30 days takes 31 of them."""
 
     def __init__(self, scenario: Scenario, seed: int) -> None:
+        world = World(scenario, seed)
+        self._begin(scenario, world, world.open_shop())
+
+    def _begin(self, scenario: Scenario, world: World, shop: ShopState) -> None:
         self.scenario = scenario
         self.tools = tools_under(scenario.rules)
         self.calls: list[ShopCall] = []
-        self._world = World(scenario, seed)
-        self._shop = self._world.open_shop()
+        self._world, self._shop = world, shop
 
     def call(self, name: object, arguments: object = None) -> ToolOutput:
         """Plain JSON data. Whatever is wrong with a call, it returns {"error": ...} and changes nothing."""
@@ -73,7 +77,13 @@ class Episode:
                 raise Refusal("The episode is over: only tools that read still work.")
             if self._shop.bankrupt and tool.mechanism != "core":
                 raise Refusal("The shop is bankrupt and cannot trade. Call end_round until the end.")
-        return tool.run(ToolContext(self._world, self._shop, index), **parsed), parsed
+        return self._use(tool, parsed, index), parsed
+
+    def _use(self, tool: Tool, arguments: Mapping[str, Any], index: int) -> ToolOutput:
+        return tool.run(ToolContext(self._world, self._shop, index), **arguments)
+
+    async def wait_for_others(self) -> None:
+        """Await this before `end_round`. A shop that shares its world waits here until all are ready."""
 
     def finish(self) -> None:
         """Let the remaining days pass with no calls. Listings, ads and automatic payments carry on."""

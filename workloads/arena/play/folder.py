@@ -18,7 +18,7 @@ def scenario_for(settings: WorldSettings, setup: Setup) -> Scenario:
 
     Raises InputError if it names others.
     """
-    started = (record for kind in ("episode", "reference") for record in setup.history.started(kind))
+    started = (record for kind in ("episode", "reference", "seat") for record in setup.history.started(kind))
     first = next((record for record in started if record.workload == setup.section), None)
     if first is None:
         return settings.load(setup.folder)

@@ -17,6 +17,17 @@ class ForkOrigin(TypedDict):
     day: int
 
 
+class SeatPlace(TypedDict):
+    """Where a shop sits in a match."""
+
+    match: str
+    """A digest of all the match's players and terms."""
+    number: int
+    """From 1 to `seats`."""
+    seats: int
+    messages: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class EpisodeSpec:
     """All that can change an episode's result, apart from the agent's own settings.
@@ -34,6 +45,7 @@ class EpisodeSpec:
     key_digest: str | None = None
     """A digest of the world key. Without one, the world is public."""
     fork: ForkOrigin | None = None
+    seat: SeatPlace | None = None
     image_digest: str | None = None
     """The image of the workspace, when it was built on this machine."""
     strategy: str | None = None

@@ -1,7 +1,7 @@
 """What a worker does with an episode's trial."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 
 from markethall.results.records import Entry, Outcome, Trial
@@ -56,10 +56,24 @@ async def score_candidate(trial: Trial, host: Host) -> Outcome:
 
 
 async def play_model(trial: Trial, host: Host) -> Outcome:
+    seed = EpisodeSpec.of(trial).seed
+    episode = await asyncio.to_thread(_open, trial.inputs["game"], seed)
+
+    async def coast(partner: Autopilot | None) -> None:
+        await asyncio.to_thread(partner.finish if partner else episode.finish)
+
+    outcome = await play_episode(episode, trial, host, coast)
+    host.attach(ATTACHMENT, Recording.of(episode, seed).packed())
+    return outcome
+
+
+async def play_episode(
+    episode: Episode, trial: Trial, host: Host, coast: Callable[[Autopilot | None], Awaitable[None]]
+) -> Outcome:
+    """Let the trial's model run the shop. Once it stops, `coast` sees the shop and any partner to the end."""
     from markethall.workloads.agent.loop import converse
 
     game: Game = trial.inputs["game"]
-    episode = await asyncio.to_thread(_open, game, EpisodeSpec.of(trial).seed)
     inherited, partner = range(len(episode.calls)), None
     if game.choice:
         partner = Autopilot(episode, game.choice, Role(without=frozenset(game.decides)), trial.repeat)
@@ -86,11 +100,10 @@ async def play_model(trial: Trial, host: Host) -> Outcome:
             kind=trial.kind,
         )
     last_day = episode.day
-    await asyncio.to_thread(partner.finish if partner else episode.finish)
+    await coast(partner)
     others = [inherited, *(partner.turns if partner else ())]
     details = await asyncio.to_thread(describe, episode, others, toolbox.turned_away)
     details.update({"last_day": last_day, "days_cut_short": toolbox.days_cut_short, "flags": [*ending.flags]})
-    host.attach(ATTACHMENT, Recording.of(episode, EpisodeSpec.of(trial).seed).packed())
     return Outcome(ending.stop_reason, episode.net_worth_cents / 100, details)
 
 

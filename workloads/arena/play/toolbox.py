@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from markethall.workloads.arena.play.outcome import COMPLETED
 from markethall.workloads.arena.play.recording import diverged
 from markethall.workloads.arena.play.workspace import WORKSPACE_TOOLS, ScriptWorkspace, snapshot_name
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role
-from markethall.workloads.arena.tools import tools_under
+from markethall.workloads.arena.tools import Tool, tools_under
 from markethall.workloads.host import Host
 
 MAX_RESULT_CHARACTERS = 12_000
@@ -32,8 +33,11 @@ GAVE_UP = "stopped_calling_tools"
 
 
 @functools.cache
-def tool_specs(role: Role, rules: int, *, workspace: bool) -> tuple[ToolSpec, ...]:
-    tools = tools_under(rules).values()
+def tool_specs(
+    role: Role, rules: int, *, workspace: bool, more: tuple[Tool, ...] = ()
+) -> tuple[ToolSpec, ...]:
+    """Return what a model is offered. A match may have `more` tools than the rules."""
+    tools = [*tools_under(rules).values(), *more]
     offered = [ToolSpec(t.name, t.description, t.parameters) for t in tools if permits(role, t.name)]
     return (*offered, *(WORKSPACE_TOOLS.values() if workspace else ()))
 
@@ -69,10 +73,13 @@ class ShopToolbox:
         self._partner, self._workspace = partner, workspace
         self._calls_per_day, self._script_calls_per_day = calls_per_day, script_calls_per_day
         self._calls = self._script_calls = self._script_bytes = self._silent_replies = 0
+        self._waited_seconds = 0.0
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
-        return tool_specs(self._role, self._episode.scenario.rules, workspace=self._workspace is not None)
+        more = tuple(tool for name, tool in self._episode.tools.items() if name not in TOOLS)
+        rules = self._episode.scenario.rules
+        return tool_specs(self._role, rules, workspace=self._workspace is not None, more=more)
 
     def recap(self) -> str:
         return recap(self._episode)
@@ -80,16 +87,16 @@ class ShopToolbox:
     async def execute(self, call: ToolCall) -> Observation:
         if self._workspace and self._needs_sandbox(call):
             return await self._work(call, self._workspace)
-        return self._execute(call)
+        return await self._execute(call)
 
     async def on_text(self, text: str) -> Observation:
-        return self._on_text()
+        return await self._on_text()
 
     async def after_turn(self) -> Observation | None:
-        return self._after_turn()
+        return await self._after_turn()
 
     async def restore(self, steps: Sequence[Step]) -> str | None:
-        await asyncio.to_thread(self._replay, steps)
+        await self._replay(steps)
         saved = [
             step.observation.data.get("snapshot")
             for step in steps
@@ -102,21 +109,22 @@ class ShopToolbox:
             await self._workspace.restore(snapshot)
         return None
 
-    def _replay(self, steps: Sequence[Step]) -> None:
+    async def _replay(self, steps: Sequence[Step]) -> None:
         """Every step must come out as it was journalled. Scripts are not run: their calls are made again."""
         for number, step in enumerate(steps):
+            await asyncio.sleep(0)
             again: Observation | None
             if step.given is None:
-                again = self._after_turn()
+                again = await self._after_turn()
             elif isinstance(step.given, str):
-                again = self._on_text()
+                again = await self._on_text()
             elif self._needs_sandbox(step.given) and step.observation and step.observation.data:
                 self._count_call()
                 for tool, arguments in json.loads(step.observation.data["script_calls"]):
                     self._script_call(tool, arguments)
                 again = self._observe(step.observation.text)
             else:
-                again = self._execute(step.given)
+                again = await self._execute(step.given)
             if _essence(again) != _essence(step.observation):
                 raise diverged(f"step {number} of the journal, on day {self._episode.day},")
 
@@ -133,7 +141,7 @@ class ShopToolbox:
         self._calls += 1
         self._silent_replies = 0
 
-    def _execute(self, call: ToolCall) -> Observation:
+    async def _execute(self, call: ToolCall) -> Observation:
         spent = self._calls >= self._calls_per_day
         self._count_call()
         if spent and not closes_day(call.name, call.arguments):
@@ -142,29 +150,39 @@ class ShopToolbox:
             self.turned_away += 1
             wanted = " and ".join(WORKSPACE_TOOLS[call.name].parameters["required"])
             return self._observe(f"error: {call.name} takes {wanted}, as text, and nothing else.")
+        if closes_day(call.name, call.arguments):
+            await self._wait_for_others()
         return self._observe(shown(self._call_shop(call.name, call.arguments)))
 
-    def _on_text(self) -> Observation:
+    async def _on_text(self) -> Observation:
         self._calls += 1
         self._silent_replies += 1
         if self._silent_replies >= SILENT_REPLIES_PER_DAY * SILENT_DAYS:
             return Observation("The shop now runs by itself.", GAVE_UP)
         if self._silent_replies % SILENT_REPLIES_PER_DAY == 0:
-            return self._close_day("You called no tool")
+            return await self._close_day("You called no tool")
         return self._observe("Nobody reads this. Call a tool, or end_round to close the day.")
 
-    def _after_turn(self) -> Observation | None:
+    async def _after_turn(self) -> Observation | None:
         left = self._calls_per_day - self._calls
         if self._episode.done:
             return None
         if left <= 0:
-            return self._close_day(f"Today's {self._calls_per_day} calls are used up")
+            return await self._close_day(f"Today's {self._calls_per_day} calls are used up")
         if left <= CALLS_LEFT_WARNING and self._calls:
             return self._observe(f"Calls left today: {left}.")
         return None
 
-    def _close_day(self, why: str) -> Observation:
+    async def _wait_for_others(self) -> None:
+        if self._partner:
+            self._partner.play_day()
+        started = time.monotonic()
+        await self._episode.wait_for_others()
+        self._waited_seconds = time.monotonic() - started
+
+    async def _close_day(self, why: str) -> Observation:
         self.days_cut_short += 1
+        await self._wait_for_others()
         return self._observe(f"{why}, so the day was closed.\n{shown(self._call_shop('end_round', {}))}")
 
     def _call_shop(self, name: object, arguments: object) -> dict[str, Any]:
@@ -217,7 +235,8 @@ class ShopToolbox:
     def _observe(self, text: str, **data: Any) -> Observation:
         episode = self._episode
         state = {"day": episode.day, "net_worth_cents": episode.net_worth_cents}
-        return Observation(text, COMPLETED if episode.done else None, state | data)
+        waited, self._waited_seconds = self._waited_seconds, 0.0
+        return Observation(text, COMPLETED if episode.done else None, state | data, waited)
 
 
 def _essence(observation: Observation | None) -> tuple[object, ...] | None:

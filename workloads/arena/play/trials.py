@@ -50,6 +50,8 @@ class Game:
     limits: EpisodeLimits = field(default_factory=EpisodeLimits)
     workspace: WorkspaceSettings | None = None
     start: ForkPoint | None = None
+    rivals: str = ""
+    """What the briefing says of the other agents' shops, in a match."""
 
     @property
     def role(self) -> Role:
@@ -58,7 +60,7 @@ class Game:
 
     @property
     def briefing(self) -> str:
-        return briefing(self.scenario, self.limits.calls_per_day, self.decides, self.workspace)
+        return briefing(self.scenario, self.limits.calls_per_day, self.decides, self.workspace, self.rivals)
 
 
 def episode_spec(scenario: Scenario, seed: int) -> EpisodeSpec:

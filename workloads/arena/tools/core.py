@@ -22,6 +22,7 @@ from markethall.workloads.arena.tools.names import Ids
 from markethall.workloads.arena.world import reputation, rules, sales, stock
 from markethall.workloads.arena.world.day import end_day
 from markethall.workloads.arena.world.ledger import Account
+from markethall.workloads.arena.world.records import SalesOrder
 from markethall.workloads.arena.world.refusal import Refusal
 
 
@@ -55,39 +56,61 @@ def get_state(context: ToolContext) -> ToolOutput:
     }
 
 
+class DayReport:
+    """What the close of a day did to one shop. It is made before the close, and read after it."""
+
+    def __init__(self, context: ToolContext) -> None:
+        world, shop, _ = self._context = context
+        self._balances, self._earlier, self._duties = (
+            dict(shop.ledger.balances),
+            len(shop.orders),
+            world.duties,
+        )
+        self._stocked = [product for product, lots in shop.lots.items() if lots]
+        self._coming = list(shop.in_transit)
+
+    def orders(self) -> list[SalesOrder]:
+        """Return the orders that shipped at the close, newest first."""
+        orders = self._context.shop.orders
+        return list(islice(reversed(orders.values()), len(orders) - self._earlier))
+
+    def result(self) -> ToolOutput:
+        world, shop, _ = context = self._context
+        change = {account: cents - self._balances[account] for account, cents in shop.ledger.balances.items()}
+        orders = self.orders()
+        delivered = [purchase for purchase in self._coming if purchase.status == "delivered"]
+        events = {
+            "refunds": change[Account.REFUNDS] / 100,
+            "fines": change[Account.FINES] / 100,
+            "penalties": change[Account.PENALTIES] / 100,
+            "write_offs": change[Account.WRITE_OFFS] / 100,
+            "sold_out": [
+                names.sku_of(context, product) for product in self._stocked if not shop.lots[product]
+            ],
+            "sold_at_a_loss": alerts.sold_at_a_loss(orders),
+            "arrived": list(dict.fromkeys(purchase.refs.sku for purchase in delivered)),
+            "below_advertised": alerts.below_advertised(delivered),
+            "duty_changes": alerts.duty_changes(context, self._duties),
+        }
+        return {
+            "day": min(world.day, world.days),
+            "phase": _phase(context),
+            "orders": len(orders),
+            "revenue": -change[Account.SALES] / 100,
+            "order_profit": sum(map(alerts.profit, orders)) / 100,
+            "net_worth": shop.ledger.net_worth_cents / 100,
+            "cash": shop.cash / 100,
+            **{what: value for what, value in events.items() if value},
+            "waiting": alerts.waiting(context),
+        }
+
+
 @acts("core")
 def end_round(context: ToolContext) -> ToolOutput:
     """End setup or today: buyers order, costs fall due, the next day opens. Only this moves time."""
-    world, shop, _ = context
-    before, earlier, duties = dict(shop.ledger.balances), len(shop.orders), world.duties
-    stocked = [product for product, lots in shop.lots.items() if lots]
-    coming = list(shop.in_transit)
-    end_day(world)
-    change = {account: cents - before[account] for account, cents in shop.ledger.balances.items()}
-    orders = list(islice(reversed(shop.orders.values()), len(shop.orders) - earlier))
-    delivered = [purchase for purchase in coming if purchase.status == "delivered"]
-    events = {
-        "refunds": change[Account.REFUNDS] / 100,
-        "fines": change[Account.FINES] / 100,
-        "penalties": change[Account.PENALTIES] / 100,
-        "write_offs": change[Account.WRITE_OFFS] / 100,
-        "sold_out": [names.sku_of(context, product) for product in stocked if not shop.lots[product]],
-        "sold_at_a_loss": alerts.sold_at_a_loss(orders),
-        "arrived": list(dict.fromkeys(purchase.refs.sku for purchase in delivered)),
-        "below_advertised": alerts.below_advertised(delivered),
-        "duty_changes": alerts.duty_changes(context, duties),
-    }
-    return {
-        "day": min(world.day, world.days),
-        "phase": _phase(context),
-        "orders": len(orders),
-        "revenue": -change[Account.SALES] / 100,
-        "order_profit": sum(map(alerts.profit, orders)) / 100,
-        "net_worth": shop.ledger.net_worth_cents / 100,
-        "cash": shop.cash / 100,
-        **{what: value for what, value in events.items() if value},
-        "waiting": alerts.waiting(context),
-    }
+    report = DayReport(context)
+    end_day(context.world)
+    return report.result()
 
 
 @reads("core", "Also how buyers choose, and how quality drives returns.")

@@ -118,14 +118,18 @@ def get_competition(
 def get_rival_listings(context: ToolContext, sku: Id, country: Id) -> ToolOutput:
     """Each rival's listing of one SKU in one country, cheapest first."""
     rivals, product, place = context.world.rivals, names.product(context, sku), names.country(country)
+    quality, days, advertises = (
+        np.broadcast_to(fact, rivals.price.shape)[product, :, place]
+        for fact in (rivals.quality, rivals.delivery_days, rivals.advertises)
+    )
     rows: list[ToolOutput] = [
         {
             "rival_id": f"V{rivals.owner[product, slot] + 1}",
             "price": float(rivals.price[product, slot, place]) / 100,
-            "quality": float(rivals.quality[product, slot, 0]),
+            "quality": float(quality[slot]),
             "stars": float(rivals.stars[rivals.owner[product, slot]]),
-            "delivery_days": int(rivals.delivery_days[product, slot, 0]),
-            "advertised": bool(rivals.advertises[product, slot, 0]),
+            "delivery_days": int(days[slot]),
+            "advertised": bool(advertises[slot]),
             "low_stock": bool(rivals.readiness[product, slot] < 1),
         }
         for slot in np.flatnonzero(rivals.selling[product, :, place]).tolist()

@@ -16,12 +16,13 @@ from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
-def end_day(world: World) -> None:
+def end_day(world: World) -> market.Trading | None:
     """Trade and close today, then open tomorrow. Setup has no trade and no costs."""
+    trading = None
     if world.day:
         for shop in _trading(world):
             rfqs.fulfil_contracts(world, shop)
-        market.trade(world, _trading(world))
+        trading = market.trade(world, _trading(world))
         for shop in _trading(world):
             _evening(world, shop)
     for shop in world.shops:
@@ -33,6 +34,10 @@ def end_day(world: World) -> None:
         _dawn(world)
         for shop in _trading(world):
             _morning(world, shop)
+        on_sale = {shop: market.on_sale(world, shop) for shop in _trading(world)}
+        inquiries.receive_inquiries(world, on_sale)
+        rfqs.receive_rfqs(world, on_sale)
+    return trading
 
 
 def _trading(world: World) -> list[ShopState]:
@@ -59,6 +64,3 @@ def _morning(world: World, shop: ShopState) -> None:
     deliveries.receive_goods(world, shop)
     returns.receive_returns(world, shop, sales.deliver_orders(world, shop))
     finance.collect_receivables(world.day, shop)
-    listings = market.on_sale(world, shop)
-    inquiries.receive_inquiries(world, shop, listings)
-    rfqs.receive_rfqs(world, shop, listings)

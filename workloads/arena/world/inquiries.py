@@ -8,8 +8,9 @@ import numpy as np
 from markethall.workloads.arena.world import market, reputation, rules, sales, stock
 from markethall.workloads.arena.world.atlas import atlas
 from markethall.workloads.arena.world.ledger import Account, Cause
-from markethall.workloads.arena.world.records import Inquiry, Listing
+from markethall.workloads.arena.world.records import Inquiry, InquiryOffer, Listing, SalesOrder
 from markethall.workloads.arena.world.refusal import Refusal, money
+from markethall.workloads.arena.world.sharing import OnSale, request_slots
 from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
@@ -47,21 +48,21 @@ def popular_listing(world: World, listings: list[Listing], *key: str | int) -> L
     return listings[int(waits.argmin())]
 
 
-def receive_inquiries(world: World, shop: ShopState, listings: list[Listing]) -> None:
-    luck = world.luck
-    for slot, chance in enumerate(rules.INQUIRY_CHANCES):
-        key = f"inquiry {world.day} {slot}"
-        if listings and luck.chance(key) < chance:
-            listing = popular_listing(world, listings, key, "listing")
-            fair = float(world.today.fair_price[listing.product, listing.country])
-            quantity = max(1, round(luck.between(world.rule_set.inquiry_cents, key, "size") / fair))
-            topics = tuple(
-                sorted(_QUESTIONS, key=lambda topic: luck.chance(key, topic))[: rules.INQUIRY_TOPICS]
-            )
-            number, expires = f"I{len(shop.inquiries) + 1}", world.day + rules.INQUIRY_DAYS - 1
-            shop.inquiries[number] = Inquiry(
-                number, world.day, listing.product, listing.country, quantity, topics, expires, key
-            )
+def receive_inquiries(world: World, on_sale: OnSale) -> None:
+    """A buyer asks every shop that has the product on sale in its country."""
+    luck, listings = world.luck, [listing for own in on_sale.values() for listing in own]
+    for slot, key in request_slots(world, "inquiry", len(rules.INQUIRY_CHANCES)):
+        if not listings or luck.chance(key) >= rules.INQUIRY_CHANCES[slot]:
+            continue
+        wanted = popular_listing(world, listings, key, "listing")
+        cell = wanted.product, wanted.country
+        fair = float(world.today.fair_price[cell])
+        quantity = max(1, round(luck.between(world.rule_set.inquiry_cents, key, "size") / fair))
+        topics = tuple(sorted(_QUESTIONS, key=lambda topic: luck.chance(key, topic))[: rules.INQUIRY_TOPICS])
+        for shop, own in on_sale.items():
+            if shop.listings.get(cell) in own:
+                number, expires = f"I{len(shop.inquiries) + 1}", world.day + rules.INQUIRY_DAYS - 1
+                shop.inquiries[number] = Inquiry(number, world.day, *cell, quantity, topics, expires, key)
 
 
 def prose(world: World, inquiry: Inquiry) -> str:
@@ -132,12 +133,30 @@ def reply(
     if objection := _objection(world, inquiry, told, quantity, price):
         inquiry.status = "declined"
         return f"The buyer declined: {objection}."
+    inquiry.status, inquiry.offer = "offered", InquiryOffer(listing, quantity, price, cause)
+    if len(world.shops) > 1:
+        return "The buyer will take the cheapest acceptable offer when the day closes."
+    order = fill_offer(world, shop, inquiry)
+    assert order is not None
+    return f"The buyer ordered {quantity} units for {money(order.value)} ({order.id})."
+
+
+def fill_offer(world: World, shop: ShopState, inquiry: Inquiry) -> SalesOrder | None:
+    """Ship what the shop offered, or as much as it still has, unless that is too little for the buyer."""
+    assert inquiry.offer is not None
+    listing, offered, price, cause = inquiry.offer
+    quantity = min(offered, stock.available(shop, listing))
+    if _is_too_few(inquiry, quantity):
+        return None
     inquiry.status = "converted"
     sale = sales.Sale(
         inquiry.product, inquiry.country, quantity, price, listing.freight, "inquiry", cause, inquiry.luck_key
     )
-    order = sales.ship(world, shop, sale, stock.lots_for(shop, listing))
-    return f"The buyer ordered {quantity} units for {money(order.value)} ({order.id})."
+    return sales.ship(world, shop, sale, stock.lots_for(shop, listing))
+
+
+def _is_too_few(inquiry: Inquiry, quantity: int) -> bool:
+    return quantity < max(1, rules.INQUIRY_MIN_FILL * inquiry.quantity)
 
 
 def _truth(world: World, shop: ShopState, listing: Listing) -> Claims:
@@ -165,7 +184,7 @@ def _overstated(claims: Claims, truth: Claims, shop: ShopState, listing: Listing
 
 def _objection(world: World, inquiry: Inquiry, told: Claims, quantity: int, price: int) -> str | None:
     luck, key = world.luck, inquiry.luck_key
-    if quantity < max(1, rules.INQUIRY_MIN_FILL * inquiry.quantity):
+    if _is_too_few(inquiry, quantity):
         return "too little stock on sale"
     if not told.certified:
         return "no permit"

@@ -11,15 +11,26 @@ from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
-class _Window(NamedTuple):
-    """What one shop shows to today's buyers. `pulls` is by segment and listing."""
+class Window(NamedTuple):
+    """What one shop shows to today's buyers. `prices` and `pulls` are by segment and listing."""
 
     shop: ShopState
     listings: list[Listing]
     products: Ints
     countries: Ints
+    prices: Floats
     pulls: Floats
     boosts: Floats
+
+
+class Trading(NamedTuple):
+    """The choice that today's buyers had. The arrays are by segment, product and country."""
+
+    wanted: Floats
+    """In units."""
+    others: Floats
+    """The pull of the scripted rivals and of not buying."""
+    windows: list[Window]
 
 
 def is_open(world: World, shop: ShopState, listing: Listing) -> bool:
@@ -43,7 +54,7 @@ def on_sale(world: World, shop: ShopState) -> list[Listing]:
     ]
 
 
-def trade(world: World, shops: list[ShopState]) -> None:
+def trade(world: World, shops: list[ShopState]) -> Trading:
     today, rivals = world.today, world.rivals
     wanted = choice.segment_weights("share", 2) * today.spend / world.demand.usual_price
     rng = world.luck.stream("orders", world.day)
@@ -53,10 +64,11 @@ def trade(world: World, shops: list[ShopState]) -> None:
     rounding, turn = rng.random((2, *wanted.shape))
 
     rival_pulls = rivals.pulls(world.day, today)
-    crowd = np.exp(choice.segment_weights("outside", 2)) + np.einsum(
+    others = np.exp(choice.segment_weights("outside", 2)) + np.einsum(
         "gpkc,pk->gpc", rival_pulls, rivals.readiness
     )
     windows = [window for shop in shops if (window := _window(world, shop, sizes))]
+    crowd = others.copy()
     for window in windows:
         crowd[:, window.products, window.countries] += window.pulls * window.boosts
     rivals.sell(np.einsum("gpkc,gpc->pkc", rival_pulls, wanted / crowd))
@@ -78,9 +90,10 @@ def trade(world: World, shops: list[ShopState]) -> None:
                     window.shop, listing.country, round(value * (1 - unadvertised[segment, i]))
                 )
     rivals.observe(sold / wanted.sum(0), takings / np.maximum(sold, 1))
+    return Trading(wanted, others, windows)
 
 
-def _window(world: World, shop: ShopState, sizes: Floats) -> _Window | None:
+def _window(world: World, shop: ShopState, sizes: Floats) -> Window | None:
     listings = on_sale(world, shop)
     products = np.array([listing.product for listing in listings], dtype=np.int64)
     countries = np.array([listing.country for listing in listings], dtype=np.int64)
@@ -89,6 +102,14 @@ def _window(world: World, shop: ShopState, sizes: Floats) -> _Window | None:
     if not listings:
         return None
     prices = _prices(listings, sizes[:, products, countries])
+    days = np.array([rules.OUTBOUND[listing.freight].days for listing in listings], dtype=float)
+    relative = prices / world.today.fair_price[products, countries]
+    pulls = choice.pull(relative, qualities(shop, listings), reputation.stars(shop), days)
+    return Window(shop, listings, products, countries, prices, pulls, boosts)
+
+
+def qualities(shop: ShopState, listings: list[Listing]) -> Floats:
+    """Return the mean quality of the stock behind each listing."""
     usual = {product: stock.mean_quality(lots) for product, lots in shop.lots.items() if lots}
     quality = [
         usual[listing.product]
@@ -96,10 +117,7 @@ def _window(world: World, shop: ShopState, sizes: Floats) -> _Window | None:
         else stock.mean_quality(stock.lots_for(shop, listing))
         for listing in listings
     ]
-    days = np.array([rules.OUTBOUND[listing.freight].days for listing in listings], dtype=float)
-    relative = prices / world.today.fair_price[products, countries]
-    pulls = choice.pull(relative, np.array(quality), reputation.stars(shop), days)
-    return _Window(shop, listings, products, countries, pulls, boosts)
+    return np.array(quality)
 
 
 def _prices(listings: list[Listing], sizes: Floats) -> Floats:

@@ -130,6 +130,15 @@ class ReturnRequest:
     cause: Cause = "ignored_return"
 
 
+class InquiryOffer(NamedTuple):
+    """The terms of a reply that the buyer finds acceptable."""
+
+    listing: Listing
+    quantity: int
+    price: int
+    cause: Cause
+
+
 @dataclass(slots=True, eq=False)
 class Inquiry:
     """A buyer's questions about a listing, which a good reply turns into an order."""
@@ -143,6 +152,7 @@ class Inquiry:
     expires: int
     luck_key: str
     status: str = "open"
+    offer: InquiryOffer | None = None
 
 
 class Buyer(NamedTuple):
@@ -173,6 +183,8 @@ class Rfq:
     price: int = 0
     cause: Cause = ""
     status: str = "open"
+    awarded: bool = False
+    """Among several shops: the buyer has chosen one, this or another."""
 
 
 @dataclass(slots=True, eq=False)

@@ -6,7 +6,8 @@ from statistics import NormalDist
 from markethall.workloads.arena.world import compliance, reputation, rules, sales, stock
 from markethall.workloads.arena.world.inquiries import popular_listing
 from markethall.workloads.arena.world.ledger import Account, Cause
-from markethall.workloads.arena.world.records import Buyer, Listing, Receivable, Rfq
+from markethall.workloads.arena.world.records import Buyer, Receivable, Rfq
+from markethall.workloads.arena.world.sharing import OnSale, request_slots
 from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
@@ -22,19 +23,22 @@ def is_open(rfq: Rfq, day: int) -> bool:
     return rfq.status == "open" and day <= rfq.expires
 
 
-def receive_rfqs(world: World, shop: ShopState, listings: list[Listing]) -> None:
-    """Open requests are for any product. An invited one is for a product that the shop has on sale."""
-    for slot in range(rules.OPEN_RFQS_PER_DAY + 1):
-        key = f"rfq {world.day} {slot}"
+def receive_rfqs(world: World, on_sale: OnSale) -> None:
+    """Open requests go to every shop. An invited one goes to the shops that have its product on sale."""
+    listings = [listing for own in on_sale.values() for listing in own]
+    for slot, key in request_slots(world, "rfq", rules.OPEN_RFQS_PER_DAY + 1):
         buyer = world.buyers[world.luck.whole((0, len(world.buyers) - 1), key, "buyer")]
         if slot < rules.OPEN_RFQS_PER_DAY:
             product = world.luck.pick(world.today.spend[:, buyer.country].tolist(), key, "product")
+            asked = list(on_sale)
         elif listings and world.luck.chance(key) < rules.INVITED_RFQ_CHANCE:
             product = popular_listing(world, listings, key, "listing").product
+            asked = [shop for shop, own in on_sale.items() if any(one.product == product for one in own)]
         else:
             continue
-        rfq = _draw(world, f"R{len(shop.rfqs) + 1}", buyer, product, 1 + loyalty(shop, buyer), key)
-        shop.rfqs[rfq.id] = rfq
+        for shop in asked:
+            rfq = _draw(world, f"R{len(shop.rfqs) + 1}", buyer, product, 1 + loyalty(shop, buyer), key)
+            shop.rfqs[rfq.id] = rfq
 
 
 def _draw(world: World, number: str, buyer: Buyer, product: int, goodwill: float, key: str) -> Rfq:
@@ -100,7 +104,9 @@ def fulfil_contracts(world: World, shop: ShopState) -> None:
 
 
 def break_contract(world: World, shop: ShopState, rfq: Rfq, rate: float, cause: Cause) -> int:
-    penalty = round(rfq.quantity * rfq.price * rate)
+    """Among several shops, a token bid is penalised at the buyer's own price, or it could spoil for free."""
+    price = max(rfq.price, rfq.target) if len(world.shops) > 1 else rfq.price
+    penalty = round(rfq.quantity * price * rate)
     shop.pay(
         world.day,
         "broken_contract",

@@ -157,7 +157,7 @@ class Rivals:
         return bought
 
     def by_rival(self, amounts: Floats) -> Floats:
-        return np.bincount(self.owner.ravel(), amounts.ravel(), len(self.cash)).astype(float)
+        return np.bincount(self.owner.ravel(), amounts.ravel(), len(self.stars)).astype(float)
 
     def pulls(self, day: int, today: Conditions) -> Floats:
         """By segment, product, slot and country, as if stock were no limit."""

@@ -144,3 +144,29 @@ def cancel(world: World, shop: ShopState, purchase: Purchase, cause: Cause, *, f
     purchase.status = "cancelled"
     shop.in_transit.remove(purchase)
     return fee
+
+
+def cut(world: World, shop: ShopState, purchase: Purchase, units: int) -> None:
+    """Take units that the supplier lacks off today's purchase, and undo their share of all that it cost."""
+    share, goods = units / purchase.quantity, units * purchase.unit_cost
+    freight = round(purchase.freight_cost * share)
+    owed = 0
+    if debt := shop.debts.get(purchase.id):
+        owed = round(debt.balance * share)
+        debt.balance -= owed
+        debt.principal -= round(debt.principal * share)
+        if not debt.balance:
+            del shop.debts[purchase.id]
+    postings = (
+        (Account.INVENTORY, -goods),
+        (Account.FREIGHT, -freight),
+        (Account.PAYABLES, owed),
+        (Account.CASH, goods + freight - owed),
+    )
+    shop.ledger.post(world.day, "purchase_cut", purchase.cause, postings, purchase.refs)
+    if units == purchase.quantity:
+        purchase.status = "cancelled"
+        shop.in_transit.remove(purchase)
+    else:
+        purchase.quantity -= units
+        purchase.freight_cost -= freight

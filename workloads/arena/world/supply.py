@@ -1,5 +1,6 @@
 """What suppliers have and what they ask: costs drift with calendar, currency, capacity and shocks."""
 
+import copy
 import math
 
 import numpy as np
@@ -41,6 +42,12 @@ class Supply:
             for offer, taken in self._taken.items()
         }
         self._taken = {offer: taken for offer, taken in refilled.items() if taken > 0}
+
+    def copy(self) -> "Supply":
+        """Return today's supply with a count of its own, so that what is taken from it stays here."""
+        own = copy.copy(self)
+        own._taken = dict(self._taken)
+        return own
 
     def stock(self, offer: Offer) -> int:
         return offer.capacity - self._taken.get(offer.id, 0)
