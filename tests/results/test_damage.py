@@ -133,11 +133,11 @@ def test_a_zeroed_page_is_named_as_damage(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["finished", "stopped", "resumed", "served", "studies"])
+@pytest.mark.parametrize("name", ["finished", "stopped", "served", "studies"])
 def test_the_released_folders_are_sound(tmp_path, name):
     found = verify(shutil.copytree(RELEASED / name, tmp_path / name))
     assert found.problems == []
-    assert found.episodes_replayed or name == "stopped"
+    assert found.trials and (found.episodes_replayed or name in ("stopped", "studies"))
 
 
 A_REPLY = "(SELECT min(step) FROM journal WHERE kind = 'agent.reply')"

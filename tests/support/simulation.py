@@ -242,6 +242,8 @@ class StandInPool:
 class Simulation:
     """One run folder. `start` opens or resumes it, as `markethall run` would; leaving `with` is a crash."""
 
+    make_pool = StandInPool
+
     def __init__(self, folder, data, *, seed=0, limit=None, node_wait_seconds=0.0, threads=False, **pool):
         random.seed(seed)  # for the limiters' jitter
         self.folder, self.data, self.clock = folder, data, SimulatedClock()
@@ -267,7 +269,7 @@ class Simulation:
         plan = Plan(sweep.workloads(store.folder), store.records())
         proposals = plan.begin()
         proposals.record(store)
-        self.pool = StandInPool(store, self.clock, self.endpoints, **self._pool)
+        self.pool = self.make_pool(store, self.clock, self.endpoints, **self._pool)
         background = Background() if self._threads else Background(lambda: Threadless(self.random))
         self._open.callback(background.close)
         parts = store, self.pool, background
