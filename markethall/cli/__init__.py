@@ -6,7 +6,20 @@ from typing import Annotated
 import typer
 
 from markethall import __version__
-from markethall.cli import arena, export, machine, market, report, run, setup, status, summary, upkeep, view
+from markethall.cli import (
+    arena,
+    export,
+    machine,
+    market,
+    report,
+    run,
+    setup,
+    status,
+    summary,
+    trials,
+    upkeep,
+    view,
+)
 from markethall.dashboards.terminal.output import say
 from markethall.results.errors import InfrastructureError, InputError
 
@@ -16,6 +29,7 @@ app.command()(setup.init)
 app.command()(machine.doctor)
 app.command()(run.run)
 app.command()(status.status)
+app.command()(trials.trials)
 app.command()(status.control)
 app.command()(summary.summary)
 app.command()(report.report)

@@ -62,7 +62,7 @@ class Run(Database):
         found = list(self.records("t.trial_id BETWEEN ?1 AND ?1 || '~'", [trial_id]))
         if len(found) != 1:
             problem = f"{len(found)} trials whose ids start" if found else "no trial whose id starts"
-            raise InputError(f"{self.folder} has {problem} with {trial_id!r}; ids are in trials.parquet")
+            raise InputError(f"{self.folder} has {problem} with {trial_id!r}; `markethall trials` lists them")
         return found[0]
 
     def attachment_names(self, trial_id: str) -> list[str]:

@@ -12,7 +12,7 @@ from pydantic import PlainSerializer, TypeAdapter, ValidationError
 
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, Usage
-from markethall.workloads.models.messages import Reply
+from markethall.workloads.models.messages import Reply, ToolSpec
 from markethall.workloads.models.metering import Spend
 
 VERSION = 1
@@ -25,6 +25,8 @@ class Opened:
     system: str
     prompt: str
     version: int
+    tools: tuple[ToolSpec, ...] = ()
+    """The tools that were offered, for exports. Version 0.1 did not store them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,7 +89,7 @@ async def converse(
     else:
         if model is None:
             system = host.agent.system_for(kind, system)
-        opened = journal.Opened(clean_text(system), clean_text(prompt), journal.VERSION)
+        opened = journal.Opened(clean_text(system), clean_text(prompt), journal.VERSION, tuple(toolbox.tools))
         conversation, events = Conversation(opened, tuple(toolbox.tools)), []
         host.note(journal.to_entry(opened))
 

@@ -19,6 +19,15 @@ IDLE_REPLIES = 3
 """This many replies in a row with no tool call end the attempt."""
 
 
+def shell_tools() -> Sequence[ToolSpec]:
+    """Return the tools as a model is shown them."""
+    command = {"command": {"type": "string", "description": words("command")}}
+    return (
+        ToolSpec("bash", words("bash"), {"type": "object", "properties": command, "required": ["command"]}),
+        ToolSpec("submit", words("submit"), {"type": "object", "properties": {}}),
+    )
+
+
 class ShellToolbox:
     """The tools of an attempt: a shell in the task's repository, and a way to submit."""
 
@@ -51,13 +60,7 @@ class ShellToolbox:
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
-        command = {"command": {"type": "string", "description": words("command")}}
-        return (
-            ToolSpec(
-                "bash", words("bash"), {"type": "object", "properties": command, "required": ["command"]}
-            ),
-            ToolSpec("submit", words("submit"), {"type": "object", "properties": {}}),
-        )
+        return shell_tools()
 
     async def execute(self, call: ToolCall) -> Observation:
         self._idle = 0

@@ -1,0 +1,119 @@
+"""Choose a run's conversations, and read each from its trial's journal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from markethall.conversations.old_tools import tools_of_release
+from markethall.results.errors import InputError
+from markethall.results.records import CallRecord, TrialRecord
+from markethall.results.settings import suggest
+from markethall.results.store.run import Run
+from markethall.results.variants import agent_columns
+from markethall.workloads.agent import journal
+from markethall.workloads.agent.conversation import Conversation
+from markethall.workloads.market.panel.from_run import FORECAST, calibration_rewards
+from markethall.workloads.models.messages import Message, ToolSpec
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which scored trials to read. A field that is empty lets every trial through."""
+
+    agents: Sequence[str] = ()
+    kinds: Sequence[str] = ()
+    """Forecasts are left out unless they are named here."""
+    min_score: float | None = None
+    max_score: float | None = None
+    """Both bounds are on the reward, which is the score of every trial but a forecast."""
+    split_at_trims: bool = False
+    """For `messages`: a line for each stretch between two trims, in place of one for each trial."""
+
+    def allows(self, record: TrialRecord, reward: float | None) -> bool:
+        if self.agents and record.agent not in self.agents:
+            return False
+        if record.kind not in self.kinds and (self.kinds or record.kind == FORECAST):
+            return False
+        if self.min_score is not None and (reward is None or reward < self.min_score):
+            return False
+        return self.max_score is None or (reward is not None and reward <= self.max_score)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One event of a conversation, and what it did to the messages."""
+
+    event: journal.Event
+    added: Sequence[Message]
+    held: Sequence[Message]
+    """All that the model would be sent now. The list is reused, so it is valid only until the next moment."""
+    call: CallRecord | None
+    """The paid call behind a reply. A reply that a fork inherited from another trial has none."""
+
+
+@dataclass(frozen=True)
+class StoredConversation:
+    """A scored trial's conversation, with what an export says about the trial."""
+
+    record: TrialRecord
+    reward: float | None
+    about_agent: Mapping[str, Any]
+    """The agent's model and varied settings, and whether it is a script."""
+    opened: journal.Opened
+    tools: Sequence[ToolSpec]
+    events: Sequence[journal.Event]
+    calls: Sequence[CallRecord]
+    """The calls whose replies the agent acted on."""
+
+    def labels(self) -> dict[str, Any]:
+        """Return the fields that say whose conversation this is, and how it came out."""
+        record = self.record
+        which = {name: getattr(record, name) for name in ("trial_id", "kind", "agent", "task", "repeat")}
+        return {**which, **self.about_agent, "stop_reason": record.stop_reason, "reward": self.reward}
+
+    def tool_definitions(self) -> list[dict[str, Any]]:
+        """Return the tools in the layout of OpenAI's Chat Completions, which both formats use."""
+        return [{"type": "function", "function": dict(vars(tool))} for tool in self.tools]
+
+    def replay(self) -> Iterator[Moment]:
+        """Play the journal through the same state as the agent loop did, so the messages are the same."""
+        state = Conversation(self.opened, self.tools)
+        yield Moment(self.opened, list(state.messages), state.messages, None)
+        inherited = sum(isinstance(event, journal.Replied) for event in self.events) - len(self.calls)
+        calls = iter([*[None] * inherited, *self.calls])
+        for event in self.events:
+            before = len(state.messages)
+            state.apply(event)
+            added = state.messages[-1:] if isinstance(event, journal.Trimmed) else state.messages[before:]
+            yield Moment(
+                event, added, state.messages, next(calls) if isinstance(event, journal.Replied) else None
+            )
+
+
+def read_conversations(run: Run, choice: Choice) -> Iterator[StoredConversation]:
+    """Yield the chosen conversations one at a time. Raises InputError for an unknown agent or kind."""
+    records = [record for record in run.trials() if not record.auxiliary]
+    _require_known("agent", choice.agents, {record.agent for record in records})
+    _require_known("kind", choice.kinds, {record.kind for record in records})
+    rewards = calibration_rewards(records) if FORECAST in choice.kinds else {}
+    agents = run.agents
+    models = agent_columns(agents)["model"]
+    for record in records:
+        reward = rewards.get(record.trial_id) if record.kind == FORECAST else record.score
+        if record.status != "scored" or not choice.allows(record, reward):
+            continue
+        events = [event for event in map(journal.to_event, run.journal(record.trial_id)) if event]
+        opened = events[0] if events else None
+        if isinstance(opened, journal.Opened) and any(isinstance(one, journal.Replied) for one in events):
+            agent = agents.get(record.agent, {})
+            model = models.get(record.agent)
+            about = {"model": model, "varied": agent.get("varied") or {}, "scripted": model is None}
+            tools = opened.tools or tools_of_release(record, agent)
+            calls = [call for call in run.calls(record.trial_id) if call.accepted]
+            yield StoredConversation(record, reward, about, opened, tools, events[1:], calls)
+
+
+def _require_known(what: str, wanted: Sequence[str], known: set[str]) -> None:
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"the run has no {what} {name!r}; {suggest(name, known)}")
