@@ -19,6 +19,9 @@ from markethall.results.store.writer import Store
 from markethall.workloads.agent.checks import endpoint_of
 from markethall.workloads.models.spec import Agent
 
+_MOST_VERSIONS_NAMED = 4
+"""Some gateways name another version on every call, and a warning for each would bury all others."""
+
 
 @dataclass(frozen=True)
 class _OpenCall:
@@ -150,7 +153,7 @@ class Gate:
     def _watch_version(self, lease: Lease, served: str) -> None:
         agent = lease.trial.agent
         known = self._versions[agent]
-        if served and served not in known:
+        if served and served not in known and len(known) < _MOST_VERSIONS_NAMED:
             if known:
                 message = (
                     f"{agent}: its endpoint now serves {served}, after {', '.join(sorted(known))}; "

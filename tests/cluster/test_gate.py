@@ -120,3 +120,13 @@ def test_a_resumed_run_remembers_an_endpoint_that_overbills(tmp_path, keeps_the_
             store.commit()
             charged = desk.charged()
     assert charged == 2.0
+
+
+def test_a_served_name_that_changes_on_every_call_brings_only_a_few_warnings(tmp_path):
+    with Store(tmp_path) as store:
+        desk = Desk(store, None)
+        for version in range(62):
+            number = desk.ask("a", 0.01)
+            receipt = Receipt("answered", Usage(1), 0.01, "sweep", served_model=f"m-{version}")
+            desk.gate.settle(desk.leases[number], desk.granted[number], receipt, accepted=True)
+    assert len(desk.told) == 3 and "now serves m-1, after m-0" in desk.told[0]

@@ -8,7 +8,7 @@ from support.endpoint_script import Asked, Message, require
 def words(content):
     if content is None or isinstance(content, str):
         return content or ""
-    return "".join(part["text"] for part in content)
+    return "".join(part["text"] for part in content if part.get("type") != "thinking")
 
 
 def as_text(arguments):
@@ -79,7 +79,7 @@ class Chat:
 
 class Responses(Chat):
     prefix, path = "openai:", "/responses"
-    overflow = "Your input exceeds the context window of this model. Please adjust your input and try again."
+    overflow = "Input tokens exceed the configured limit of {window} tokens. You sent {sent}."
 
     def read(self, body, path, headers):
         messages = []

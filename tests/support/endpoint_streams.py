@@ -24,7 +24,9 @@ def chat(body, request):
     choice = body["choices"][0]
     deltas = [{"role": "assistant", "content": ""}]
     for field, value in choice["message"].items():
-        if field == "tool_calls":
+        if field == "content" and isinstance(value, list):
+            deltas += [{field: part["text"] if part["type"] == "text" else [part]} for part in value]
+        elif field == "tool_calls":
             for index, call in enumerate(value or ()):
                 opening = call | {"index": index, "function": call["function"] | {"arguments": ""}}
                 deltas.append({field: [opening]})

@@ -74,6 +74,8 @@ class Trimmed:
 
     kept_turns: int
     text: str
+    forced: bool = False
+    """The endpoint had refused the prompt as too long."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +84,7 @@ class Wasted:
 
     cost_usd: float
     error: str
+    flag: str = "unusable_reply"
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,5 +170,5 @@ def spend_of(events: Iterable[Event]) -> Spend:
         if isinstance(event, Replied | Observed):
             spend.seconds += event.seconds
         if isinstance(event, Wasted):
-            spend.charged_usd += event.cost_usd
+            spend.wasted_usd += event.cost_usd
     return spend

@@ -6,18 +6,24 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from markethall.results.records import Entry, Usage
+from markethall.results.records import Entry, Receipt, Usage
 from markethall.workloads.agent import journal
 from markethall.workloads.agent.conversation import Awaited, Conversation
-from markethall.workloads.agent.flags import flags_of
+from markethall.workloads.agent.flags import flags_of, ignores_reasoning
 from markethall.workloads.agent.notices import clipped, notice
 from markethall.workloads.agent.toolbox import Observation, Toolbox, ToolCall
 from markethall.workloads.agent.transcript import transcript
-from markethall.workloads.agent.window import prompt_limit, reply_room, trim
+from markethall.workloads.agent.window import (
+    prompt_limit,
+    prompt_room,
+    reply_room,
+    smaller_reply_room,
+    trim,
+)
 from markethall.workloads.host import Host
 from markethall.workloads.models import constants
 from markethall.workloads.models.cleaning import clean_text, compact
-from markethall.workloads.models.messages import CallResult, Model, Request, RequestedCall
+from markethall.workloads.models.messages import CallResult, Model, Overflow, Request, RequestedCall
 from markethall.workloads.models.metering import CapReachedError, Meter
 from markethall.workloads.models.retries import Retries
 from markethall.workloads.models.spec import Caps
@@ -51,6 +57,7 @@ async def converse(
     response_schema: Mapping[str, Any] | None = None,
     tries: int = constants.TRIES,
     kind: str = "",
+    whole_replies: bool = False,
 ) -> Ending:
     """Let a model use a toolbox until one of them stops, or a cap is reached.
 
@@ -69,6 +76,7 @@ async def converse(
         response_schema: A JSON schema that the endpoint holds the model's text to.
         tries: How many faults of the endpoint in a row end the lease.
         kind: The kind of trial, for an agent that has a `system_prompt` or `append_prompt` for each kind.
+        whole_replies: Keep a text that was cut off from the toolbox, since it may be only a draft.
 
     Raises:
         InfrastructureError: The endpoint gave no reply in `tries` tries.
@@ -97,10 +105,22 @@ async def converse(
     if stop_reason is None:
         async with _model_of(host, model) as playing:
             meter = Meter(host, caps, playing.price, spend)
-            loop = _Loop(host, toolbox, playing, conversation, meter, window, response_schema, Retries(tries))
+            loop = _Loop(
+                host,
+                toolbox,
+                playing,
+                conversation,
+                meter,
+                window,
+                response_schema,
+                whole_replies,
+                Retries(tries),
+            )
             stop_reason = await loop.run()
     if not conversation.ended:
         _record(host, conversation, journal.Ended(stop_reason))
+    if model is None and ignores_reasoning(host.agent, conversation, constants.REPLIES_WITHOUT_REASONING):
+        conversation.flags.add("reasoning_ignored")
     flags = tuple(sorted(conversation.flags))
     return Ending(stop_reason, spend.calls, spend.usage, spend.cost_usd, spend.seconds, flags)
 
@@ -132,6 +152,7 @@ class _Loop:
     meter: Meter
     window: int | None
     response_schema: Mapping[str, Any] | None
+    whole_replies: bool
     retries: Retries
 
     async def run(self) -> str:
@@ -150,27 +171,52 @@ class _Loop:
         return conversation.stop_reason
 
     async def _ask(self) -> str | None:
-        """Try once for the next reply. Return the stop reason when there is no room for it."""
-        conversation = self.conversation
-        limit = prompt_limit(conversation, self.model, self.window)
+        """Get the next reply, or wait after a fault. Return the stop reason when there is no room for one."""
+        conversation, model = self.conversation, self.model
+        limit = prompt_limit(conversation, model, self.window)
         if conversation.prompt_size.estimate > limit and not conversation.just_trimmed:
             self._trim(limit)
-        room = reply_room(conversation, self.model)
-        if room < min(constants.LEAST_REPLY_TOKENS, self.model.max_tokens):
+        room = reply_room(conversation, model.context_window, model.max_tokens)
+        if room < min(constants.LEAST_REPLY_TOKENS, model.max_tokens):
             return "context_overflow"
-
-        messages = tuple(conversation.messages)
-        request = Request(conversation.system, conversation.tools, messages, room, self.response_schema)
         try:
-            result = await self._call(request)
+            return await self._ask_within(room)
         except CapReachedError as cap:
             return cap.stop_reason
+
+    async def _ask_within(self, room: int) -> str | None:
+        conversation = self.conversation
+        messages = tuple(conversation.messages)
+        request = Request(conversation.system, conversation.tools, messages, room, self.response_schema)
+        result = await self._call(request)
         if result.reply is not None:
             self.retries.reset()
-        elif not result.overflow:
+        elif result.overflow is not None:
+            return await self._make_room(result.overflow, room, result.receipt)
+        else:
             await self.retries.wait_or_raise(result.receipt)
-        elif not self._trim(conversation.prompt_size.estimate * constants.SHARE_AFTER_OVERFLOW):
-            return "context_overflow"
+        return None
+
+    async def _make_room(self, overflow: Overflow, refused_room: int, receipt: Receipt) -> str | None:
+        """Answer an overflow as if its window had been declared. One without evidence is a fault."""
+        conversation, size = self.conversation, self.conversation.prompt_size.estimate
+        if overflow.window is not None:
+            limit = prompt_room(overflow.window, self.model.max_tokens)
+            if size > limit and self._trim(min(limit, size * constants.SHARE_AFTER_OVERFLOW), forced=True):
+                return None
+            if room := smaller_reply_room(conversation, overflow.window, refused_room):
+                return await self._ask_within(room)
+        if overflow.is_borne_out(conversation.prompt_size.bound, size):
+            return (
+                None if self._trim(size * constants.SHARE_AFTER_OVERFLOW, forced=True) else "context_overflow"
+            )
+        if overflow.window is None:
+            doubt = "The model's window is not known; if the prompt fills it, set the agent's context_window."
+        else:
+            doubt = f"The prompt has about {size:,.0f} tokens, which fit a window of {overflow.window:,}."
+        await self.retries.wait_or_raise(
+            replace(receipt, refusal="unavailable", error=f"{receipt.error} {doubt}")
+        )
         return None
 
     async def _call(self, request: Request) -> CallResult:
@@ -183,20 +229,25 @@ class _Loop:
             result = await self.model.send(replace(request, max_tokens=call.max_tokens))
             receipt = result.receipt
             if result.reply is None:
-                if receipt.cost_usd:
-                    _record(self.host, self.conversation, journal.Wasted(receipt.cost_usd, receipt.error))
+                if receipt.cost_usd or result.fault == "call_in_text":
+                    flag = "call_in_text" if result.fault == "call_in_text" else "unusable_reply"
+                    _record(
+                        self.host,
+                        self.conversation,
+                        journal.Wasted(receipt.cost_usd or 0.0, receipt.error, flag),
+                    )
                 await call.settle(receipt)
                 return result
-            flags = flags_of(result.reply, receipt, call.reservation, self.conversation)
+            flags = flags_of(result.reply, receipt, call.reservation, self.conversation, call.max_tokens)
             paid = receipt.usage, receipt.cost_usd, *call.charge(receipt), receipt.seconds
             replied = journal.Replied(call.id, result.reply, *paid, receipt.served_model, flags)
             await call.settle(receipt, journal.to_entry(replied))
         self.conversation.apply(replied)
         return result
 
-    def _trim(self, limit: float) -> bool:
+    def _trim(self, limit: float, *, forced: bool = False) -> bool:
         if trimmed := trim(self.conversation, self.toolbox, limit):
-            _record(self.host, self.conversation, trimmed)
+            _record(self.host, self.conversation, replace(trimmed, forced=forced))
         return trimmed is not None
 
     async def _observe(self, awaited: Awaited) -> journal.Observed:
@@ -215,6 +266,8 @@ class _Loop:
             observation = await self.toolbox.execute(ToolCall(awaited.name, awaited.arguments))
         elif awaited == "turn":
             observation = await self.toolbox.after_turn()
+        elif reply.text.strip() and reply.finish == "length" and self.whole_replies:
+            return journal.Observed(to, notice("cut_off"), by_loop=True)
         elif reply.text.strip():
             observation = await self.toolbox.on_text(reply.text)
         else:

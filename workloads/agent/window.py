@@ -22,21 +22,34 @@ def prompt_limit(conversation: Conversation, model: Model, window: int | None) -
             window, conversation.tokens_of(conversation.opening_bytes) + constants.LEAST_ROOM_FOR_TURNS
         )
     if model.context_window is not None:
-        for_reply = min(model.max_tokens, model.context_window * constants.REPLY_SHARE_OF_WINDOW)
-        limit = min(limit, model.context_window - for_reply)
+        limit = min(limit, prompt_room(model.context_window, model.max_tokens))
     return limit
 
 
-def reply_room(conversation: Conversation, model: Model) -> int:
+def prompt_room(context_window: int, max_tokens: int) -> float:
+    """Return how much of a context window a prompt may fill and still leave fair room for the reply."""
+    return context_window - min(max_tokens, context_window * constants.REPLY_SHARE_OF_WINDOW)
+
+
+def reply_room(conversation: Conversation, context_window: int | None, max_tokens: int) -> int:
     """Return the output limit for the next call.
 
     Many servers refuse a request whose prompt and `max_tokens` together pass their window.
     """
-    if model.context_window is None:
-        return model.max_tokens
-    certain = model.context_window - conversation.prompt_size.bound
-    likely = int(model.context_window - conversation.prompt_size.estimate) // 2
-    return min(model.max_tokens, max(certain, likely))
+    if context_window is None:
+        return max_tokens
+    certain = context_window - conversation.prompt_size.bound
+    likely = int(context_window - conversation.prompt_size.estimate) // 2
+    return min(max_tokens, max(certain, likely))
+
+
+def smaller_reply_room(conversation: Conversation, context_window: int, refused: int) -> int | None:
+    """Return an output limit that may fit where `refused` did not, or None if it was not the cause."""
+    if conversation.prompt_size.bound + refused <= context_window:
+        return None
+    room = reply_room(conversation, context_window, refused)
+    room = room if room < refused else refused // 2
+    return room if room >= constants.LEAST_REPLY_TOKENS else None
 
 
 def trim(conversation: Conversation, toolbox: Toolbox, limit: float) -> Trimmed | None:

@@ -1,5 +1,6 @@
 """Make what a model, a server or a tool wrote safe to store and to send again."""
 
+import functools
 import json
 import math
 import re
@@ -9,6 +10,9 @@ from urllib.parse import quote
 from markethall.workloads.models import constants
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_SHORTEST_KEY = 4
+"""Anything shorter is a placeholder and no secret."""
+_SHORTEST_LONG_KEY = 12
 
 
 def encodable(text: str) -> str:
@@ -38,16 +42,36 @@ def clean_json(value: Any, *, keep_nul: bool = False, depth: int = constants.JSO
     }
 
 
-def scrubbed(text: str, *keys: str | None) -> str:
-    """Return the text with `[key]` in place of each key, also where JSON or a URL has escaped it."""
-    spellings: set[str] = set()
-    for key in filter(None, keys):
-        escaped = json.dumps(key)[1:-1]
-        spellings |= {key, escaped, escaped.replace("/", "\\/"), quote(key, safe="")}
-    # The longest goes first, since one key may be the start of another.
-    for spelling in sorted(spellings, key=len, reverse=True):
-        text = text.replace(spelling, "[key]")
+def scrubbed(text: str, *keys: str | None, only_long: bool = False) -> str:
+    """Return the text with `[key]` in place of each key, also where JSON or a URL has escaped it.
+
+    A short key, such as a local server's `EMPTY`, may be an ordinary word or part of one. It goes only where
+    it stands alone, and with `only_long`, which is for a model's own words, it stays. To scrub a text twice
+    is the same as to scrub it once.
+    """
+    for spelling, alone in _spellings(keys):
+        if spelling not in text:
+            continue
+        if alone is None:
+            text = text.replace(spelling, "[key]")
+        elif not only_long:
+            text = alone.sub("[key]", text)
     return text
+
+
+@functools.lru_cache(maxsize=1024)
+def _spellings(keys: tuple[str | None, ...]) -> list[tuple[str, re.Pattern[str] | None]]:
+    """Each way to write a key, with the pattern that finds it standing alone if the key is short."""
+    found: dict[str, re.Pattern[str] | None] = {}
+    for key in keys:
+        if not key or len(key) < _SHORTEST_KEY:
+            continue
+        escaped = json.dumps(key)[1:-1]
+        for spelling in (key, escaped, escaped.replace("/", "\\/"), quote(key, safe="")):
+            is_long = len(key) >= _SHORTEST_LONG_KEY
+            found[spelling] = None if is_long else re.compile(rf"(?<!\w){re.escape(spelling)}(?!\w)")
+    # The longest goes first, since one key may be the start of another.
+    return sorted(found.items(), key=lambda item: len(item[0]), reverse=True)
 
 
 def compact(value: Any) -> str:

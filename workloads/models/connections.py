@@ -3,12 +3,13 @@
 import asyncio
 import functools
 import ipaddress
+import re
 import socket
 import urllib.request
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import aiohttp
 
@@ -60,15 +61,39 @@ def _socket(address: aiohttp.AddrInfoType) -> socket.socket:
     return opened
 
 
+@dataclass(frozen=True)
+class Proxy:
+    """A proxy that requests go through."""
+
+    url: str
+    """With any password, so it is never shown."""
+    name: str
+    """Its scheme, host and port."""
+    password: str
+
+
 @functools.lru_cache(maxsize=256)
-def proxy_for(url: str) -> str | None:
+def proxy_for(url: str) -> Proxy | None:
     """Return the proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY name for a URL. This machine needs none."""
     parts = urlsplit(url)
-    host = parts.hostname or ""
+    if _is_this_machine(parts.hostname or "") or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    given = urllib.request.getproxies().get(parts.scheme, "").strip()
+    return _read_proxy(given) if given else None
+
+
+def _is_this_machine(host: str) -> bool:
     try:
-        local = ipaddress.ip_address(host).is_loopback
+        address = ipaddress.ip_address(host)
     except ValueError:
-        local = host == "localhost"
-    return (
-        None if local or urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(parts.scheme)
-    )
+        return host in ("localhost", socket.gethostname().lower()) or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def _read_proxy(given: str) -> Proxy:
+    """As with curl, the scheme may be left out. A password may hold characters that a URL must escape."""
+    scheme, _, rest = given.partition("://") if re.match(r"\w+://", given) else ("http", "", given)
+    sign_in, at, host = rest.rstrip("/").rpartition("@")
+    user, colon, password = map(unquote, sign_in.partition(":"))
+    url = f"{scheme}://{quote(user, safe='')}{colon}{quote(password, safe='')}{at}{host}"
+    return Proxy(url, f"{scheme}://{host}", password)

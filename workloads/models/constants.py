@@ -15,8 +15,8 @@ ERROR_CHARACTERS = 600
 SEARCHED_CHARACTERS = 8000
 """How much of an error's body is searched for its cause."""
 NAME_CHARACTERS = 200
-LARGEST_COUNT = 10**9
-"""A reported count of tokens above this is garbage."""
+LARGEST_COUNT = 12_000_000
+"""No model's window holds more tokens, so a reported count above this is garbage."""
 MALFORMED_REPLIES_IN_A_ROW = 5
 
 # Retries of one call
@@ -50,12 +50,25 @@ REPLY_SHARE_OF_WINDOW = 0.25
 KEPT_SHARE = 0.25
 """Of the room for turns, how much is still filled after a trim. The less, the rarer the cache misses."""
 LEAST_ROOM_FOR_TURNS = 4000
+NEAR_STATED_WINDOW = 0.9
+"""An overflow is the model's own only if its prompt can fill this share of the server's stated window."""
+NEAR_KNOWN_WINDOW = 0.6
+"""The same for a window that only we know. It is lower, since some providers keep a third for the reply."""
 SHARE_AFTER_OVERFLOW = 0.75
 """When an endpoint says that a prompt is too long, its window is taken to be this share of the prompt."""
 
 # A server that reports fewer tokens than this allows has dropped input.
 MOST_BYTES_PER_TOKEN = 12
 NOTICEABLE_BYTES = 2000
+
+# Signs that a server does not follow an agent's settings
+OVERRUN_SHARE = 1.1
+"""A reply that passes this share of `max_tokens`, and `OVERRUN_TOKENS` more, has ignored the limit."""
+OVERRUN_TOKENS = 16
+EARLY_CUT_SHARE = 0.5
+"""A reply that is cut off below this share of its `max_tokens` met some other limit."""
+REPLIES_WITHOUT_REASONING = 8
+"""A model that is to reason, and shows no sign of it in so many replies, probably never got the setting."""
 
 REASONING_SHARE = {"minimal": 0.1, "low": 0.2, "medium": 0.5, "high": 0.75, "xhigh": 0.85, "max": 0.9}
 """An effort as a share of `max_tokens`, for models that take only a budget."""

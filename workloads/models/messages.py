@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from markethall.results.records import Receipt
+from markethall.workloads.models import constants
 from markethall.workloads.models.spec import Price
 
 
@@ -62,6 +63,12 @@ class Reply:
     native: Native | None = None
     moved: bool = False
     """Turns before it were dropped, so a signature that is bound to them no longer holds."""
+    reasoning_tokens: int = 0
+    """As the endpoint counted them, where it says."""
+
+    @property
+    def shows_reasoning(self) -> bool:
+        return bool(self.reasoning or self.reasoning_tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,13 +94,31 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
+class Overflow:
+    """An endpoint's claim that a request does not fit the model's context window."""
+
+    window: int | None
+    """As the endpoint stated it, or else as the agent or the price table gives it."""
+    stated: bool = False
+
+    def is_borne_out(self, most_tokens: int, likely_tokens: float) -> bool:
+        """Say whether a prompt of this size is near the window, so that the overflow is the model's own."""
+        if self.window is None:
+            return False
+        if self.stated:
+            return most_tokens >= self.window * constants.NEAR_STATED_WINDOW
+        return likely_tokens >= self.window * constants.NEAR_KNOWN_WINDOW
+
+
+@dataclass(frozen=True, slots=True)
 class CallResult:
     """How one call ended. Without a reply, the receipt says why."""
 
     receipt: Receipt
     reply: Reply | None = None
-    overflow: bool = False
-    """The endpoint said that the request does not fit its window."""
+    overflow: Overflow | None = None
+    fault: str = ""
+    """What the table of dialects makes of an error, or `call_in_text` for a call that went unparsed."""
 
 
 class Model(Protocol):

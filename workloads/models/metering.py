@@ -19,6 +19,8 @@ from markethall.workloads.models import constants
 from markethall.workloads.models.pricing import worst_cost
 from markethall.workloads.models.spec import Caps, Price
 
+_ALL_WASTED = "the endpoint billed the trial's whole dollar cap for unusable replies"
+
 
 class CapReachedError(Exception):
     """One of the trial's caps leaves no room for another call."""
@@ -39,6 +41,8 @@ class Spend:
     charged_tokens: int = 0
     charged_usd: float = 0.0
     """With `charged_tokens`, what counts against the caps: the reservation, where the use is unknown."""
+    wasted_usd: float = 0.0
+    """What was billed for bodies with no reply. A fault must not end a trial sooner, so it is kept apart."""
     seconds: float = 0.0
 
     def add_reply(self, usage: Usage | None, cost_usd: float | None, tokens: int, usd: float) -> None:
@@ -73,7 +77,7 @@ class MeteredCall:
         await self.host.settle(self.id, receipt, reply)
         self.settled = True
         if reply is None:
-            self.spend.charged_usd += receipt.cost_usd or 0.0
+            self.spend.wasted_usd += receipt.cost_usd or 0.0
         else:
             self.spend.add_reply(receipt.usage, receipt.cost_usd, *self.charge(receipt))
             self.spend.seconds += receipt.seconds
@@ -111,9 +115,7 @@ class Meter:
         while isinstance(call := self._fit(prompt_tokens, max_tokens), str):
             if not self._open:
                 if call == "cost_cap" and self.spend.charged_usd and not self.spend.calls:
-                    raise InfrastructureError(
-                        "the endpoint billed the trial's whole dollar cap for unusable replies"
-                    )
+                    raise InfrastructureError(_ALL_WASTED)
                 raise CapReachedError(call)
             self._one_closed.clear()
             await self._one_closed.wait()
@@ -143,4 +145,6 @@ class Meter:
         held_usd = self.spend.charged_usd + sum(call.reservation.usd or 0.0 for call in self._open)
         if self._caps.usd is not None and held_usd + (usd or 0.0) > self._caps.usd:
             return "cost_cap"
+        if self._caps.usd is not None and self.spend.wasted_usd + (usd or 0.0) > self._caps.usd:
+            raise InfrastructureError(_ALL_WASTED)
         return MeteredCall(self._host, self.spend, Reservation(prompt_tokens + max_tokens, usd), max_tokens)

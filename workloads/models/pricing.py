@@ -43,6 +43,18 @@ def worst_cost(price: Price, prompt_tokens: int, output_tokens: int) -> float:
     return (prompt_tokens * dearest + output_tokens * price.output) / 1e6
 
 
+def listed_window(agent: Agent) -> int | None:
+    """Return the context window that the price table gives for a model of this name, at any host."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    provider = None if agent.provider is COMPATIBLE else agent.provider.name
+    try:
+        _, listed = get_snapshot().find_provider_model(agent.model_name, None, provider, None)
+    except LookupError:
+        return None
+    return listed.context_window
+
+
 def _look_up(agent: Agent) -> "ModelInfo | None":
     """A bare name is priced only at a host that the table knows: elsewhere it could be anything."""
     from genai_prices.data_snapshot import get_snapshot  # Slow to load. It never uses the network unasked.

@@ -5,7 +5,15 @@ import re
 from typing import Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from markethall.results.records import Usage, digest
 from markethall.results.settings import Settings, suggest
@@ -131,6 +139,8 @@ class Agent(Settings):
     varied: dict[str, str] | None = None
     """For a variant, how the results show each varied setting. `vary` fills it in."""
 
+    _first_requests: bool = PrivateAttr(default=False)
+
     @field_validator("api_key_env")
     @classmethod
     def _names_a_variable(cls, name: str | None) -> str | None:
@@ -236,6 +246,26 @@ class Agent(Settings):
     def streams(self) -> bool:
         """Whether replies are asked for as streams."""
         return self.base_url is None if self.stream is None else self.stream
+
+    @property
+    def at_its_maker(self) -> bool:
+        """Whether the endpoint is a provider's own, which refuses a setting rather than ignore it."""
+        return self.base_url is None
+
+    @property
+    def first_requests(self) -> bool:
+        """Whether it plays in a run folder that markethall 0.1 began, and so keeps that release's requests.
+
+        Such requests do not let an older Claude think after a tool's result, do not give Mistral's models
+        their reasoning back, and put the user's words after a tool's result for them too.
+        """
+        return self._first_requests
+
+    def with_first_requests(self) -> Self:
+        """Return a copy for which `first_requests` holds."""
+        copy = self.model_copy()
+        copy._first_requests = True
+        return copy
 
     @property
     def scripted(self) -> bool:

@@ -3,13 +3,14 @@
 import codecs
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import aiohttp
 
 from markethall.results.records import Receipt
 from markethall.workloads.models import constants
-from markethall.workloads.models.connections import proxy_for
+from markethall.workloads.models.cleaning import scrubbed
+from markethall.workloads.models.connections import Proxy, proxy_for
 from markethall.workloads.models.formats.base import Format
 from markethall.workloads.models.streams.base import BrokenStreamError, Stream
 
@@ -26,6 +27,8 @@ class Response:
     """The body. For a stream, it is the JSON that the call would have brought unstreamed."""
     raw: bytes = b""
     """The body as it arrived, where the caller asked to keep it."""
+    proxy: str = ""
+    """The proxy that it came through, which may have written an error itself."""
 
 
 class NoResponseError(Exception):
@@ -54,6 +57,12 @@ class Transport:
             NoResponseError: No whole answer came. The text of its error is not yet scrubbed of keys.
         """
         agent, url = self._agent, self._format.stream_url if stream else self._format.url
+        proxy = proxy_for(url)
+        if proxy and not proxy.name.startswith(("http://", "https://")):
+            problem = (
+                f"The proxy {proxy.name} is not an HTTP proxy; name another, or add the host to NO_PROXY"
+            )
+            raise NoResponseError(Receipt("refused", refusal="bad_request", error=problem))
         timeout = aiohttp.ClientTimeout(
             total=agent.timeout,
             connect=min(constants.CONNECT_SECONDS, agent.timeout / 2),
@@ -65,12 +74,13 @@ class Transport:
                 data=aiohttp.BytesPayload(body),
                 headers=self._headers | {name.lower(): value for name, value in (headers or {}).items()},
                 timeout=timeout,
-                proxy=proxy_for(url),
+                proxy=proxy.url if proxy else None,
                 allow_redirects=False,
             ) as response:
-                return await self._receive(response, keep_raw)
+                received = await self._receive(response, keep_raw)
         except (aiohttp.ClientError, OSError, BrokenStreamError) as error:
-            raise NoResponseError(self._receipt(error)) from None
+            raise NoResponseError(self._receipt(error, proxy)) from None
+        return replace(received, proxy=proxy.name) if proxy else received
 
     async def _receive(self, response: aiohttp.ClientResponse, keep_raw: bool) -> Response:
         """Read the body. Its first bytes say whether it is a stream, since servers mislabel both kinds."""
@@ -93,12 +103,19 @@ class Transport:
             raise aiohttp.ClientPayloadError(f"the reply passed the limit of {constants.REPLY_BYTES} bytes")
         return Response(response.status, response.headers, whole, bytes(content) if keep_raw else b"")
 
-    def _receipt(self, error: Exception) -> Receipt:
+    def _receipt(self, error: Exception, proxy: Proxy | None) -> Receipt:
         """A request that was never sent costs nothing. Any other may have been billed."""
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            return Receipt("refused", refusal="unavailable", error=f"No connection: {error}")
-        if isinstance(error, aiohttp.ClientHttpProxyError):
-            return Receipt("refused", refusal="unavailable", error=f"The proxy said {error.status}")
+            via = f" through the proxy {proxy.name}" if proxy else ""
+            why = scrubbed(str(error), proxy and proxy.password)
+            return Receipt("refused", refusal="unavailable", error=f"No connection{via}: {why}")
+        if proxy and isinstance(error, aiohttp.ClientHttpProxyError):
+            return Receipt(
+                "refused", refusal="unavailable", error=f"The proxy {proxy.name} said {error.status}"
+            )
+        if isinstance(error, aiohttp.InvalidURL):
+            whose = f"proxy {proxy.name}" if proxy else "endpoint"
+            return Receipt("refused", refusal="bad_request", error=f"The address of the {whose} is not valid")
         if isinstance(error, aiohttp.SocketTimeoutError):
             late = f"The stream was silent for {self._agent.silence_timeout:g} s"
             advice = "raise the agent's silence_timeout if the model thinks for longer"
@@ -106,7 +123,9 @@ class Transport:
         if isinstance(error, TimeoutError):
             late = f"No reply in {self._agent.timeout:g} s"
             return Receipt("cut_off", error=f"{late}; raise the agent's timeout if the model needs longer")
-        return Receipt("cut_off", error=f"{type(error).__name__}: {error}")
+        return Receipt(
+            "cut_off", error=scrubbed(f"{type(error).__name__}: {error}", proxy and proxy.password)
+        )
 
 
 def _opens_a_stream(content: bytearray) -> bool:

@@ -154,7 +154,7 @@ def test_preflight_flags_a_model_that_declines_the_tool_unless_no_tools_are_need
 
 
 @pytest.mark.parametrize(
-    ("status", "error"), [(400, InputError), (413, InputError), (500, InfrastructureError)]
+    ("status", "error"), [(400, InputError), (413, InfrastructureError), (500, InfrastructureError)]
 )
 def test_preflight_fails_an_endpoint_that_breaks_on_the_second_turn(serve, status, error):
     endpoint = serve(lambda asked: Fault(status) if asked.turn else Says(calls=[("ping", {})]))

@@ -105,6 +105,12 @@ def test_a_small_cached_count_beside_the_prompt_shows_in_the_total(serve):
     assert receipt_for(serve, "chat", usage).usage == Usage(900, 100, 0, 5)
 
 
+def test_tokens_that_count_as_both_written_and_read_are_counted_once(serve):
+    cache = {"cached_tokens": 900, "cache_write_tokens": 900}
+    usage = {"prompt_tokens": 1000, "completion_tokens": 5, "prompt_tokens_details": cache}
+    assert receipt_for(serve, "chat", usage).usage == Usage(100, 0, 900, 5)
+
+
 def test_the_endpoints_own_cost_is_kept_beside_ours(serve):
     receipt = receipt_for(serve, "chat", {"prompt_tokens": 1000, "completion_tokens": 500, "cost": 0.25})
     assert (receipt.cost_usd, receipt.cost_source, receipt.reported_cost_usd) == (0.003, "sweep", 0.25)
@@ -239,4 +245,4 @@ def test_a_reservation_holds_when_every_byte_is_a_token(serve):
 
 def test_a_server_that_ignores_max_tokens_is_flagged(serve):
     endpoint = serve(lambda asked: Says("done", usage=Usage(50, 0, 0, 90_000)))
-    assert talk(host_at(endpoint)).flags == ("over_reservation",)
+    assert talk(host_at(endpoint)).flags == ("max_tokens_ignored", "over_reservation")

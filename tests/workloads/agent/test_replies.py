@@ -11,10 +11,13 @@ from markethall.workloads.agent.journal import Replied, to_entry, to_event
 from markethall.workloads.agent.toolbox import ToolCall
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.models import constants
-from markethall.workloads.models.client import Client, Encoder
+from markethall.workloads.models.encoder import Encoder
 from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.messages import Request, ToolResult, User
+from markethall.workloads.models.pricing import ModelPrice
+from markethall.workloads.models.reading import ResponseReader
 from markethall.workloads.models.spec import Agent
+from markethall.workloads.models.transport import Response
 from support.conversation import Adder, host_at, talk
 from support.endpoint import FORMATS, PRICE, Asked, Message, Says
 
@@ -179,7 +182,7 @@ def damage(body, chance):
 @pytest.mark.slow
 def test_no_damage_to_a_body_breaks_the_reader_the_journal_or_the_next_request(format):
     agent = Agent(name="a", model=FORMATS[format].prefix + "m", base_url="http://127.0.0.1:1", price=PRICE)
-    client, chance = Client(agent, None, session=None), random.Random(0)
+    reader, chance = ResponseReader(format_for(agent), ModelPrice(agent), None), random.Random(0)
     asked = Asked(
         format, "m", "", {}, [Message("user", "Hi.")], 100, {"include": ["reasoning.encrypted_content"]}, {}
     )
@@ -189,7 +192,7 @@ def test_no_damage_to_a_body_breaks_the_reader_the_journal_or_the_next_request(f
         body = copy.deepcopy(sound)
         for _ in range(chance.randint(1, 2)):
             damage(body, chance)
-        answer = client.read(chance.choice([200] * 9 + [400]), {}, json.dumps(body).encode(), 1)
+        answer = reader.read(Response(chance.choice([200] * 9 + [400]), {}, json.dumps(body).encode()), 1)
         json.dumps(answer.receipt.raw_usage, allow_nan=False)
         usage = answer.receipt.usage
         assert usage is None or min(usage.input_tokens, usage.output_tokens) >= 0

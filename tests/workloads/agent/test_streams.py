@@ -7,7 +7,8 @@ import pytest
 
 from markethall.results.errors import InfrastructureError
 from markethall.workloads.models import constants
-from markethall.workloads.models.client import Encoder, connect
+from markethall.workloads.models.client import connect
+from markethall.workloads.models.encoder import Encoder
 from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.messages import Request, User
 from markethall.workloads.models.spec import Agent

@@ -2,35 +2,74 @@
 
 import pytest
 
+from markethall.results.errors import InfrastructureError
 from markethall.results.records import Usage
+from markethall.workloads.models import constants
 from support.conversation import Adder, count_to, host_at, talk
 from support.endpoint import Fault, Says
 
 
 @pytest.mark.parametrize(
-    "fault",
+    "words",
     [
-        Fault(400, {"error": {"code": "context_length_exceeded"}}),
-        Fault(400, "the request exceeds the available context size, try increasing it"),
-        Fault(400, "input length and `max_tokens` exceed context limit: 198157 + 8000 > 200000"),
-        Fault(400, "This model's maximum prompt length is 131072 but the request contains 136973 tokens."),
-        Fault(400, "The decoder prompt (length 9000) is longer than the maximum model length of 8192."),
-        Fault(400, "Input is too long for requested model."),
-        Fault(422, "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096."),
-        Fault(413, b"<html>Request Entity Too Large</html>"),
+        "the request exceeds the available context size (2000 tokens), try increasing it",
+        "input length and `max_tokens` exceed context limit: 2157 + 8000 > 2000",
+        "This model's maximum prompt length is 2000 but the request contains 2973 tokens.",
+        "The decoder prompt (length 2600) is longer than the maximum model length of 2000.",
+        "Prompt contains 2600 tokens, too large for model with 2000 maximum context length",
     ],
 )
-def test_each_wording_of_overflow_is_a_named_ending_and_is_not_resent(serve, fault):
-    endpoint = serve(lambda asked: fault if asked.turn == 2 else count_to(9)(asked))
-    toolbox = Adder()
+def test_a_prompt_that_passes_the_stated_window_is_a_named_ending_and_is_not_resent(serve, words):
+    endpoint = serve(lambda asked: Fault(400, words) if asked.turn == 2 else count_to(9)(asked))
+    toolbox = Adder(padding=5000)
     assert talk(host_at(endpoint), toolbox).stop_reason == "context_overflow"
     assert (toolbox.total, len(endpoint.asked)) == (2, 3)
+
+
+UNSTATED = Fault(400, {"error": {"code": "context_length_exceeded"}})
+
+
+@pytest.mark.parametrize(
+    ("fault", "settings", "doubt"),
+    [
+        (Fault(413, b"<html>Request Entity Too Large</html>"), {}, "HTTP 413"),
+        (Fault(500, "CUDA out of memory; try a smaller context size"), {}, "out of memory"),
+        (UNSTATED, {}, "set the agent's context_window"),
+        (UNSTATED, {"context_window": 100_000}, "fit a window of 100,000"),
+        (UNSTATED, {"model": "gpt-4o"}, "fit a window of 128,000"),
+        (Fault(400, "Range of input length should be [1, 30720]"), {}, "fit a window of 30,720"),
+    ],
+)
+def test_an_overflow_that_the_prompt_cannot_explain_gets_no_score_and_no_trim(serve, fault, settings, doubt):
+    endpoint = serve(lambda asked: fault if asked.turn == 3 else count_to(9)(asked))
+    host = host_at(endpoint, **settings)
+    with pytest.raises(InfrastructureError, match=doubt):
+        talk(host, Adder(padding=1000, recaps=True))
+    assert endpoint.statuses[fault.status] == constants.TRIES
+    assert not {"agent.trim", "agent.ending"} & {entry.kind for entry in host.journal}
+
+
+@pytest.mark.parametrize("settings", [{"context_window": 12_000}, {"model": "gpt-4"}])
+def test_an_overflow_that_states_no_window_counts_near_a_known_one(serve, settings):
+    endpoint = serve(lambda asked: UNSTATED if asked.prompt_tokens > 8000 else count_to(99)(asked))
+    assert talk(host_at(endpoint, **settings), Adder(padding=5000)).stop_reason == "context_overflow"
+
+
+@pytest.mark.parametrize("recaps", [False, True])
+def test_a_prompt_that_fits_alone_is_sent_again_with_less_room_for_its_reply(serve, recaps):
+    def counts_the_reply_too(asked):
+        if asked.prompt_tokens + asked.max_tokens > 8192:
+            return Fault(400, "This model's maximum context length is 8192 tokens.")
+        return count_to(5)(asked)
+
+    ending = talk(host_at(serve(counts_the_reply_too)), Adder(padding=2000, recaps=recaps))
+    assert (ending.stop_reason, ending.calls, ending.flags) == ("finished", 6, ())
 
 
 def test_overflow_ends_a_conversation_that_may_not_be_trimmed(serve, format):
     endpoint = serve(count_to(50), window=2000)
     assert talk(host_at(endpoint, format), Adder(padding=1000)).stop_reason == "context_overflow"
-    assert endpoint.statuses[400] == 1
+    assert len({repr(asked.body) for asked in endpoint.asked}) == len(endpoint.asked)
 
 
 def test_a_declared_window_is_never_sent_more_than_it_holds(serve):
@@ -42,14 +81,15 @@ def test_a_declared_window_is_never_sent_more_than_it_holds(serve):
 def test_overflow_of_an_undeclared_window_trims_and_goes_on(serve, format):
     endpoint = serve(count_to(30, reasoning="More."), window=3000)
     ending = talk(host_at(endpoint, format), Adder(padding=1000, recaps=True))
-    assert (ending.stop_reason, ending.calls, ending.flags) == ("finished", 31, ("trimmed",))
+    assert (ending.stop_reason, ending.calls, ending.flags) == ("finished", 31, ("trimmed", "window_reached"))
     assert len({repr(asked.body) for asked in endpoint.asked}) == len(endpoint.asked)
 
 
 def test_trimming_gives_up_when_nothing_is_left_to_drop(serve):
-    endpoint = serve(lambda asked: Fault(413) if len(endpoint.asked) > 12 else count_to(99)(asked))
+    tiny = Fault(400, "prompt is too long: 90 tokens > 40 maximum")
+    endpoint = serve(lambda asked: tiny if len(endpoint.asked) > 12 else count_to(99)(asked))
     assert talk(host_at(endpoint), Adder(padding=1000, recaps=True)).stop_reason == "context_overflow"
-    assert 1 < endpoint.statuses[413] < 6
+    assert 0 < endpoint.statuses[400] < 6
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import pytest
 import typing_extensions
 
-from markethall.workloads.models.client import Encoder
+from markethall.workloads.models.encoder import Encoder
 from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.messages import Request, User
 from markethall.workloads.models.spec import Agent

@@ -42,6 +42,7 @@ async def run_forecast(trial: Trial, host: Host) -> Outcome:
         prompt=prompt,
         caps=Caps(calls=ASKS),
         model=model,
+        whole_replies=True,
         kind=trial.kind,
         response_schema=_schema(wanted) if host.agent.json_replies else None,
     )

@@ -111,6 +111,7 @@ async def run_answer(trial: Trial, host: Host) -> Outcome:
         prompt=inputs["statement"],
         caps=caps,
         model=model,
+        whole_replies=True,
         kind=ATTEMPT,
     )
     host.attach(REPLY_ATTACHMENT, listener.reply.encode(errors="replace"))

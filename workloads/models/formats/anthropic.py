@@ -7,24 +7,33 @@ from markethall.results.records import Usage
 from markethall.workloads.models import constants
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader
 from markethall.workloads.models.json_values import Json, as_count, as_dicts, as_text, merged, without_none
-from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
+from markethall.workloads.models.messages import Reply, Request, RequestedCall, ToolResult, User
 from markethall.workloads.models.providers import ANTHROPIC
+from markethall.workloads.models.spec import Agent
 from markethall.workloads.models.streams.anthropic import AnthropicStream
 
-_FINISHES: dict[str, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-}
 _THINKING = ("thinking", "redacted_thinking")
-_TAKES_ONLY_A_BUDGET = re.compile(r"claude-(3|(opus|sonnet|haiku)-4(-[015]\b|-\d{8}|$))")
+_TAKES_ONLY_A_BUDGET = re.compile(r"claude-(3|(opus|sonnet|haiku)-4([-.][015]\b|[-@]\d{8}|$))")
 """Later models take an effort, and most of them refuse a budget."""
 _CACHED = {"cache_control": {"type": "ephemeral"}}
+INTERLEAVED_THINKING = "interleaved-thinking-2025-05-14"
+
+
+def needs_interleaving(agent: Agent) -> bool:
+    """Say whether this is a Claude that thinks after a tool's result only when a beta is asked for.
+
+    All other reasoning models do so unasked. Claude 3 cannot.
+    """
+    name = agent.model_name
+    if agent.reasoning in (None, "off") or agent.first_requests or "claude-3" in name:
+        return False
+    return isinstance(agent.reasoning, int) or bool(_TAKES_ONLY_A_BUDGET.search(name))
 
 
 class Anthropic(Format):
     """The Messages format, in which a request must mark what the provider is to cache."""
 
+    name = "anthropic"
     history_field = "messages"
     stream = AnthropicStream
 
@@ -32,7 +41,8 @@ class Anthropic(Format):
         return f"{base_url.removesuffix('/messages').removesuffix('/v1')}/v1/messages"
 
     def headers(self, key: str | None) -> dict[str, str]:
-        return without_none({"anthropic-version": "2023-06-01", "x-api-key": key})
+        betas = INTERLEAVED_THINKING if needs_interleaving(self.agent) else None
+        return without_none({"anthropic-version": "2023-06-01", "anthropic-beta": betas, "x-api-key": key})
 
     def fixed(self, request: Request) -> Json:
         tools = [
@@ -113,15 +123,13 @@ class Anthropic(Format):
     def reply(self, body: Json, turn: int) -> Reply:
         if not isinstance(body.get("content"), list):
             raise NoReplyError("no content")
-        if body.get("stop_reason") == "schema_enforcement_failed":
-            raise NoReplyError("output that the provider failed to hold to its schema")
-        finish = _FINISHES.get(as_text(body.get("stop_reason")), "complete")
+        reason = as_text(body.get("stop_reason"))
         given = as_dicts(body["content"])
         calls, words, thoughts, blocks = ToolCallReader(turn), [], [], []
         for block in given:
             if block.get("type") == "tool_use":
                 # A call that was cut short arrives as a valid object with some of its arguments missing.
-                cut_short = finish != "complete" and block is given[-1]
+                cut_short = block is given[-1] and self.finish(reason) != "complete"
                 call = calls.add(block.get("id"), block.get("name"), block.get("input"), cut_short=cut_short)
                 blocks.append(_tool_use(call))
             elif block.get("type") == "text" and as_text(block.get("text")).strip():
@@ -133,9 +141,8 @@ class Anthropic(Format):
         while blocks and blocks[-1]["type"] in _THINKING:  # Refused in a history when nothing follows it.
             blocks.pop()
         signed = any(block["type"] in _THINKING for block in blocks)
-        return self.make_reply(
-            "".join(words), calls, "\n\n".join(filter(None, thoughts)), finish, blocks if signed else None
-        )
+        reasoning, finish = "\n\n".join(filter(None, thoughts)), self.finish(reason, calls)
+        return self.make_reply("".join(words), calls, reasoning, finish, blocks, signed=signed)
 
 
 def _text(words: str) -> Json:

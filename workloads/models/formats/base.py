@@ -9,7 +9,9 @@ from typing import Any
 
 from markethall.results.records import Usage, digest
 from markethall.workloads.models.cleaning import clean_json, clean_text, compact
+from markethall.workloads.models.dialects import dialects
 from markethall.workloads.models.json_values import Json, as_text
+from markethall.workloads.models.markup import split_reasoning
 from markethall.workloads.models.messages import (
     Finish,
     Native,
@@ -24,15 +26,22 @@ from markethall.workloads.models.streams.base import Stream
 
 NO_TEXT = "(no reply)"
 """What stands in the history for an empty reply, since endpoints refuse an empty message."""
+_NOT_JSON = "its arguments are not valid JSON"
 
 
 class NoReplyError(Exception):
     """The body is not a reply, not even an empty one: the provider's fault, not the model's."""
 
+    def __init__(self, what: str, fault: str = "") -> None:
+        super().__init__(what)
+        self.fault = fault
+
 
 class Format(ABC):
     """How one agent's requests are written and its replies are read, in the JSON of one API."""
 
+    name: str
+    """What the table of dialects calls it."""
     history_field: str
     usage_field = "usage"
     model_field = "model"
@@ -92,6 +101,10 @@ class Format(ABC):
     def usage(self, raw: Json) -> Usage | None:
         """Read a body's usage block, or return None when it holds no usable counts. Never raises."""
 
+    def reasoning_tokens(self, raw: Json) -> int:
+        """Return how much of the output a usage block counts as reasoning."""
+        return 0
+
     @abstractmethod
     def reply(self, body: Json, turn: int) -> Reply:
         """Read the reply in a body. Raises only NoReplyError."""
@@ -101,12 +114,40 @@ class Format(ABC):
         native = reply.native
         return [dict(item) for item in native.items] if native and native.model == self.agent.model else None
 
+    def finish(self, reason: str, calls: "ToolCallReader | None" = None) -> Finish:
+        """Read a finish reason. Given the reply's `calls`, also hold it to what it says of them.
+
+        Raises:
+            NoReplyError: The reason is the provider's fault, or promises calls that the reply does not have.
+        """
+        meaning = dialects().finish(self.name, reason)
+        if meaning == "fault":
+            raise NoReplyError(f"the finish reason {reason}")
+        if meaning == "calls" and calls is not None and not calls.read:
+            raise NoReplyError(
+                f"the finish reason {reason} and no call; check its tool parser", "call_in_text"
+            )
+        if meaning == "length" or meaning == "refusal":
+            return meaning
+        return "complete"
+
     def make_reply(
-        self, words: str, calls: "ToolCallReader", reasoning: str, finish: Finish, items: list[Json] | None
+        self,
+        content: str,
+        calls: "ToolCallReader",
+        reasoning: str,
+        finish: Finish,
+        items: list[Json],
+        *,
+        signed: bool,
     ) -> Reply:
-        """Build a clean reply. `items` is its native form, where that must go back to the endpoint."""
-        native = Native(self.agent.model or "", items) if items else None
-        return Reply(clean_text(words), tuple(calls.read), clean_text(reasoning), finish, native)
+        """Build a clean reply, with any reasoning that tags mark in its content taken out of its text.
+
+        `items` is its native form. That goes back to the endpoint if it is `signed`, or held such tags.
+        """
+        tagged, words = split_reasoning(content)
+        native = Native(self.agent.model or "", items) if items and (signed or tagged) else None
+        return Reply(clean_text(words), tuple(calls.read), clean_text(reasoning or tagged), finish, native)
 
 
 class ToolCallReader:
@@ -133,6 +174,11 @@ class ToolCallReader:
         self.read.append(RequestedCall(call_id, valid_name, {} if problem else parsed, problem, raw))
         return self.read[-1]
 
+    def add_unreadable(self, shown: str) -> None:
+        """Stand in for a call that the server could not read, of which it shows only this text."""
+        call_id = digest([self._turn, len(self.read)])[:9]
+        self.read.append(RequestedCall(call_id, "unreadable", {}, _NOT_JSON, clean_text(shown)))
+
 
 def _arguments(given: Any) -> tuple[Json, str]:
     """Servers send an object, its JSON, that JSON encoded again, or nothing for a tool without parameters."""
@@ -141,7 +187,7 @@ def _arguments(given: Any) -> tuple[Json, str]:
             if isinstance(given, str):
                 given = json.loads(given.strip() or "{}", parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError):
-        return {}, "its arguments are not valid JSON"
+        return {}, _NOT_JSON
     if given is None:
         return {}, ""
     return (clean_json(given), "") if isinstance(given, dict) else ({}, "its arguments are not a JSON object")
@@ -158,14 +204,13 @@ def reconcile(
 ) -> Usage | None:
     """Turn a server's token counts, which may overlap, into counts that never do.
 
-    Servers follow these conventions, and do not say which:
-
-    - Cached tokens inside the prompt, reasoning inside the output: OpenAI, Azure, DeepSeek, OpenRouter, Groq.
-    - Cached tokens beside the prompt: gateways that pass on Anthropic's counts under OpenAI's names.
-    - Reasoning beside the output: Gemini and xAI. Gemini's OpenAI-compatible API shows it only in the total.
+    Servers do not say whether cached tokens are inside the prompt or beside it, nor whether reasoning is
+    inside the output. The total shows which. The table of dialects has an example of each convention.
     """
     if prompt is None:
         return None
+    if read == written and read <= prompt < read + written:
+        read = 0  # OpenRouter counts what it has just written to Gemini's cache as read too.
     cached = read + written
     unexplained = total - prompt - (output or 0) if total else 0
     # When the cache and the reasoning could each explain the rest of the total, it is taken as reasoning.

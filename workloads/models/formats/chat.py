@@ -1,27 +1,33 @@
 """OpenAI's Chat Completions format, in the dialects of the servers that imitate it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
 from markethall.results.records import Usage
 from markethall.workloads.models.cleaning import compact
+from markethall.workloads.models.dialects import dialects
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
 from markethall.workloads.models.json_values import Json, as_count, as_dict, as_dicts, as_text, without_none
-from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
+from markethall.workloads.models.messages import Reply, Request, RequestedCall, ToolResult, User
+from markethall.workloads.models.spec import Agent
 from markethall.workloads.models.streams.chat import ChatStream
 
-_FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
-_PROVIDER_FAULTS = ("error", "abort", "insufficient_system_resource")
-_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
-"""Servers that send these want them back."""
+_MISTRAL = re.compile(r"(mi[sx]|minis|magis|devs|codes|pix)tral", re.IGNORECASE)
 
 
 class Chat(Format):
     """The Chat Completions format, which most servers of open models speak."""
 
+    name = "chat"
     history_field = "messages"
     stream = ChatStream
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        self.user_may_follow_tool = agent.first_requests or not _MISTRAL.search(agent.model_name)
+        """Where it may not, as in Mistral's templates, the user's words end the last tool result."""
 
     def locate(self, base_url: str) -> str:
         return f"{base_url}/chat/completions"
@@ -65,59 +71,84 @@ class Chat(Format):
         ]
         # One message, since many chat templates refuse two from the user in a row.
         words = "\n\n".join(message.text for message in messages if isinstance(message, User))
-        return [*items, {"role": "user", "content": words}] if words else items
+        if words and items and not self.user_may_follow_tool:
+            items[-1]["content"] += f"\n\n{words}"
+        elif words:
+            items.append({"role": "user", "content": words})
+        return items
 
     def encode_assistant(self, reply: Reply) -> list[Json]:
         return self.native_items(reply) or [_message(reply.text, [_tool_call(call) for call in reply.calls])]
 
     def usage(self, raw: Json) -> Usage | None:
-        details = as_dict(raw.get("prompt_tokens_details"))
-        read = _first(details.get("cached_tokens"), *map(raw.get, _OTHER_NAMES_FOR_CACHE_READS))
-        written = _first(details.get("cache_write_tokens"), raw.get("cache_creation_input_tokens"))
-        reasoning = as_dict(raw.get("completion_tokens_details")).get("reasoning_tokens")
         return reconcile(
             as_count(raw.get("prompt_tokens")),
             as_count(raw.get("completion_tokens")),
-            read=read,
-            written=written,
-            reasoning=_first(reasoning, raw.get("reasoning_tokens")),
+            read=_first_count(raw, (row.read for row in dialects().usage)),
+            written=_first_count(raw, (row.written for row in dialects().usage)),
+            reasoning=self.reasoning_tokens(raw),
             total=as_count(raw.get("total_tokens")),
         )
+
+    def reasoning_tokens(self, raw: Json) -> int:
+        return _first_count(raw, (row.reasoning for row in dialects().usage))
 
     def reply(self, body: Json, turn: int) -> Reply:
         choice = next(iter(as_dicts(body.get("choices"))), {})
         message, reason = choice.get("message"), as_text(choice.get("finish_reason"))
-        if reason in _PROVIDER_FAULTS or choice.get("error"):
+        if choice.get("error"):
             raise NoReplyError("a failed generation")
         if not isinstance(message, dict):
             raise NoReplyError("no message")
-        finish = "refusal" if as_text(message.get("refusal")) else _FINISHES.get(reason, "complete")
 
         calls, sent_back = ToolCallReader(turn), []
-        given = as_dicts(message.get("tool_calls"))
-        if not given and as_dict(message.get("function_call")):
-            given = [{"function": message["function_call"]}]
+        given = _given_calls(message)
         for item in given:
             function = as_dict(item.get("function"))
             arguments = function.get("arguments")
-            cut_short = finish == "length" and item is given[-1] and not _is_closed(arguments)
+            cut_short = item is given[-1] and not _is_closed(arguments) and self.finish(reason) == "length"
             call = calls.add(item.get("id"), function.get("name"), arguments, cut_short=cut_short)
             sent_back.append(_tool_call(call) | without_none({"extra_content": item.get("extra_content")}))
+        if not given and dialects().finish(self.name, reason) == "malformed_call":
+            calls.add_unreadable(reason)
+            return Reply(calls=tuple(calls.read))
+        finish = "refusal" if as_text(message.get("refusal")) else self.finish(reason, calls)
 
-        content = _content(message.get("content")) or as_text(message.get("refusal"))
-        thought, words = _split_thinking(content)
-        kept = {field: message[field] for field in _REASONING_FIELDS if message.get(field)}
-        signed = kept or thought or any("extra_content" in item for item in sent_back)
-        reasoning = as_text(message.get("reasoning_content")) or as_text(message.get("reasoning")) or thought
-        items = [_message(content, sent_back) | kept] if signed else None
-        return self.make_reply(words, calls, reasoning, finish, items)
+        content = _text(message.get("content")) or as_text(message.get("refusal"))
+        kept = _reasoning_fields(message, has_calls=bool(given))
+        reasoning = next(filter(None, map(as_text, kept.values())), "")
+        parts = as_dicts(message.get("content"))
+        if thinking := "".join(_text(part.get("thinking")) for part in parts):  # Mistral's form of reasoning.
+            reasoning = thinking
+            kept |= {"content": parts} if not self.agent.first_requests and (given or content.strip()) else {}
+        signed = bool(kept) or any("extra_content" in item for item in sent_back)
+        items = [_message(content, sent_back) | kept]
+        return self.make_reply(content, calls, reasoning, finish, items, signed=signed)
 
 
-_OTHER_NAMES_FOR_CACHE_READS = ("prompt_cache_hit_tokens", "cache_read_input_tokens", "cached_tokens")
+def _first_count(usage: Json, paths: Iterable[str]) -> int:
+    """Return the first count above zero that one of the dotted paths leads to."""
+    for path in filter(None, paths):
+        table, _, name = path.rpartition(".")
+        if count := as_count((as_dict(usage.get(table)) if table else usage).get(name)):
+            return count
+    return 0
 
 
-def _first(*counts: Any) -> int:
-    return next(filter(None, map(as_count, counts)), 0)
+def _given_calls(message: Json) -> list[Json]:
+    """Some servers, such as Snowflake, fill the place of a call with empty fields when there is none."""
+    given = as_dicts(message.get("tool_calls")) or [{"function": message.get("function_call")}]
+    return [item for item in given if any(as_dict(item.get("function")).values())]
+
+
+def _reasoning_fields(message: Json, *, has_calls: bool) -> Json:
+    """Return the fields of a message that its server wants back."""
+    kept = {}
+    for row in dialects().reasoning_fields:
+        value = message.get(row.field)
+        if value or (value == "" and row.even_if_empty and has_calls):
+            kept[row.field] = value
+    return kept
 
 
 def _is_closed(arguments: Any) -> bool:
@@ -138,13 +169,5 @@ def _message(content: str, calls: list[Json]) -> Json:
     return {"role": "assistant", "content": content if content.strip() else NO_TEXT}
 
 
-def _content(content: Any) -> str:
+def _text(content: Any) -> str:
     return as_text(content) or "".join(as_text(part.get("text")) for part in as_dicts(content))
-
-
-def _split_thinking(content: str) -> tuple[str, str]:
-    """A server without a reasoning parser leaves the reasoning at the head of the text."""
-    if not content.lstrip().startswith("<think>"):
-        return "", content
-    thought, _, words = content.lstrip().removeprefix("<think>").partition("</think>")
-    return thought.strip(), words.lstrip()

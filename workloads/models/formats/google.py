@@ -5,18 +5,12 @@ from urllib.parse import quote
 
 from markethall.results.records import Usage
 from markethall.workloads.models import constants
+from markethall.workloads.models.dialects import dialects
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
 from markethall.workloads.models.json_values import Json, as_count, as_dict, as_dicts, as_text, without_none
-from markethall.workloads.models.messages import Finish, Reply, Request, RequestedCall, ToolResult, User
+from markethall.workloads.models.messages import Reply, Request, RequestedCall, ToolResult, User
 from markethall.workloads.models.streams.google import GoogleStream
 
-_FINISHES: dict[str, Finish] = {
-    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
-    **dict.fromkeys(("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT"), "refusal"),
-    **dict.fromkeys(("SPII", "ESCALATION", "MODEL_ARMOR"), "refusal"),
-}
-_PROVIDER_FAULTS = ("OTHER", "MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED")
-"""These come with status 200, and are not the model's doing."""
 _TAKES_ONLY_A_BUDGET = "gemini-2"
 _LARGEST_BUDGET = 24576
 _UNSIGNED = "skip_thought_signature_validator"
@@ -26,6 +20,7 @@ _UNSIGNED = "skip_thought_signature_validator"
 class Google(Format):
     """The `generateContent` format, in which the URL names the model."""
 
+    name = "google"
     history_field = "contents"
     stream = GoogleStream
     usage_field = "usageMetadata"
@@ -107,7 +102,7 @@ class Google(Format):
     def usage(self, raw: Json) -> Usage | None:
         prompt = as_count(raw.get("promptTokenCount")) or 0
         spoken = as_count(raw.get("candidatesTokenCount")) or 0
-        thought = as_count(raw.get("thoughtsTokenCount")) or 0
+        thought = self.reasoning_tokens(raw)
         return reconcile(
             prompt,
             spoken,
@@ -117,6 +112,9 @@ class Google(Format):
             total=as_count(raw.get("totalTokenCount")) or prompt + spoken + thought,
         )
 
+    def reasoning_tokens(self, raw: Json) -> int:
+        return as_count(raw.get("thoughtsTokenCount")) or 0
+
     def reply(self, body: Json, turn: int) -> Reply:
         candidates = as_dicts(body.get("candidates"))
         if not candidates:
@@ -124,9 +122,7 @@ class Google(Format):
                 return Reply(finish="refusal")
             raise NoReplyError("no candidates")
         reason = as_text(candidates[0].get("finishReason"))
-        if reason in _PROVIDER_FAULTS:
-            raise NoReplyError(f"the finish reason {reason}")
-        finish = _FINISHES.get(reason, "complete")
+        finish = self.finish(reason)
 
         calls, words, thoughts, parts = ToolCallReader(turn), [], [], []
         for part in as_dicts(as_dict(candidates[0].get("content")).get("parts")):
@@ -140,13 +136,13 @@ class Google(Format):
             elif as_text(part.get("text")) or signature:
                 words.append(as_text(part.get("text")))
                 parts.append({"text": words[-1]} | signature)
-        if reason == "MALFORMED_FUNCTION_CALL" and not calls.read:
-            # Google keeps the call back, and says only that it failed to parse.
-            calls.add(None, "unreadable", as_text(candidates[0].get("finishMessage")) or reason)
+        if not calls.read and dialects().finish(self.name, reason) == "malformed_call":
+            calls.add_unreadable(as_text(candidates[0].get("finishMessage")) or reason)
             parts = []
-        signed = (calls.read or "".join(words).strip()) and any("thoughtSignature" in part for part in parts)
+        content = "".join(words)
+        signed = bool(calls.read or content.strip()) and any("thoughtSignature" in part for part in parts)
         return self.make_reply(
-            "".join(words), calls, "\n\n".join(thoughts), finish, parts if signed else None
+            content, calls, "\n\n".join(thoughts), finish, parts if signed else [], signed=signed
         )
 
 

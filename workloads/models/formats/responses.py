@@ -16,6 +16,7 @@ _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt-")
 class Responses(Format):
     """The Responses format, used with nothing stored at the provider."""
 
+    name = "responses"
     history_field = "input"
     stream = ResponsesStream
 
@@ -74,9 +75,12 @@ class Responses(Format):
             as_count(raw.get("output_tokens")),
             read=as_count(details.get("cached_tokens")) or 0,
             written=as_count(details.get("cache_write_tokens")) or 0,
-            reasoning=as_count(as_dict(raw.get("output_tokens_details")).get("reasoning_tokens")) or 0,
+            reasoning=self.reasoning_tokens(raw),
             total=as_count(raw.get("total_tokens")),
         )
+
+    def reasoning_tokens(self, raw: Json) -> int:
+        return as_count(as_dict(raw.get("output_tokens_details")).get("reasoning_tokens")) or 0
 
     def reply(self, body: Json, turn: int) -> Reply:
         status = body.get("status") or "completed"
@@ -84,8 +88,10 @@ class Responses(Format):
             raise NoReplyError("no output")
         finish: Finish = "complete"
         if status == "incomplete":
-            filtered = as_dict(body.get("incomplete_details")).get("reason") == "content_filter"
-            finish = "refusal" if filtered else "length"
+            reason = as_text(as_dict(body.get("incomplete_details")).get("reason"))
+            finish = self.finish(reason or "max_output_tokens")
+            if finish == "complete":
+                raise NoReplyError(f"a reply that is incomplete for the reason {reason}")
 
         calls, words, thoughts, items = ToolCallReader(turn), [], [], []
         for item in as_dicts(body["output"]):
@@ -109,9 +115,7 @@ class Responses(Format):
         while items and items[-1]["type"] == "reasoning":  # Refused in a history when nothing follows it.
             items.pop()
         signed = any(item["type"] == "reasoning" or "phase" in item for item in items)
-        return self.make_reply(
-            "\n\n".join(words), calls, "\n\n".join(thoughts), finish, items if signed else None
-        )
+        return self.make_reply("\n\n".join(words), calls, "\n\n".join(thoughts), finish, items, signed=signed)
 
 
 def _function_call(call: RequestedCall) -> Json:

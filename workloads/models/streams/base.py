@@ -4,6 +4,7 @@ import codecs
 import json
 from abc import ABC, abstractmethod
 
+from markethall.workloads.models.faults import read_fault
 from markethall.workloads.models.json_values import Json
 
 
@@ -38,7 +39,7 @@ class Stream(ABC):
     def body(self) -> Json:
         """Return the whole body, once the response has ended.
 
-        An error that came before any output is returned as an error's body.
+        An error is returned as the body if it came before any output, or reports the model's own bad call.
 
         Raises:
             BrokenStreamError: The reply has no end, lost an event, or gave way to an error.
@@ -46,8 +47,9 @@ class Stream(ABC):
         self._end_line()
         self._end_event()
         if self._failure is not None:
-            if self._generating:
-                raise BrokenStreamError(f"the stream gave way to an error: {json.dumps(self._failure)}")
+            said = json.dumps(self._failure)
+            if self._generating and read_fault(500, said).means != "malformed_call":
+                raise BrokenStreamError(f"the stream gave way to an error: {said}")
             return self._failure
         if self._damaged:
             raise BrokenStreamError("the stream held an event that is not a JSON object")
