@@ -35,6 +35,10 @@ class Usage:
     def total(self) -> int:
         return self.prompt_tokens + self.output_tokens
 
+    def counts(self) -> dict[str, int]:
+        """Return the four counts by name, in the order of the fields."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.input_tokens + other.input_tokens,

@@ -2,7 +2,6 @@
 
 import bisect
 from collections import Counter, defaultdict
-from dataclasses import asdict
 
 from markethall.results.health import LATENCY_BUCKETS
 from markethall.results.records import Receipt
@@ -34,7 +33,7 @@ class AgentTotals:
             return
         amounts: dict[str, float] = {"calls": 1, "cost_usd": cost or 0.0, "unpriced_calls": int(cost is None)}
         if receipt.usage:
-            amounts |= asdict(receipt.usage)
+            amounts |= receipt.usage.counts()
         if receipt.cost_source == "scripted":
             amounts["scripted_usd"] = amounts["cost_usd"]
         if receipt.state == "cut_off":

@@ -6,7 +6,6 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -177,7 +176,7 @@ class Store(Database):
             " WHERE call_id = ? RETURNING cost_usd",
             [
                 receipt.state,
-                *(astuple(receipt.usage) if receipt.usage else [None] * 4),
+                *(receipt.usage.counts().values() if receipt.usage else [None] * 4),
                 cost,
                 None if cost is None else receipt.cost_source,
                 receipt.reported_cost_usd,
