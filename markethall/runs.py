@@ -1,10 +1,12 @@
 """Run a sweep as every command does: with progress on stderr, and a report at the end."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from markethall.cluster.launch import RunOptions, RunResult, run_sweep
+from markethall.cluster.merge.folders import MergeResult, merge_runs
 from markethall.cluster.sweep.file import Sweep
 from markethall.dashboards.terminal.output import say
 from markethall.dashboards.terminal.progress import Progress
@@ -22,6 +24,15 @@ def run_with_progress(
         result = run_sweep(sweep, folder, RunOptions(address=address, **options), progress)
     if out:
         _report(out, name_report=name_report)
+    return result
+
+
+def merge_with_report(
+    folders: Sequence[Path], out: Path, *, rename: bool, sweep_file: Path | None
+) -> MergeResult:
+    """Merge runs, and write the merged run's report."""
+    result = merge_runs(folders, out, rename=rename, sweep_file=sweep_file)
+    _report(out, name_report=False)
     return result
 
 

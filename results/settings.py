@@ -55,6 +55,17 @@ def numbers_and_ranges(given: object) -> list[Any]:
     return numbers
 
 
+def as_ranges(numbers: Iterable[int]) -> str:
+    """Write numbers as `numbers_and_ranges` reads them, such as "1-5, 9"."""
+    spans: list[list[int]] = []
+    for number in numbers:
+        if spans and number == spans[-1][1] + 1:
+            spans[-1][1] = number
+        else:
+            spans.append([number, number])
+    return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
+
+
 def _span(text: str, advice: str) -> range:
     if not (found := _RANGE.fullmatch(text)):
         raise ValueError(advice)

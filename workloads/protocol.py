@@ -66,6 +66,14 @@ class Upcoming:
     count: int
 
 
+@dataclass(frozen=True)
+class PlayedSection:
+    """A section as one run has it: its settings, and the trials that it planned."""
+
+    settings: Mapping[str, Any]
+    records: Sequence[TrialRecord]
+
+
 class Workload:
     """Proposes trials, and says what their results mean. It lives in the coordinator.
 
@@ -76,6 +84,14 @@ class Workload:
     def __init__(self, setup: Setup) -> None:
         """Validate everything here, and raise InputError before a cent is spent."""
         self.setup = setup
+
+    @classmethod
+    def widen(cls, sections: Sequence[PlayedSection]) -> Mapping[str, Any]:
+        """For `merge`: the settings with which one section has the trials of all these, such as their seeds.
+
+        They replace those of the first, and None takes one away.
+        """
+        return {}
 
     def players(self) -> Iterable[str]:
         """The names of the sweep's agents that it plays. A sweep with an idle agent is refused."""

@@ -30,21 +30,24 @@ class SetAside:
 
 
 def set_aside(run: Run, sweep: Sweep, plan: Plan, proposals: Proposals) -> list[SetAside]:
-    """Find the run's paid trials that are not among a sweep's first proposals, and say why."""
-    proposed = {trial.id for trials in proposals.by_workload.values() for trial in trials}
-    left_out = [
-        record
-        for record in run.sweep_trials()
-        if record.calls and not record.auxiliary and record.trial_id not in proposed
-    ]
+    """Find the run's paid trials that a sweep leaves out. A script's trials do not count as paid."""
+    scripts = {name for name, agent in run.agents.items() if not agent.get("model")}
+    paid = [one for one in run.sweep_trials() if one.calls and not one.auxiliary and one.agent not in scripts]
+    return explain(paid, run.sweep, sweep, plan, proposals)
+
+
+def explain(
+    records: Sequence[TrialRecord], stored: Mapping[str, Any], sweep: Sweep, plan: Plan, proposals: Proposals
+) -> list[SetAside]:
+    """Say which of these trials of the `stored` sweep are not among another sweep's proposals, and why."""
+    proposed = {trial.id: trial for trials in proposals.by_workload.values() for trial in trials}
+    left_out = [record for record in records if record.trial_id not in proposed]
     if not left_out:
         return []
-    changes = _Changes(run.sweep, sweep, proposals.to_run)
+    changes = _Changes(stored, sweep, list(proposed.values()))
     waiting = {(batch.like.agent, batch.like.kind) for batch in plan.upcoming()}
     groups: defaultdict[tuple[str, str, bool], list[TrialRecord]] = defaultdict(list)
     for record in left_out:
-        if record.agent in run.agents and not run.agents[record.agent].get("model"):
-            continue  # A script's dollars are made up.
         may_return = (changes.name_now(record.agent), record.kind) in waiting
         if causes := changes.of_agent(record):
             groups[record.agent, causes, True].append(record)
@@ -95,22 +98,26 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any], prefix: str
 class _Changes:
     """How a sweep differs from the one that a run folder last ran."""
 
-    def __init__(self, stored: Mapping[str, Any], sweep: Sweep, to_run: Sequence[Trial]) -> None:
+    def __init__(self, stored: Mapping[str, Any], sweep: Sweep, proposed: Sequence[Trial]) -> None:
         self._before, self._after = stored, sweep.to_data()
         self._old = {
             name: Agent.model_validate({**table, "name": name})
             for name, table in stored.get("agents", {}).items()
         }
         self._new = sweep.agents
-        self._renamed = {agent.renamed_from or name: name for name, agent in sweep.agents.items()}
-        self._successors = {(one.kind, one.agent, one.task, one.repeat): one for one in to_run}
+        by_identity = {agent.identity(): name for name, agent in sweep.agents.items()}
+        by_first_name = {agent.renamed_from or name: name for name, agent in sweep.agents.items()}
+        self._names_now = {
+            name: by_identity.get(agent.identity())
+            or (name if name in self._new else by_first_name.get(agent.renamed_from or name, name))
+            for name, agent in self._old.items()
+        }
+        self._successors = {(one.kind, one.agent, one.task, one.repeat): one for one in proposed}
         self._of_agent: dict[tuple[str, str], str] = {}
 
     def name_now(self, name: str) -> str:
         """Return the name that an agent of the stored sweep has in the new one."""
-        if name in self._new or name not in self._old:
-            return name
-        return self._renamed.get(self._old[name].renamed_from or name, name)
+        return self._names_now.get(name, name)
 
     def of_agent(self, record: TrialRecord) -> str:
         """Say what changed in the agent's own settings, or return "" if nothing did that matters."""

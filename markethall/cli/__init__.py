@@ -11,6 +11,7 @@ from markethall.cli import (
     export,
     machine,
     market,
+    merge,
     report,
     run,
     setup,
@@ -35,6 +36,7 @@ app.command()(summary.summary)
 app.command()(report.report)
 app.command()(view.view)
 app.command()(export.export)
+app.command()(merge.merge)
 app.command()(upkeep.verify)
 app.command()(upkeep.copy)
 app.command()(machine.node)

@@ -88,6 +88,12 @@ class Database:
         except sqlite3.DatabaseError as error:
             raise damage(error, self.folder) or error from None
 
+    def rows(self, source: str, values: Sequence[Any] = ()) -> Iterator[dict[str, Any]]:
+        """Every column of a table's rows by name, oldest first. `source` is the table, with any WHERE."""
+        cursor = self._connection.execute(f"SELECT * FROM {source} ORDER BY rowid", values)
+        cursor.row_factory = sqlite3.Row
+        return map(dict, cursor)
+
     @property
     def facts(self) -> RunFacts:
         """What is known of the run as a whole."""

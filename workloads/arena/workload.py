@@ -1,11 +1,12 @@
 """The `[arena]` section: every agent on every seed, so many times each."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
-from markethall.results.settings import parse_settings, suggest
+from markethall.results.settings import as_ranges, parse_settings, suggest
 from markethall.results.store.run import Run
 from markethall.results.summary import Summary
 from markethall.workloads.agent.checks import check_caps
@@ -18,7 +19,7 @@ from markethall.workloads.arena.play.trials import Game, Player, choice_of, deci
 from markethall.workloads.arena.settings import ArenaSettings, WorkspaceSettings
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.models.spec import Agent
-from markethall.workloads.protocol import Setup, Workload
+from markethall.workloads.protocol import PlayedSection, Setup, Workload
 from markethall.workloads.sizes import check_size
 
 PUBLIC_WORLDS = (
@@ -40,6 +41,12 @@ class ArenaWorkload(Workload):
         self._proposed = False
         if not setup.agents and not Run.exists(setup.out):
             raise InputError('[arena] has nobody to play; add an agent, such as strategy = "baseline"')
+
+    @classmethod
+    def widen(cls, sections: Sequence[PlayedSection]) -> Mapping[str, Any]:
+        parsed = [parse_settings(ArenaSettings, section.settings, "arena") for section in sections]
+        seeds = dict.fromkeys(seed for settings in parsed for seed in settings.seeds)
+        return {"seeds": as_ranges(seeds), "repeats": max(settings.repeats for settings in parsed)}
 
     def players(self) -> Iterable[str]:
         return [player.agent.name for player in self._players]

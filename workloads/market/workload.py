@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
@@ -34,7 +35,7 @@ from markethall.workloads.market.scoring.headline import unreadable_forecasts
 from markethall.workloads.market.settings import MarketSettings
 from markethall.workloads.market.tasks.imported import imported_outcomes
 from markethall.workloads.market.trials import MarketTrials
-from markethall.workloads.protocol import Setup, Upcoming, Workload
+from markethall.workloads.protocol import PlayedSection, Setup, Upcoming, Workload
 from markethall.workloads.sizes import check_size
 
 
@@ -101,6 +102,20 @@ class MarketWorkload(Workload):
                     slot.task
                 )
         return tasks
+
+    @classmethod
+    def widen(cls, sections: Sequence[PlayedSection]) -> Mapping[str, Any]:
+        parsed = [parse_settings(MarketSettings, dict(section.settings), SECTION) for section in sections]
+        wider: dict[str, Any] = {}
+        for key in ("cards", "styles", "token_budgets"):
+            if len({getattr(settings, key) for settings in parsed}) > 1:
+                wider[key] = list(dict.fromkeys(one for settings in parsed for one in getattr(settings, key)))
+        if len({settings.repeats for settings in parsed}) > 1:
+            wider["repeats"] = max(settings.repeats for settings in parsed)
+        tasks = [{record.task for record in section.records} for section in sections]
+        if any(own != tasks[0] for own in tasks):
+            wider |= {"ids": sorted(set().union(*tasks)), "repos": None, "subset": None, "sample": None}
+        return wider
 
     def players(self) -> Iterable[str]:
         return list(self._market.agents)
