@@ -266,6 +266,12 @@ class Coordinator:
                 self._journal(lease, report.entry)
             case protocol.Attach():
                 self._store.attach(lease.trial.id, report.name, report.content)
+            case protocol.AttachPart():
+                self._store.add_part(
+                    lease.trial.id, report.name, report.upload, report.position, report.content
+                )
+            case protocol.AttachParts():
+                self._store.attach_parts(lease.trial.id, report.name, report.upload)
             case protocol.Flush():
                 lease.worker.send(protocol.Response(report.request))
             case protocol.Fetch():

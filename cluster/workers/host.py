@@ -3,7 +3,8 @@
 import asyncio
 import itertools
 import json
-from collections.abc import Callable, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from markethall.cluster.workers import protocol
@@ -13,6 +14,7 @@ from markethall.results.store.database import to_json
 from markethall.workloads.models.spec import Agent
 
 MAX_ATTACHMENT_BYTES = 256 * 2**20
+PART_BYTES = 2**20
 
 
 class Outbox:
@@ -20,6 +22,8 @@ class Outbox:
 
     def __init__(self) -> None:
         self._reports: list[protocol.Report] = []
+        self._batches: Iterator[list[protocol.Report]] = iter(())
+        """What is left to hand over of the reports that were last taken."""
         self._filled = asyncio.Event()
         self._waiting: dict[int, asyncio.Future[Any]] = {}
         self._requests = itertools.count()
@@ -47,12 +51,29 @@ class Outbox:
 
     async def collect(self, seconds: float) -> list[protocol.Report]:
         """Wait for reports. An empty list, after `seconds`, is the worker's heartbeat."""
+        if batch := next(self._batches, None):
+            return batch
         timer = asyncio.get_running_loop().call_later(seconds, self._filled.set)
         await self._filled.wait()
         timer.cancel()
         self._filled.clear()
-        reports, self._reports = self._reports, []
-        return reports
+        self._batches, self._reports = _in_batches(self._reports), []
+        return next(self._batches)
+
+
+def _in_batches(reports: list[protocol.Report]) -> Iterator[list[protocol.Report]]:
+    """Yield each part of a large attachment alone, and then all the reports, to be committed together."""
+    together: list[protocol.Report] = []
+    for report in reports:
+        if isinstance(report, protocol.Attach) and len(report.content) > PART_BYTES:
+            upload = uuid.uuid4().hex
+            for start in range(0, len(report.content), PART_BYTES):
+                part = report.content[start : start + PART_BYTES]
+                yield [protocol.AttachPart(report.lease, report.name, upload, start // PART_BYTES, part)]
+            together.append(protocol.AttachParts(report.lease, report.name, upload))
+        else:
+            together.append(report)
+    yield together
 
 
 def as_stored(data: Mapping[str, Any]) -> dict[str, Any]:

@@ -88,6 +88,27 @@ class Attach:
 
 
 @dataclass(frozen=True, slots=True)
+class AttachPart:
+    """The next part of a large attachment, which is sent in parts so that no commit takes long."""
+
+    lease: int
+    name: str
+    upload: str
+    """An id that the parts of one attachment share."""
+    position: int
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class AttachParts:
+    """Every part of an upload has been sent, and together they now are the attachment."""
+
+    lease: int
+    name: str
+    upload: str
+
+
+@dataclass(frozen=True, slots=True)
 class Flush:
     """A request to be answered once all earlier reports are durable."""
 
@@ -177,5 +198,7 @@ class ShutdownDone:
     """The worker has obeyed `Shutdown`."""
 
 
-TrialReport = Note | Attach | Flush | Fetch | Reserve | Settle | Finished | Failed | Stopped
+TrialReport = (
+    Note | Attach | AttachPart | AttachParts | Flush | Fetch | Reserve | Settle | Finished | Failed | Stopped
+)
 Report = TrialReport | Notice | Tidied | ShutdownDone

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, TrialRecord, Usage
+from markethall.results.store import attachments
 from markethall.results.store.facts import RunFacts
 from markethall.results.store.opening import damage
 from markethall.results.text import strict_json
@@ -122,8 +123,7 @@ class Database:
 
     def attachment(self, trial_id: str, name: str) -> bytes | None:
         """A file that a trial stored, or None if it has none of that name."""
-        rows = self.query("SELECT content FROM attachments WHERE trial_id = ? AND name = ?", [trial_id, name])
-        return rows[0][0] if rows else None
+        return attachments.content(self, trial_id, name)
 
     def has_pending_trials(self) -> bool:
         """Whether the plan holds work that is not done, counting trials that are not yet proposed."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import CallRecord, TrialRecord
+from markethall.results.store import attachments
 from markethall.results.store.database import Database, Membership
 from markethall.results.store.migrations import FILE_NAME, in_newest_format
 from markethall.results.store.opening import connect_to_read, stored_format
@@ -71,8 +72,7 @@ class Run(Database):
 
     def attachment_sizes(self, trial_id: str) -> dict[str, int]:
         """The size in bytes of each file that a trial stored, by name."""
-        sql = "SELECT name, length(content) FROM attachments WHERE trial_id = ? ORDER BY name"
-        return dict(self.query(sql, [trial_id]))
+        return attachments.sizes(self, trial_id)
 
     def last_step(self, trial_id: str, kind: str | None = None) -> int | None:
         """The position of a trial's latest journal entry, of one kind if given, or None if it has none."""

@@ -11,6 +11,7 @@ from typing import Any
 
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Entry, Outcome, Receipt, Trial, TrialRecord
+from markethall.results.store import attachments
 from markethall.results.store.database import Database, Membership, to_json
 from markethall.results.store.lock import take_lock
 from markethall.results.store.migrations import FILE_NAME, migrate
@@ -21,7 +22,7 @@ _CALLS_FOLLOW_A_RENAMED_AGENT = """
 CREATE TEMP TRIGGER renamed AFTER UPDATE OF agent ON trials WHEN old.agent != new.agent
 BEGIN UPDATE calls SET agent = new.agent WHERE trial_id = new.trial_id; END
 """
-_SETTINGS = ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 0")
+_SETTINGS = ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 0", "secure_delete = FAST")
 _CHECKPOINT_SECONDS = 1.0
 
 
@@ -148,7 +149,15 @@ class Store(Database):
 
     def attach(self, trial_id: str, name: str, content: bytes) -> None:
         """Store a file with a trial, in place of any that has the same name."""
-        self.query("INSERT OR REPLACE INTO attachments VALUES (?, ?, ?)", [trial_id, name, content])
+        attachments.put(self, trial_id, name, content)
+
+    def add_part(self, trial_id: str, name: str, upload: str, position: int, content: bytes) -> None:
+        """Store one part of a large file. No reader sees it before `attach_parts`."""
+        attachments.put_part(self, trial_id, name, upload, position, content)
+
+    def attach_parts(self, trial_id: str, name: str, upload: str) -> None:
+        """Make the parts of an upload the file of that name."""
+        attachments.put(self, trial_id, name, upload)
 
     def open_call(
         self, trial: Trial, lease: int, reserved_usd: float | None, *, scripted: bool = False
