@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from markethall.cluster.clock import Clock
 from markethall.cluster.coordinator.background import Background
-from markethall.cluster.coordinator.control import orders
+from markethall.cluster.coordinator.control import take_orders
 from markethall.cluster.coordinator.machine import Coordinator
 from markethall.cluster.interrupts import Interrupts
 from markethall.cluster.workers.pool import WorkerPool
@@ -56,8 +56,7 @@ class CoordinatorLoop:
             self.coordinator.stop("interrupted", message)
         if self.clock.monotonic() >= self._inspect_at:
             self._inspect_at = self.clock.monotonic() + INSPECTION_SECONDS
-            for order in orders(self.store.folder):
-                self.coordinator.obey(order)
+            take_orders(self.store.folder, self.coordinator.obey)
             self.on_health(self.coordinator.inspect())
         self.coordinator.advance()
         self._answer()

@@ -8,6 +8,7 @@ from typing import assert_never
 from markethall.cluster.clock import Clock
 from markethall.cluster.coordinator.background import Background
 from markethall.cluster.coordinator.control import ControlOrder
+from markethall.cluster.coordinator.controls import Controls
 from markethall.cluster.coordinator.funding import Funding
 from markethall.cluster.coordinator.groups import HELD, by_group
 from markethall.cluster.coordinator.health import HealthReader
@@ -116,20 +117,14 @@ class Coordinator:
         elif (lease := self.leases.get(event.lease)) and lease.ending is None:
             self._handle_report(lease, event)
 
-    def obey(self, order: ControlOrder) -> None:
-        """Carry out an operator's order."""
-        self._events.log("order", **order.model_dump(exclude_defaults=True))
-        if order.usd is not None:
-            self._gate.budget.set_cap(order.agent, order.usd)
-            for agent in self._pauses.agents_with("budget"):
-                self._pauses.resume(agent)
-        for agent in order.pause:
-            message = "by order, until `markethall control --resume` or the next `run`"
-            self._pauses.pause(agent, "operator", message)
-        for agent in order.resume:
-            self._pauses.resume(agent)
+    def obey(self, order: ControlOrder) -> list[str]:
+        """Carry out an operator's order, and return a sentence for each of its effects."""
+        effects = Controls(self._sweep.agents, self._gate, self._pauses, self._scheduler).carry_out(order)
         if order.stop:
-            self.stop("interrupted", "Stopping by order, once the calls in flight are in.")
+            effects.append("Stopping by order, once the calls in flight are in.")
+            self.stop("interrupted", effects[-1])
+        self._events.log("order", **order.model_dump(exclude_defaults=True), effects=effects)
+        return effects
 
     def stop(self, reason: str, message: str) -> None:
         """Start no more trials or calls. A trial that calls no model is parked now, and others at a call."""

@@ -39,6 +39,8 @@ class Scheduler:
         self.groups = WaitingGroups()
         self.unplaced: Sequence[Trial] = ()
         """A trial or a group that the last dispatch could have started, had any node had room."""
+        self.concurrency = {name: agent.concurrency for name, agent in agents.items()}
+        """The most trials that each agent runs at once. An operator can change it."""
         self._agents = agents
         self._funding = funding
         self._limiters = limiters
@@ -149,8 +151,7 @@ class Scheduler:
 
     def _agent_is_ready(self, trial: Trial, running: int, starting: int, now: float) -> bool:
         """An idle agent can take any one group. Its limiter still holds its calls to its concurrency."""
-        agent = self._agents.get(trial.agent)
-        concurrency = agent.concurrency if agent else UNNAMED_CONCURRENCY
+        concurrency = self.concurrency.get(trial.agent, UNNAMED_CONCURRENCY)
         if not trial.needs.cpu_bound and running and running + starting > concurrency:
             return False
         limiter = self._limiters.get(trial.agent)

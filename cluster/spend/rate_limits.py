@@ -44,6 +44,25 @@ class RateLimiter:
         self._slowed_at = -1.0
         self._backoff = 1.0
 
+    def change_concurrency(self, *, by: int) -> None:
+        """Raise or lower the most calls at once. After throttling, a rise still has to be crept up to."""
+        was_at_full_speed = self.allowed >= self._concurrency
+        self._concurrency += by
+        self.allowed = self._concurrency if was_at_full_speed else min(self.allowed, self._concurrency)
+
+    def set_rates(self, requests_per_minute: int | None, tokens_per_minute: int | None) -> None:
+        """Change the rates from the next call on. None leaves a rate as it is, and 0 lifts it."""
+        if requests_per_minute is not None:
+            self._requests_per_minute, self._next_call_at = requests_per_minute, 0.0
+        if tokens_per_minute is not None:
+            self._tokens_per_minute = tokens_per_minute
+
+    def rates(self) -> str:
+        """Return the rate limits in words."""
+        limits = {"requests": self._requests_per_minute, "tokens": self._tokens_per_minute}
+        stated = " and ".join(f"{limit:,} {what}" for what, limit in limits.items() if limit)
+        return f"{stated} a minute" if stated else "no rate limit"
+
     def admits(self, tokens: int, now: float) -> bool:
         """Whether a call of at most so many tokens may start now."""
         while self._window and self._window[0].opened_at <= now - WINDOW_SECONDS:

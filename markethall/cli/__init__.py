@@ -8,6 +8,7 @@ import typer
 from markethall import __version__
 from markethall.cli import (
     arena,
+    control,
     export,
     machine,
     market,
@@ -31,7 +32,7 @@ app.command()(machine.doctor)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(trials.trials)
-app.command()(status.control)
+app.command()(control.control)
 app.command()(summary.summary)
 app.command()(report.report)
 app.command()(view.view)

@@ -1,4 +1,4 @@
-"""The `status` and `control` commands."""
+"""The `status` command."""
 
 import json
 import time
@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from markethall.dashboards.terminal.output import JsonFlag, console, print_summary, say
-from markethall.results.errors import InputError
+from markethall.dashboards.terminal.output import JsonFlag, console, print_summary
 from markethall.results.text import strict_json
 
 RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The run folder.")]
@@ -48,29 +47,3 @@ def status(
             if not watch or now.state != "live":
                 return
             time.sleep(max(_WATCH_SECONDS, 10 * (time.monotonic() - began)))
-
-
-def control(
-    folder: RunFolder,
-    usd: Annotated[float | None, typer.Option(help="Set the run's cap, until the run ends.")] = None,
-    agent: Annotated[str | None, typer.Option(help="With --usd: set this agent's cap instead.")] = None,
-    pause: Annotated[list[str] | None, typer.Option(metavar="AGENT", help="Pause an agent.")] = None,
-    resume: Annotated[
-        list[str] | None, typer.Option(metavar="AGENT", help="Let a paused agent go on.")
-    ] = None,
-    stop: Annotated[bool, typer.Option("--stop", help="Stop once the calls in flight are in.")] = False,
-) -> None:
-    """Change a live run.
-
-    \b
-    markethall control runs/a --usd 3000
-    markethall control runs/a --pause sonnet
-    """
-    from markethall.cluster.coordinator.control import ControlOrder, give
-    from markethall.results.settings import parse_settings
-
-    if usd is None and (agent or not (pause or resume or stop)):
-        raise InputError("give --usd (with --agent for one agent's cap), --pause, --resume or --stop")
-    asked = {"usd": usd, "agent": agent, "pause": pause or (), "resume": resume or (), "stop": stop}
-    give(parse_settings(ControlOrder, asked, "control"), folder)
-    say("The coordinator has taken the order.")

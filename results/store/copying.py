@@ -13,7 +13,7 @@ from markethall.results.store.database import Database
 from markethall.results.store.migrations import FILE_NAME, format_version
 from markethall.results.store.opening import connect_to_read, explaining_damage, stored_format
 
-_NOT_COPIED = (f"{FILE_NAME}*", lock.FILE_NAME, "order-*.json", ".*.part")
+_NOT_COPIED = (f"{FILE_NAME}*", lock.FILE_NAME, "order-*", ".*.part")
 
 
 def copy_run(source: Path, target: Path, *, without_log: bool = False) -> None:

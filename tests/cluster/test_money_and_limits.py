@@ -143,7 +143,8 @@ def test_a_pilot_projects_the_bill_and_a_detached_run_takes_orders(tmp_path):
             assert "did you mean" in markethall("control", out, "--pause", "bb", expect=2).stderr
             until(lambda: status(tmp_path).health["agents"]["b"]["running"] == 0)
             calls_of_b = endpoint.served("b").calls
-            markethall("control", out, "--usd", 1)
+            raised = markethall_json("control", out, "--usd", 1)["effects"][0]
+            assert raised.startswith("The cap of the run is now $1.00 (it was $0.30)")
             until(lambda: status(tmp_path).agents["a"].scored == 30)
             assert endpoint.served("b").calls == calls_of_b < 30 * 4
             assert "b is paused: by order" in markethall("status", out).stdout

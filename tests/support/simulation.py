@@ -292,7 +292,7 @@ class Simulation:
         return self.health
 
     def order(self, **order):
-        self.coordinator.obey(ControlOrder(**order))
+        return self.coordinator.obey(ControlOrder(**order))
 
     def disturb(self, fault):
         """Cause one of `FAULTS`. None of them is a reason for a trial to go unscored."""
