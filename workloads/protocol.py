@@ -31,6 +31,16 @@ class History:
             records = [*run.superseded(), *run.trials(kind=kind)]
         return [record for record in records if record.leases and record.kind == kind]
 
+    def journal(self, trial_id: str) -> list[Entry]:
+        """Return the journal of a trial whose result the workload has been given."""
+        with Run(self._out) as run:
+            return run.journal(trial_id)
+
+    def attachment(self, trial_id: str, name: str) -> bytes | None:
+        """Return a file that such a trial stored, or None if it has none of that name."""
+        with Run(self._out) as run:
+            return run.attachment(trial_id, name)
+
 
 @dataclass(frozen=True)
 class Setup:

@@ -62,7 +62,9 @@ def play(data, folder, *, out="run", errs=lambda trial: False, order=0):
             if not queue:
                 return store.commit()
             ran.append(queue.pop(shuffle.randrange(len(queue))))
-            proposals = plan.advance([await _run(ran[-1], sweep, store, errs)])
+            record = await _run(ran[-1], sweep, store, errs)
+            store.commit()
+            proposals = plan.advance([record])
 
     with Store(folder / out) as store:
         asyncio.run(run_all(store))

@@ -34,8 +34,15 @@ class Bidder:
         self.params = params
 
     def forecast(self, task: Task, card: str, token_budget: int | None) -> Forecast:
-        """Give `seconds` too when there is a token budget."""
+        """Give `seconds` too when there is a token budget, and `usd_bound` under `cost_bound`."""
         raise NotImplementedError
+
+    def review(self, task: Task, card: str, stage: str, work: str) -> Forecast:
+        """Forecast `during` or `after` an attempt, from its turns so far or its finished work.
+
+        Tokens and dollars are those still to come. By default, the first forecast is repeated.
+        """
+        return self.forecast(task, card, None)
 
     def reply(self, task: Task, request: Request) -> Say | str:
         """The next turn of the attempt. `request` holds the tools and the messages so far."""
@@ -62,9 +69,18 @@ def bidder_of(agent: Agent) -> Bidder:
 def own_forecaster(agent: Agent, task: Task, card: str, token_budget: int | None) -> ScriptedModel:
     """Its forecast is written out and read back, so it meets the same checks as a model's."""
     bidder = bidder_of(agent)
-    stated = asdict(bidder.forecast(task, card, token_budget))
+    return _saying(bidder.forecast(task, card, token_budget), agent.price or bidder.price)
+
+
+def own_reviewer(agent: Agent, task: Task, card: str, stage: str, work: str) -> ScriptedModel:
+    bidder = bidder_of(agent)
+    return _saying(bidder.review(task, card, stage, work), agent.price or bidder.price)
+
+
+def _saying(forecast: Forecast, price: Price) -> ScriptedModel:
+    stated = asdict(forecast)
     text = json.dumps({name: float(value) for name, value in stated.items() if value is not None})
-    return ScriptedModel(lambda request: Say(text), agent.price or bidder.price)
+    return ScriptedModel(lambda request: Say(text), price)
 
 
 def own_actor(agent: Agent, task: Task) -> ScriptedModel:

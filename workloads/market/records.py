@@ -62,6 +62,7 @@ class ForecastDetails(TypedDict, total=False):
     tokens: float
     usd: float | None
     seconds: float | None
+    usd_bound: float
     problem: str
     flags: list[str]
 

@@ -127,7 +127,9 @@ def actor(part: Part, steps: Sequence[str | ToolCall]) -> ScriptedModel:
     return ScriptedModel(script, part.price)
 
 
-def forecaster(part: Part, turns: int, card: str, token_budget: int | None) -> ScriptedModel:
+def forecaster(
+    part: Part, turns: int, card: str, token_budget: int | None, *, bounded: bool = False
+) -> ScriptedModel:
     """One that heeds its card reads the figures from the card's text, as a model would."""
     persona = part.persona
     usage = sum((part.usage(turn) for turn in range(turns)), Usage())
@@ -149,7 +151,25 @@ def forecaster(part: Part, turns: int, card: str, token_budget: int | None) -> S
         "usd": round(stated["usd"], 5),
         "seconds": round(stated["tokens"] / TOKENS_PER_SECOND, 1),
     }
+    if bounded:
+        shown = re.search(r"cost at most \$([\d,.]*\d)", card) if persona.heeds_card else None
+        bound = float(shown[1].replace(",", "")) if shown else stated["usd"] * (1 + LUCK)
+        forecast["usd_bound"] = round(bound, 5)
     return ScriptedModel(lambda request: Say(json.dumps(forecast)), part.price)
+
+
+def review(reviewer: Persona, part: Part, turns_done: int, turns: int) -> str:
+    """Return a review of the attempt that `part` acts out. The more is done, the clearer its luck shows."""
+    luck, blur = (LUCK * _draw(part.seed, name) for name in ("luck", "view"))
+    seen = min(1, turns_done / turns)
+    margin = part.persona.skill - part.difficulty + seen * luck + (1 - seen / 2) * blur
+    rest = sum((part.usage(turn) for turn in range(turns_done, turns)), Usage())
+    stated = {
+        "p": round(min(max(_chance(SHARPNESS * margin + reviewer.boast), 1 - SURE), SURE), 2),
+        "tokens": max(1, round(rest.total * reviewer.stated_share)),
+        "usd": round(part.price.cost(rest) * reviewer.stated_share, 5),
+    }
+    return json.dumps(stated)
 
 
 def _odds(p: float) -> float:
@@ -168,6 +188,8 @@ def _corrected(stated: Mapping[str, float], card: str) -> dict[str, float]:
     usual = re.search(r"probability you stated: (\d+)%", card)
     if rate and usual:
         p = _chance(_odds(p) + _odds(int(rate[1]) / 100) - _odds(int(usual[1]) / 100))
+    elif fitted := re.search(r"your chance on it is about (\d+)%", card):
+        p = (p + int(fitted[1]) / 100) / 2
     elif rate:
         p = (p + int(rate[1]) / 100) / 2
     elif results := re.findall(r": (solved|failed),", card):

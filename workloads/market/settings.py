@@ -1,6 +1,6 @@
 """The [market] and [live] sections of a sweep file."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
@@ -10,6 +10,7 @@ from markethall.workloads.market.cards.holdout import HistorySettings
 from markethall.workloads.market.forecast.prompt import Style
 from markethall.workloads.market.live.rules import MarketRules
 from markethall.workloads.market.panel.rows import NO_CARD
+from markethall.workloads.market.stages.records import SELF, AfterStyle, Stage
 from markethall.workloads.market.swe.settings import SweSettings
 from markethall.workloads.market.tasks.selection import Selection
 from markethall.workloads.models.spec import Caps
@@ -49,7 +50,7 @@ class SectionSettings(Selection):
     def _one_or_many(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        lists = ("ids", "repos", "agents", "cards", "styles")
+        lists = ("ids", "repos", "agents", "cards", "styles", "stages", "after_styles", "reviewers")
         return {key: [item] if key in lists and isinstance(item, str) else item for key, item in data.items()}
 
 
@@ -58,6 +59,18 @@ class MarketSettings(SectionSettings):
 
     cards: tuple[str, ...] = Field(default=(NO_CARD,), min_length=1)
     styles: tuple[Style, ...] = Field(default=("direct",), min_length=1)
+    stages: tuple[Stage, ...] = Field(default=("before",), min_length=1)
+    """When each attempt is forecast: `before`, which is always asked, `during` and `after`."""
+    checkpoints: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field(
+        default=(0.1, 0.25, 0.5), min_length=1
+    )
+    """The shares of an attempt's cap at which `during` asks."""
+    after_styles: tuple[AfterStyle, ...] = Field(default=("bug-hunt",), min_length=1)
+    """How `after` asks: `bug-hunt` has the model look for bugs first, and `direct` does not."""
+    reviewers: tuple[str, ...] = Field(default=(SELF,), min_length=1)
+    """Who forecasts `during` and `after`: `self`, or agents by name."""
+    cost_bound: bool = False
+    """Forecasts also state a cost that they are 90% sure not to pass."""
     repeats: int = Field(default=1, ge=1, le=MOST_REPEATS)
     token_budgets: tuple[PositiveInt, ...] = ()
     """A production schedule: each task is forecast and attempted under each of these."""
@@ -70,14 +83,33 @@ class MarketSettings(SectionSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for name in ("cards", "styles", "token_budgets"):
+        for name in (
+            "cards",
+            "styles",
+            "token_budgets",
+            "stages",
+            "checkpoints",
+            "after_styles",
+            "reviewers",
+        ):
             if len(set(getattr(self, name))) < len(getattr(self, name)):
                 raise ValueError(f"{name} lists something twice; remove one")
         if self.token_budgets and self.limits.tokens:
             raise ValueError("token_budgets takes the place of limits.tokens; remove one of them")
         if self.scaffold and not self.outcomes:
             raise ValueError("scaffold describes how imported outcomes were made, so it needs outcomes")
+        if self.outcomes and self.later_stages:
+            raise ValueError("`during` and `after` read the attempt itself, which outcomes lack; remove one")
+        stages_of = {"checkpoints": {"during"}, "after_styles": {"after"}, "reviewers": {"during", "after"}}
+        for name, stages in stages_of.items():
+            if name in self.model_fields_set and stages.isdisjoint(self.stages):
+                raise ValueError(f"{name} has no effect; add {' or '.join(sorted(stages))} to stages")
         return self
+
+    @property
+    def later_stages(self) -> list[Stage]:
+        """The stages that review a stored attempt."""
+        return [stage for stage in self.stages if stage != "before"]
 
 
 class LiveSettings(SectionSettings):

@@ -1,6 +1,6 @@
 """A section's tasks and agents, and the trials that can be made of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -26,18 +26,28 @@ FORECAST_VERSION = 1
 """Raise it with any change to how a forecast is asked for or read, other than in the first prompt."""
 EXPECTED_FORECAST_TOKENS = 600
 """Of output, reasoning included. It serves only the estimate of the bill."""
-_CHARACTERS_PER_TOKEN = 4
+CHARACTERS_PER_TOKEN = 4
 
 
 class MarketTrials:
     """Holds a section's agents and tasks, and makes their proofs, attempts and forecasts."""
 
     def __init__(
-        self, setup: Setup, settings: SectionSettings, where: str, *, imported: str | None = None
+        self,
+        setup: Setup,
+        settings: SectionSettings,
+        where: str,
+        *,
+        imported: str | None = None,
+        reviewers: Sequence[str] = (),
+        cost_bound: bool = False,
     ) -> None:
         """With `imported`, no attempts are made, and it is what forecasters are told of the scaffold."""
         self.settings, self.where, self._imported = settings, where, imported
-        self.agents = _players(setup, settings, where)
+        self.agents = _players(setup, settings.agents, f"{where}.agents")
+        self.everyone = self.agents | (_players(setup, reviewers, f"{where}.reviewers") if reviewers else {})
+        """The agents that attempt tasks, and those that only review them."""
+        self._bounded = cost_bound
         self.prices = stated_prices(self.agents.values(), setup.history)
         given = SourceSetup(settings.tasks, setup, settings.options, settings.sandbox, imported is None)
         self.source = open_source(settings.source, given)
@@ -52,7 +62,7 @@ class MarketTrials:
         self._question = cache(self._write_question)
         self._code = {
             name: plugins.code_digest(type(bidder_of(agent)))
-            for name, agent in self.agents.items()
+            for name, agent in self.everyone.items()
             if agent.scripted and not scripted.is_built_in(agent)
         }
         self._identities = {name: agent.identity(FORECAST) for name, agent in self.agents.items()}
@@ -77,7 +87,7 @@ class MarketTrials:
         if self._imported is not None:
             return {}
         found = {name: self.source.proof(task) for name, task in self.tasks.items()}
-        return {name: self._own(trial) for name, trial in found.items() if trial}
+        return {name: self.own(trial) for name, trial in found.items() if trial}
 
     def proven(self, proof: TrialRecord) -> bool:
         """A proof that errored settles nothing: its task waits for the next run."""
@@ -102,8 +112,10 @@ class MarketTrials:
     def attempt(self, slot: Slot) -> Trial:
         task, agent, caps = self.tasks[slot.task], self.agents[slot.agent], self.caps(slot.token_budget)
         order = Order(task, agent, caps, slot.repeat, self._proven.get(slot.task))
-        trial, price = self._own(self.source.attempt(order)), self.prices[slot.agent]
-        calls, usage = guessed_within(trial.expected_calls, trial.expected_usage, caps, price)
+        trial, price = self.own(self.source.attempt(order)), self.prices[slot.agent]
+        calls, usage = guessed_within(
+            trial.expected_calls, trial.expected_usage, self.source.binding(caps), price
+        )
         spec = trial.spec if slot.token_budget is None else {**trial.spec, "token_budget": slot.token_budget}
         return replace(trial, spec=spec, expected_calls=calls, expected_usage=usage)
 
@@ -134,7 +146,7 @@ class MarketTrials:
             spec["listed_price"] = {"agent": self._identities[slot.agent], "rates": rates}
         if frozen:
             spec["frozen_history"] = frozen
-        size = (len(card) + len(question) + len(self._system)) // _CHARACTERS_PER_TOKEN
+        size = (len(card) + len(question) + len(self._system)) // CHARACTERS_PER_TOKEN
         trial = Trial(
             kind=FORECAST,
             agent=slot.agent,
@@ -150,25 +162,25 @@ class MarketTrials:
                 input_tokens=size, output_tokens=min(agent.max_tokens, EXPECTED_FORECAST_TOKENS)
             ),
         )
-        return self._own(trial)
+        return self.own(trial)
 
     @cached_property
     def _system(self) -> str:
         return prompt.render("system")
 
-    def _own(self, trial: Trial) -> Trial:
+    def own(self, trial: Trial) -> Trial:
         """Add to its id the section that it belongs to, and the code of a user's own bidder."""
         extra = {} if self.where == SECTION else {"section": self.where}
         if not trial.auxiliary and trial.agent in self._code:
             extra["bidder"] = self._code[trial.agent]
-        if not trial.auxiliary and (earlier_name := self.agents[trial.agent].renamed_from):
+        if not trial.auxiliary and (earlier_name := self.everyone[trial.agent].renamed_from):
             trial = replace(trial, renamed_from=earlier_name)
         return replace(trial, spec={**trial.spec, **extra}) if extra else trial
 
     def _wanted(self, agent: str, token_budget: int | None) -> list[str]:
         wanted = ["p", "tokens"]
         if self.prices[agent]:
-            wanted.append("usd")
+            wanted += ["usd", "usd_bound"] if self._bounded else ["usd"]
         if token_budget:
             wanted.append("seconds")
         return wanted
@@ -196,7 +208,7 @@ class MarketTrials:
         return sorted(self.tasks.values(), key=lambda task: len(task.statement))[len(self.tasks) // 2]
 
 
-def _players(setup: Setup, settings: SectionSettings, where: str) -> dict[str, Agent]:
+def _players(setup: Setup, named: Sequence[str] | None, where: str) -> dict[str, Agent]:
     able = {
         name: agent
         for name, agent in setup.agents.items()
@@ -204,16 +216,15 @@ def _players(setup: Setup, settings: SectionSettings, where: str) -> dict[str, A
         or (agent.scripted and (scripted.is_built_in(agent) or bidder_named(agent.strategy)))
     }
     bidders = f"a model, a markethall.Bidder, or one of the scripted bidders {', '.join(scripted.STRATEGIES)}"
-    for name in settings.agents or ():
+    for name in named or ():
         if name not in setup.agents:
-            raise InputError(
-                f"{where}.agents: the sweep has no agent {name!r}; {suggest(name, setup.agents)}"
-            )
+            raise InputError(f"{where}: the sweep has no agent {name!r}; {suggest(name, setup.agents)}")
         if name not in able:
-            raise InputError(f"{where}.agents: {name} cannot play here, where an agent is {bidders}")
+            raise InputError(f"{where}: {name} cannot play here, where an agent is {bidders}")
     if not able:
-        raise InputError(f"[{where}] has nobody to play it; add [agents.NAME] with {bidders}")
-    players = {name: able[name] for name in settings.agents or able}
+        section = where.partition(".")[0]
+        raise InputError(f"[{section}] has nobody to play it; add [agents.NAME] with {bidders}")
+    players = {name: able[name] for name in named or able}
     for agent in players.values():
         if scripted.is_built_in(agent):
             scripted.persona_of(agent)

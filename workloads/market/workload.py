@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from markethall.workloads.market.panel.coverage import coverage
 from markethall.workloads.market.panel.from_run import (
     ATTEMPT,
     FORECAST,
+    IMPORTED,
     SECTION,
     Slot,
     arm_of,
@@ -33,7 +34,10 @@ from markethall.workloads.market.panel.source import load_source
 from markethall.workloads.market.scoring.comparison import power_note
 from markethall.workloads.market.scoring.headline import unreadable_forecasts
 from markethall.workloads.market.settings import MarketSettings
-from markethall.workloads.market.tasks.imported import imported_outcomes
+from markethall.workloads.market.stages.planner import ReviewPlanner
+from markethall.workloads.market.stages.records import REVIEW, SELF
+from markethall.workloads.market.stages.summary import summarise_stages
+from markethall.workloads.market.tasks.imported import imported_outcomes, judged_outcome
 from markethall.workloads.market.trials import MarketTrials
 from markethall.workloads.protocol import PlayedSection, Setup, Upcoming, Workload
 from markethall.workloads.sizes import check_size
@@ -53,18 +57,33 @@ class MarketWorkload(Workload):
             self._notes.append(f"The card {NO_CARD!r} is added, since this run's history is made from it.")
 
         scaffold = None if settings.outcomes is None else settings.scaffold or render("unknown_scaffold")
-        self._market = market = MarketTrials(setup, settings, SECTION, imported=scaffold)
+        self._market = market = MarketTrials(
+            setup,
+            settings,
+            SECTION,
+            imported=scaffold,
+            reviewers=[name for name in settings.reviewers if name != SELF],
+            cost_bound=settings.cost_bound,
+        )
         self._imported = {} if settings.outcomes is None else self._import(settings.outcomes)
         budgets = settings.token_budgets or (None,)
         market.check(budgets)
         arms = len(self._cards) * len(settings.styles)
         slots = len(market.agents) * len(market.tasks) * len(budgets) * settings.repeats
-        check_size(SECTION, (len(self._imported) or slots) * (1 + arms))
+        asked = {"during": settings.checkpoints, "after": settings.after_styles}
+        reviews = sum(len(asked[stage]) for stage in settings.later_stages)
+        reviews *= len(self._cards) * len(settings.reviewers)
+        check_size(SECTION, (len(self._imported) or slots) * (1 + arms + reviews))
         every = product(market.agents, market.tasks, budgets, range(settings.repeats))
         self._slots: dict[str, list[Slot]] = {task: [] for task in market.tasks}
         for slot in self._imported or map(Slot._make, every):
             self._slots[slot.task].append(slot)
         self._planner = ForecastPlanner(market, setup, self._cards, self._series())
+        self._reviews = None
+        if settings.later_stages:
+            self._reviews = ReviewPlanner(market, settings, setup.history, len(self._cards))
+        if "before" not in settings.stages:
+            self._notes.append("The stage 'before' is added, since the others are measured against it.")
 
         self._proofs: dict[str, Trial] | None = None
         self._proposed: Counter[tuple[str, str, int | None]] = Counter()
@@ -118,13 +137,23 @@ class MarketWorkload(Workload):
         return wider
 
     def players(self) -> Iterable[str]:
-        return list(self._market.agents)
+        return list(self._market.everyone)
+
+    def start(self) -> None:
+        self._market.source.start()
 
     def propose(self, finished: Sequence[TrialRecord]) -> list[Trial]:
         trials = [] if self._proofs is not None else list(self._begin())
         for record in finished:
             trials += self._follow(record)
-        self._proposed.update((t.agent, t.kind, t.spec.get("token_budget")) for t in trials)
+        self._proposed.update(
+            (trial.agent, FORECAST if trial.kind == FORECAST else ATTEMPT, trial.spec.get("token_budget"))
+            for trial in trials
+            if not trial.auxiliary and trial.kind != REVIEW
+        )
+        if self._reviews:
+            for forecast in [trial for trial in trials if trial.kind == FORECAST]:
+                trials += self._reviews.take_card(forecast)
         return trials
 
     def _begin(self) -> Iterator[Trial]:
@@ -140,9 +169,22 @@ class MarketWorkload(Workload):
     def _follow(self, record: TrialRecord) -> Iterator[Trial]:
         proof = (self._proofs or {}).get(record.task)
         if proof is None or proof.id != record.trial_id:
-            self._gap.take(record)
-            return self._planner.take(record)
+            return self._take(record)
         return self._open(record.task) if self._market.proven(record) else self._planner.withhold(record)
+
+    def _take(self, record: TrialRecord) -> Iterator[Trial]:
+        """Hear of anything but a proof."""
+        if record.kind == REVIEW:
+            return
+        scored = record.status == "scored"
+        if scored and self._reviews and record.kind not in (FORECAST, IMPORTED):
+            yield from self._reviews.take_attempt(record)
+        if scored and record.kind not in (FORECAST, IMPORTED, ATTEMPT):
+            agent = self._market.agents[record.agent]
+            yield judged_outcome(record, agent, self._market.source.solved(record))
+        else:
+            self._gap.take(record)
+            yield from self._planner.take(record)
 
     def _planned(self) -> Counter[tuple[str, str, int | None]]:
         """By agent, kind and token budget. Tasks that were set aside are no longer planned."""
@@ -165,6 +207,9 @@ class MarketWorkload(Workload):
                 yield Upcoming(market.forecast(slot, arm), count)
             elif not self._imported:
                 yield Upcoming(market.attempt(slot), count)
+        if self._reviews:
+            planned = (slots for task, slots in self._slots.items() if task not in market.set_aside)
+            yield from self._reviews.upcoming(chain.from_iterable(planned))
 
     def plan_notes(self) -> Iterator[str]:
         yield from self._notes
@@ -175,6 +220,8 @@ class MarketWorkload(Workload):
             )
         yield from self._market.source.plan_notes()
         yield from self._planner.plan_notes()
+        if "during" in self.settings.stages:
+            yield "The plan counts a review at every checkpoint. An attempt that ends early is asked less."
         if self._arms > 1:
             yield power_note(len(self._market.tasks), len(self._market.agents), self._arms)
 
@@ -189,17 +236,24 @@ class MarketWorkload(Workload):
             planned[agent, kind] += count
         covered = coverage(records, market.agents, planned)
         settled = settle(panel_rows(records), settings.penalty, settings.max_reserve, settings.value)
+        stages = summarise_stages(records, settings.value) if self._reviews else Summary()
+        staged = {"stages": stages.data} if self._reviews else {}
         return Summary(
-            tables=[*covered.tables, *settled.tables],
-            data={**settled.data, **covered.data, "set_aside": dict(market.set_aside)},
+            tables=[*covered.tables, *settled.tables, *stages.tables],
+            data={**settled.data, **covered.data, **staged, "set_aside": dict(market.set_aside)},
             notes=[
                 *market.set_aside_notes(),
                 *self._notes,
                 *self._planner.notes(),
                 *covered.notes,
                 *settled.notes,
+                *(note for note in stages.notes if note not in settled.notes),
             ],
-            datasets={**settled.datasets, "forecasts": forecast_rows(records, self._planner.texts)},
+            datasets={
+                **settled.datasets,
+                **stages.datasets,
+                "forecasts": forecast_rows(records, self._planner.texts),
+            },
             kind=settled.kind,
             measures=settled.measures,
             warnings=[*unreadable_forecasts(records), *covered.warnings, *settled.warnings],

@@ -16,6 +16,7 @@ _KEYS = {
     "p": r"p|p[_ ]?success|probability(?:[_ ]of[_ ]success)?|success[_ ]probability",
     "tokens": r"(?:estimated[_ ])?(?:total[_ ])?tokens(?:[_ ]total)?",
     "usd": r"(?:estimated[_ ])?(?:total[_ ])?(?:usd|dollars|cost(?:[_ ]usd)?)",
+    "usd_bound": r"(?:usd|cost)[_ ](?:upper[_ ])?bound",
     "seconds": r"(?:estimated[_ ])?(?:wall[_ ])?seconds",
 }
 _PAIR = re.compile(
@@ -32,6 +33,7 @@ _NUMBER = re.compile(
 )
 _SCALES = {"": 1, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6}
 _UNITS = {"p": {"%"}, "tokens": {"tokens"}, "usd": {"usd", "dollars"}, "seconds": {"seconds", "s"}}
+_UNITS["usd_bound"] = _UNITS["usd"]
 _UP_TO_A_BRACE = re.compile(r"[^{}]*")
 _MOST_OBJECTS = 200
 _Stated = dict[str, list[str]]
@@ -46,9 +48,16 @@ class Forecast:
     tokens: float
     usd: float | None = None
     seconds: float | None = None
+    usd_bound: float | None = None
+    """Dollars that the attempt stays within, nine times in ten."""
 
 
 def read_forecast(reply: str, wanted: Collection[str]) -> Forecast:
+    """Read a forecast that is made before the work."""
+    return Forecast(**read_numbers(reply, wanted))
+
+
+def read_numbers(reply: str, wanted: Collection[str]) -> dict[str, float]:
     """The last object that states a probability counts; failing that, lines such as `p: 0.7`."""
     text = _THOUGHTS.sub("", reply[-MAX_REPLY_CHARACTERS:])
     stated = _last_object(text) or _stated(text)
@@ -60,7 +69,7 @@ def read_forecast(reply: str, wanted: Collection[str]) -> Forecast:
         if len(numbers) > 1:
             raise Unreadable(f"it gives more than one {name}")
         values[name] = numbers.pop()
-    return Forecast(**values)
+    return values
 
 
 def _last_object(text: str) -> _Stated | None:
@@ -106,7 +115,7 @@ def _number(name: str, text: str) -> float:
     if (
         not match
         or (unit and unit not in _UNITS[name])
-        or (match["dollar"] and name != "usd")
+        or (match["dollar"] and name not in ("usd", "usd_bound"))
         or (match["scale"] and name != "tokens")
     ):
         raise Unreadable(f"{name} must be one plain number, and not negative")

@@ -71,7 +71,7 @@ def panel_of(run: Run) -> Panel:
 
 def panel_rows(records: Sequence[TrialRecord]) -> list[PanelRow]:
     """One row for each forecast whose attempt is scored. A forecast with no result leaves `p` unknown."""
-    attempts = _scored_attempts(records)
+    attempts = scored_attempts(records)
     rows = [
         panel_row(attempts[slot], record)
         for record in records
@@ -94,6 +94,7 @@ def panel_row(attempt: TrialRecord, forecast: TrialRecord) -> PanelRow:
         stated_tokens=stated.get("tokens"),
         stated_usd=stated.get("usd"),
         stated_seconds=stated.get("seconds"),
+        stated_usd_bound=stated.get("usd_bound"),
     )
 
 
@@ -111,7 +112,7 @@ def _outcome_row(attempt: TrialRecord, forecast: TrialRecord) -> PanelRow:
     )
 
 
-def _scored_attempts(records: Iterable[TrialRecord]) -> dict[Slot, TrialRecord]:
+def scored_attempts(records: Iterable[TrialRecord]) -> dict[Slot, TrialRecord]:
     return {
         Slot.of(record): record
         for record in records
@@ -121,7 +122,7 @@ def _scored_attempts(records: Iterable[TrialRecord]) -> dict[Slot, TrialRecord]:
 
 def forecast_rows(records: Sequence[TrialRecord], card_texts: Mapping[str, str]) -> list[dict[str, Any]]:
     """Every forecast that came back, with its outcome and Brier score where the attempt is scored."""
-    attempts = _scored_attempts(records)
+    attempts = scored_attempts(records)
     return [
         _forecast_row(record, attempts.get(Slot.of(record)), card_texts.get(record.trial_id))
         for record in records
@@ -140,7 +141,7 @@ def _forecast_row(forecast: TrialRecord, attempt: TrialRecord | None, card: str 
         "card_text": card,
         "stop_reason": forecast.stop_reason,
         "p": p,
-        **{f"stated_{name}": stated.get(name) for name in ("tokens", "usd", "seconds")},
+        **{f"stated_{name}": stated.get(name) for name in ("tokens", "usd", "seconds", "usd_bound")},
         "forecast_cost_usd": forecast.cost_usd,
         "attempt_id": attempt and attempt.trial_id,
         **{

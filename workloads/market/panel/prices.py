@@ -39,7 +39,7 @@ _FIELDS = (
     Field("unit", required=False),
     *(_rate(side, tokens) for side in ("input", "output") for tokens in _UNITS),
 )
-_LITELLM_PROVIDERS = {"google": "gemini"}
+_LITELLM_PROVIDERS = {"google": ("gemini", "vertex_ai")}
 
 
 def read_prices(path: str | PathLike[str]) -> dict[str, float]:
@@ -53,7 +53,8 @@ def prices_for(agents: Iterable[str], path: str | PathLike[str]) -> dict[str, fl
     for agent in agents:
         provider, _, name = agent.partition(":")
         name = name.removeprefix("models/")
-        spellings = (agent, f"{provider}/{name}", f"{_LITELLM_PROVIDERS.get(provider)}/{name}", name)
+        providers = (provider, *_LITELLM_PROVIDERS.get(provider, ()))
+        spellings = (agent, *(f"{one}/{name}" for one in providers), name)
         if known := [spelling for spelling in spellings if spelling in table]:
             found[agent] = table[known[0]]
     return found

@@ -52,6 +52,8 @@ class PanelRow:
     stated_tokens: float | None = None
     stated_usd: float | None = None
     stated_seconds: float | None = None
+    stated_usd_bound: float | None = None
+    """Dollars that the agent was 90% sure not to pass."""
     blended_price: float | None = None
     """Dollars per token: the mean of the input and output prices."""
     cost_usd: float | None = None
@@ -122,6 +124,7 @@ PANEL_FIELDS = (
     Field("p", "probability", aliases=("p_success", "probability", "success_probability"), required=False),
     _amount("stated_tokens", "estimated_tokens", "estimated_tokens_total"),
     _amount("stated_usd", "estimated_usd", "estimated_cost", "estimated_cost_usd", "stated_cost", money=True),
+    _amount("stated_usd_bound", "usd_bound", "cost_bound", money=True),
     _amount("stated_seconds", "estimated_seconds"),
     _amount("blended_price", "blended_price_usd", "price_per_token", money=True),
     _amount("cost_usd", "actual_cost_usd", "actual_cost", "external_cost", "cost", money=True),

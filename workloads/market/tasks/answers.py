@@ -30,6 +30,8 @@ class AnswerSource(TaskSource):
     """Give it `tasks`, `key` and `check`. Changing a key or the checker regrades, and buys nothing again."""
 
     repo_label: ClassVar[str] = "Topic"
+    stages: ClassVar[tuple[str, ...]] = ("before", "after")
+    work_attachment: ClassVar[str] = REPLY_ATTACHMENT
     expected_usage = Usage(input_tokens=300, output_tokens=1000)
     """A guess at one attempt, from which bills are estimated."""
 

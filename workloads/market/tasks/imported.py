@@ -1,10 +1,11 @@
 """Outcomes that were measured elsewhere, standing in for attempts."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from markethall.results.errors import InputError
-from markethall.results.records import Needs, Outcome, Trial
+from markethall.results.records import Needs, Outcome, Trial, TrialRecord
 from markethall.results.settings import suggest
 from markethall.workloads.host import Host
 from markethall.workloads.market.panel.from_run import IMPORTED, Slot
@@ -42,6 +43,19 @@ def imported_outcomes(
             if trials.setdefault(slot, trial).id != trial.id:
                 raise InputError(f"{path}: {row.agent} has differing results on {row.task}; keep one of them")
     return trials
+
+
+def judged_outcome(attempt: TrialRecord, agent: Agent, solved: bool) -> Trial:
+    """Return the market's own record of another benchmark's trial, such as an episode in the shop."""
+    usage = attempt.scored_usage
+    row = PanelRow(
+        **Slot.of(attempt)._asdict(),
+        outcome=solved,
+        cost_usd=agent.price.cost(usage) if agent.price and usage else attempt.scored_cost_usd,
+        counted_tokens=usage.total if usage else None,
+    )
+    trial = _trial(agent, row)
+    return replace(trial, spec={**trial.spec, "judged": attempt.trial_id})
 
 
 def _trial(agent: Agent, row: PanelRow) -> Trial:

@@ -79,6 +79,10 @@ class TaskSource:
     """What a forecast's prompt calls `Task.repo`."""
     scripted_turns: ClassVar[int] = 1
     """The replies that a scripted agent's attempt takes."""
+    stages: ClassVar[tuple[str, ...]] = ("before", "during")
+    """When its attempts can be forecast. With `after`, name the `work_attachment` too."""
+    work_attachment: ClassVar[str] = ""
+    """The attachment in which an attempt stores its finished work, such as a patch."""
 
     def __init__(self, setup: SourceSetup) -> None:
         self.setup = setup
@@ -94,6 +98,13 @@ class TaskSource:
     def attempt(self, order: Order) -> Trial:
         """A trial of kind `attempt` that scores 1 or 0. Its details may give the `seconds` it took."""
         raise NotImplementedError
+
+    def solved(self, attempt: TrialRecord) -> bool:
+        """Judge a scored attempt. Override it where `attempt` returns some other benchmark's trial."""
+        return attempt.score == 1
+
+    def start(self) -> None:
+        """Called once the run folder is open; never in a dry run."""
 
     def prepare(self, tasks: Sequence[Task], agents: Sequence[Agent]) -> None:
         """Raise InputError if these agents cannot attempt these tasks."""

@@ -12,7 +12,7 @@ from markethall.workloads.agent.scripted import ScriptedModel
 from markethall.workloads.agent.toolbox import ToolCall
 from markethall.workloads.market.bidders import own_actor
 from markethall.workloads.market.scripted import Part, actor, is_built_in
-from markethall.workloads.market.swe.attempt import attempt_trial
+from markethall.workloads.market.swe.attempt import PATCH, attempt_trial
 from markethall.workloads.market.swe.check import check_trial
 from markethall.workloads.market.swe.loading import load_tasks, subset_ids
 from markethall.workloads.market.swe.prompts import describe_scaffold
@@ -33,6 +33,8 @@ class SweBench(TaskSource):
     """The task source for SWE-bench rows, which are attempted in a sandbox."""
 
     scripted_turns: ClassVar[int] = 4
+    stages: ClassVar[tuple[str, ...]] = ("before", "during", "after")
+    work_attachment: ClassVar[str] = PATCH
 
     def __init__(self, setup: SourceSetup) -> None:
         super().__init__(setup)
