@@ -22,7 +22,10 @@ def end_day(world: World) -> market.Trading | None:
     if world.day:
         for shop in _trading(world):
             rfqs.fulfil_contracts(world, shop)
-        trading = market.trade(world, _trading(world))
+        if len(world.shops) > 1 or any(shop.listings for shop in world.shops):
+            world.disturb_rivals()
+        if world.day + 1 not in world.known_rivals:
+            trading = market.trade(world, _trading(world))
         for shop in _trading(world):
             _evening(world, shop)
     for shop in world.shops:
@@ -57,7 +60,7 @@ def _dawn(world: World) -> None:
     world.today = world.demand.on(world.day)
     world.duties = world.tariffs.on(world.day)
     world.supply.open_day(world.day)
-    world.rivals.open_day(world.day, world.today, world.supply.category_costs)
+    world.open_rivals()
 
 
 def _morning(world: World, shop: ShopState) -> None:

@@ -1,5 +1,7 @@
 """The 60 scripted sellers. Arrays are by product, seller slot and country, so that a day is a few sums."""
 
+import copy
+
 import numpy as np
 
 from markethall.workloads.arena.world import choice, rules
@@ -64,6 +66,13 @@ class Rivals:
         self.selling: Flags = self._listed & (self._opens <= 1)
         self._levels: tuple[Floats, Floats, Ints] | None = None
         self._settle_in(demand.on(1))
+
+    def copy(self) -> "Rivals":
+        """Return rivals that trade on from here by themselves. Arrays that are only replaced are shared."""
+        twin = copy.copy(self)
+        twin._on_order = list(self._on_order)
+        twin._sales_rate, twin._threat_share = self._sales_rate.copy(), self._threat_share.copy()
+        return twin
 
     def _assortments(self, rng: np.random.Generator) -> tuple[Ints, Flags]:
         products, rivals = len(self._categories), len(self._capital)

@@ -1,20 +1,11 @@
 """The world: the market that all shops share, and the shops in it."""
 
-from markethall.workloads.arena.world import rules
-from markethall.workloads.arena.world.advertising import ad_gains
 from markethall.workloads.arena.world.atlas import atlas
-from markethall.workloads.arena.world.catalogue import Catalogue
-from markethall.workloads.arena.world.compliance import PermitRules
-from markethall.workloads.arena.world.demand import Demand
+from markethall.workloads.arena.world.backdrop import backdrop_of
 from markethall.workloads.arena.world.ledger import Refs
-from markethall.workloads.arena.world.luck import Luck
-from markethall.workloads.arena.world.news import News
-from markethall.workloads.arena.world.records import Buyer
-from markethall.workloads.arena.world.rivals import Rivals
 from markethall.workloads.arena.world.scenario import Scenario
 from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.supply import Supply
-from markethall.workloads.arena.world.tariffs import Tariffs
 
 
 class World:
@@ -24,16 +15,20 @@ class World:
         self.days = scenario.days
         self.day = 0
         self.rule_set = scenario.rule_set
-        self.luck = luck = Luck(seed, scenario.world_key)
-        self.catalogue = Catalogue(scenario, luck)
-        self.news = News(scenario, sorted(set(self.catalogue.categories.tolist())), luck)
-        self.demand = Demand(self.catalogue, self.news, scenario, luck)
-        self.supply = Supply(self.catalogue, self.news, luck)
-        self.tariffs = Tariffs(scenario, self.news, luck)
-        self.permits = PermitRules(self.catalogue, luck)
-        self.ad_gains = ad_gains(luck)
-        self.buyers = _buyers(luck)
-        self.rivals = Rivals(self.demand, self.catalogue.categories, self.tariffs.usual, scenario, luck)
+        backdrop = backdrop_of(scenario, seed)
+        self.luck = backdrop.luck
+        self.catalogue = backdrop.catalogue
+        self.news = backdrop.news
+        self.demand = backdrop.demand
+        self.tariffs = backdrop.tariffs
+        self.permits = backdrop.permits
+        self.ad_gains = backdrop.ad_gains
+        self.buyers = backdrop.buyers
+        self.supply = Supply(self.catalogue, self.news, self.luck)
+        self.rivals = backdrop.undisturbed_rivals[0].copy()
+        self.known_rivals = backdrop.undisturbed_rivals
+        """The rivals of each morning that earlier episodes have worked out, until `disturb_rivals`."""
+        self._disturbed = False
         self.today = self.demand.on(1)
         self.duties = self.tariffs.on(1)
         self.shops: list[ShopState] = []
@@ -51,18 +46,21 @@ class World:
         self.shops.append(ShopState(self.rule_set))
         return self.shops[-1]
 
+    def disturb_rivals(self) -> None:
+        """Note that a shop has listed goods, so that from now on the rivals are this episode's own."""
+        self._disturbed, self.known_rivals = True, {}
+
+    def open_rivals(self) -> None:
+        """Let the rivals restock and reprice for today."""
+        if self.day in self.known_rivals:
+            self.rivals = self.known_rivals[self.day].copy()
+            return
+        self.rivals.open_day(self.day, self.today, self.supply.category_costs)
+        if not self._disturbed:
+            self.known_rivals[self.day] = self.rivals.copy()
+
     def duty(self, origin: int, product: int, country: int) -> float:
         return self.duties[origin][self.catalogue.products[product].category][country]
 
     def refs(self, product: int, country: int) -> Refs:
         return Refs(self.catalogue.products[product].sku, atlas().countries[country].name)
-
-
-def _buyers(luck: Luck) -> list[Buyer]:
-    """The trade buyers who send RFQs."""
-    sizes = [country.size for country in atlas().countries]
-    grades = list(rules.DEFAULT_CHANCE)
-    return [
-        Buyer(f"B{n + 1}", luck.pick(sizes, "buyer", n), grades[n % len(grades)])
-        for n in range(rules.RFQ_BUYERS)
-    ]

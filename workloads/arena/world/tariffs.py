@@ -38,6 +38,7 @@ class Tariffs:
         dutiable = [[c.name not in origin.duty_free for c in atlas().countries] for origin in atlas().origins]
         self._by_route = np.array(dutiable)[:, None, :] * self.usual
         self._steps = [_steps(scenario, year, luck) for year in range(year_of(scenario.days) + 2)]
+        self._rates: dict[int, list[list[list[float]]]] = {}
 
     def surcharges(self, day: int) -> Floats:
         """By origin and country."""
@@ -51,10 +52,9 @@ class Tariffs:
 
     def on(self, day: int) -> list[list[list[float]]]:
         """The share of a sale's value that is due, by origin, category and country."""
-        rates: list[list[list[float]]] = np.round(
-            self._by_route + self.surcharges(day)[:, None, :], 4
-        ).tolist()
-        return rates
+        if day not in self._rates:
+            self._rates[day] = np.round(self._by_route + self.surcharges(day)[:, None, :], 4).tolist()
+        return self._rates[day]
 
     def announced(self, day: int) -> list[DutyChange]:
         steps = self._steps[year_of(day)] + self._steps[year_of(day) + 1]

@@ -56,6 +56,7 @@ def test_buyers_weigh_the_price_that_they_would_be_charged(ladders):
     assert market._prices(listings, sizes).tolist() == charged
 
 
+@pytest.mark.usefixtures("uncached_worlds")
 def test_ads_add_sales_and_saturate(monkeypatch):
     # Orders are whole, so a small market can hide a change in share.
     monkeypatch.setattr(rules, "MARKET_CENTS", 4 * rules.MARKET_CENTS)

@@ -50,6 +50,7 @@ def rewrite_secrets(episode):
         request.valid = not request.valid
 
 
+@pytest.mark.usefixtures("uncached_worlds")
 def test_no_free_tool_depends_on_a_secret():
     episode = new_episode()
     open_for_business(episode, fault="quality")

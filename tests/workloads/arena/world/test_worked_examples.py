@@ -81,7 +81,7 @@ def test_commission_falls_from_12_to_5_percent():
 
 
 @pytest.fixture
-def kettles():
+def kettles(uncached_worlds):
     """One product, bought for $10.40: $10 at January's factory prices in China."""
     offer = {
         "product": "Kettle",
