@@ -165,6 +165,8 @@ def test_haggling_lowers_the_price_and_an_insult_ends_the_talks():
     wishful = {"quote_id": "Q1", "action": "accept", "unit_price": bid / 2}
     assert "To bid another price, counter" in episode.call("respond_quote", wishful)["error"]
     assert ok(episode, "respond_quote", quote_id="Q1", action="accept")["unit_cost"] == bid
+    assert "once a day" in episode.call("request_quote", order)["error"]
+    wait(episode)
     ok(episode, "request_quote", **order)
     assert (
         ok(episode, "respond_quote", quote_id="Q2", action="counter", unit_price=bid / 2)["answer"]
