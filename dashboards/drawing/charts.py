@@ -38,6 +38,15 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Label:
+    """The name of a point. The script sets it nearby, clear of the other names and points."""
+
+    x: float
+    y: float
+    text: str
+
+
+@dataclass(frozen=True)
 class Facet:
     """One panel of a plot: its traces, axes and marks."""
 
@@ -46,6 +55,8 @@ class Facet:
     y: Axis = field(default_factory=dict)
     title: str = ""
     marks: Sequence[Mark] = ()
+    labels: Sequence[Label] = ()
+    """A panel with labels must give both its axes a `range`."""
 
 
 @dataclass(frozen=True)

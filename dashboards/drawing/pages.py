@@ -9,16 +9,17 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import resources
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
 from markethall.dashboards.drawing import table_formats
 from markethall.dashboards.drawing.charts import Chart
-from markethall.results.summary import Column, Estimate, Table
+from markethall.results.summary import Column, Estimate, Measure, Table
 from markethall.results.text import SCRIPTED, printable, strict_json
 
+REPORT_FILE = "report.html"
 SHOWN_ROWS = 300
 """Of one table. Its exports hold them all."""
 
@@ -45,6 +46,8 @@ def environment(package: str) -> jinja2.Environment:
         ),
         worded_columns=table_formats.worded_columns,
         slug=slug,
+        scale=Scale.of,
+        widest_interval=_widest_interval,
         usd=usd,
         count="{:,}".format,
         moment=moment,
@@ -97,6 +100,44 @@ def policy_hash(inline: str) -> str:
 def slug(title: str) -> str:
     """For a file's name or an anchor."""
     return "-".join(re.findall("[a-z0-9]+", title.lower()))[:_FILE_NAME_LENGTH].strip("-") or "untitled"
+
+
+class FileNames:
+    """Makes the names of files from titles, and numbers a name that comes again."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def take(self, *titles: str) -> str:
+        wanted = "-".join(slug(title) for title in titles if title) or slug("")
+        name, number = wanted, 1
+        while name in self._taken:
+            number += 1
+            name = f"{wanted}-{number}"
+        self._taken.add(name)
+        return name
+
+
+class Scale(NamedTuple):
+    """The span of a column's figures and intervals, for the small drawings in its cells."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, figures: Mapping[str, Estimate]) -> "Scale":
+        ends = [end for figure in figures.values() for end in figure if end is not None]
+        return cls(min(ends, default=0), max(ends, default=0))
+
+    def at(self, value: float) -> str:
+        """Where a value lies, as a percentage of the drawing's width."""
+        return f"{(value - self.low) / (self.high - self.low):.1%}" if self.high > self.low else "50%"
+
+
+def _widest_interval(measure: Measure) -> int:
+    """The number of characters in the longest of a measure's intervals."""
+    text = measure.column.text
+    return max(len(f"[{text(one.low)}, {text(one.high)}]") for one in measure.values.values())
 
 
 def usd(dollars: float | None) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from markethall.dashboards.drawing.charts import Chart
-from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.drawing.words import clear_of_zero, counted, in_words, listing
+from markethall.dashboards.scoreboard.board import Scoreboard, warning_sentences
+from markethall.dashboards.scoreboard.findings import answer, findings, questions
 from markethall.results.store.status import RunStatus
 from markethall.results.summary import Table
 
@@ -40,11 +41,25 @@ class Section:
     findings: Sequence[str]
     blocks: Sequence[Block]
     notes: Sequence[str] = ()
+    highlights: Sequence[str] | None = None
+    """The findings that go on the report's first page, in words that need no statistics. None is all."""
+
+    @property
+    def opening_findings(self) -> Sequence[str]:
+        return self.findings if self.highlights is None else self.highlights
+
+    @property
+    def later_findings(self) -> list[str]:
+        return [finding for finding in self.findings if finding not in self.opening_findings]
 
     def tables(self) -> Iterator[Table]:
-        for block in self.blocks:
-            if not isinstance(block, Chart):
-                yield from block.tables if isinstance(block, Folded) else [block]
+        return _tables_in(self.blocks)
+
+
+def _tables_in(blocks: Sequence[Block]) -> Iterator[Table]:
+    for block in blocks:
+        if not isinstance(block, Chart):
+            yield from block.tables if isinstance(block, Folded) else [block]
 
 
 @dataclass(frozen=True)
@@ -54,7 +69,12 @@ class Source:
     name: str
     description: str
     sections: Sequence[Section]
-    roster: Roster
+    board: Scoreboard
+    overview: Sequence[Block]
+    """The charts under the scoreboard."""
+    shows_scripted: bool
+    has_arms: bool
+    """Whether it holds forecasts, which are made under a card and a style."""
     status: RunStatus | None = None
     """None for a panel file."""
     caveats: Sequence[str] = ()
@@ -72,7 +92,33 @@ class Source:
             f"{self.name} {state[status.state]}: {status.scored:,} of {status.planned:,} trials are scored."
         )
 
+    @property
+    def warnings(self) -> list[str]:
+        return warning_sentences(self.board.warnings, self.board.roster)
+
+    @property
+    def leaders(self) -> list[str]:
+        return findings(self.board)
+
+    @property
+    def answers(self) -> dict[str, list[str]]:
+        """Each question that the varied settings raise, with a sentence for each measure."""
+        return {question: list(map(answer, own)) for question, own in questions(self.board).items()}
+
+    def sentences(self) -> list[str]:
+        """Every finding and warning."""
+        answers = [f"{question} {one}" for question, own in self.answers.items() for one in own]
+        others = [finding for section in self.sections for finding in section.findings]
+        return [*self.leaders, *answers, *others, *(f"Warning: {text}" for text in self.warnings)]
+
+    def charts(self) -> list[Chart]:
+        blocks = [*self.overview, *(block for section in self.sections for block in section.blocks)]
+        return [block for block in blocks if isinstance(block, Chart)]
+
     def tables(self) -> Iterator[Table]:
+        if self.board.measures:
+            yield self.board.table()
+        yield from _tables_in(self.overview)
         for section in self.sections:
             yield from section.tables()
         yield from (*self.coverage, *self.provenance)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from markethall.cluster.publish import current_summaries
 from markethall.dashboards.drawing.coverage import spend_caveats
 from markethall.dashboards.drawing.pages import moment
 from markethall.dashboards.drawing.roster import Roster
@@ -12,14 +11,19 @@ from markethall.dashboards.report.document import Block, Folded, Section, Source
 from markethall.dashboards.report.sections import provenance
 from markethall.dashboards.report.sections.arena import arena_section
 from markethall.dashboards.report.sections.market import live_section, market_section
+from markethall.dashboards.report.sections.overview import overview_blocks
 from markethall.dashboards.report.sections.studies import ablation_section, search_section
+from markethall.dashboards.scoreboard.board import Scoreboard, measures_of
+from markethall.dashboards.scoreboard.reading import read_scoreboard, read_summaries
 from markethall.results.errors import InputError
 from markethall.results.settings import suggest
 from markethall.results.store.run import Run
 from markethall.results.summary import Summary, Table
 from markethall.workloads.market.auctions.records import Settlement
 from markethall.workloads.market.auctions.settlement import settle
+from markethall.workloads.market.panel.frame import by_arm
 from markethall.workloads.market.panel.from_run import panel_rows
+from markethall.workloads.market.panel.rows import PanelRow
 from markethall.workloads.market.panel.source import is_run, load_source
 
 _TITLES = {
@@ -40,15 +44,26 @@ class ReportOptions:
     """Any of `penalty`, `max_reserve` and `value`. With these or prices, a run's market is settled again."""
     tags: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By agent, on top of the sweep's."""
+    arm: str | None = None
+    """The card and style whose forecasts give the market's figures. By default, the plainest."""
+    reference: str | None = None
+    """The card and style with which the others are compared. By default, the plainest."""
+
+    @property
+    def changes_market(self) -> bool:
+        return bool(self.prices or self.terms or self.arm or self.reference)
 
 
 def read_sources(paths: Sequence[Path], options: ReportOptions | None = None) -> list[Source]:
     options = options or ReportOptions()
     read = [_read_run(path, options) if is_run(path) else _read_panel(path, options) for path in paths]
-    known = [name for source in read for name in source.roster.names]
+    known = [name for source in read for name in source.board.roster.names]
     for name in options.tags:
         if name not in known:
             raise InputError(f"--tag: no agent is named {name!r}; {suggest(name, known)}")
+    if (options.arm or options.reference) and not any(source.has_arms for source in read):
+        flag = "--arm" if options.arm else "--reference"
+        raise InputError(f"{flag} names a card and style of a [market] section, and no source has one")
     return read
 
 
@@ -64,30 +79,41 @@ def _read_panel(path: Path, options: ReportOptions) -> Source:
     panel = load_source(path, options.prices)
     names, tasks = sorted({row.agent for row in panel}), len({row.task for row in panel})
     roster = _tagged(Roster(names, frozenset(row.agent for row in panel if row.scripted)), options)
-    section = market_section(settle(panel, **options.terms), roster, panel)
+    summary = _settled(panel, options, {})
+    board = Scoreboard(roster, measures_of({"market": summary}), warnings=summary.warnings)
     rows = counted(len(panel), "row")
-    about = f"A panel of {rows}: {counted(len(names), 'agent')} on {counted(tasks, 'task')}."
-    coverage = [provenance.panel_coverage(panel, roster)]
-    return Source(path.name, about, [_labelled(section, roster)], roster, coverage=coverage)
+    return Source(
+        name=path.name,
+        description=f"A panel of {rows}: {counted(len(names), 'agent')} on {counted(tasks, 'task')}.",
+        sections=[_labelled(market_section(summary, roster, panel), roster)],
+        board=board,
+        overview=overview_blocks(board),
+        shows_scripted=bool(roster.scripted),
+        has_arms=True,
+        coverage=[provenance.panel_coverage(panel, roster)],
+    )
 
 
 def _read_run(folder: Path, options: ReportOptions) -> Source:
     with Run(folder) as run:
         roster, status = _tagged(Roster.of(run), options), run.status()
-        sections = [
-            _labelled(_section(run, name, summary, roster, options), roster)
-            for name, summary in current_summaries(run).items()
-        ]
+        summaries = {name: _under_terms(run, one, options) for name, one in read_summaries(run).items()}
+        board = read_scoreboard(run, status, summaries)
         caveats = spend_caveats(status)
         if status.errored or status.pending:
             caveats.insert(0, "Errored and pending trials have no score, and enter no figure.")
         if status.superseded:
             caveats.append(f"{status.superseded:,} results of earlier versions of the sweep enter no figure.")
+        # The arena's yardsticks are scripted too, but they are auxiliary, and no agents of the report.
+        measured = {name for name, tally in status.agents.items() if tally.planned}
         return Source(
             name=folder.resolve().name,
             description=_description(run),
-            sections=sections,
-            roster=roster,
+            sections=[_labelled(_section(run, name, one, roster), roster) for name, one in summaries.items()],
+            board=board,
+            overview=overview_blocks(board),
+            shows_scripted=not roster.scripted.isdisjoint([*measured, *board.agents]),
+            has_arms=any(summary.kind == "market" for summary in summaries.values()),
             status=status,
             caveats=caveats,
             coverage=provenance.run_coverage(status, roster),
@@ -102,14 +128,14 @@ def _description(run: Run) -> str:
     return f"{text}."
 
 
-def _section(run: Run, name: str, summary: Summary, roster: Roster, options: ReportOptions) -> Section:
+def _section(run: Run, name: str, summary: Summary, roster: Roster) -> Section:
     """The summary's kind chooses the section, since a sweep may give any workload any name."""
     tagged = run.trials(name) if any(roster.tags.values()) else []
     match summary.kind:
         case "arena":
             section = arena_section(summary, roster, tagged)
         case "market":
-            section = market_section(_under_terms(run, summary, options), roster, panel_rows(tagged))
+            section = market_section(summary, roster, panel_rows(tagged))
         case "live":
             section = live_section(summary, roster)
         case "ablation":
@@ -124,12 +150,18 @@ def _section(run: Run, name: str, summary: Summary, roster: Roster, options: Rep
 
 
 def _under_terms(run: Run, summary: Summary, options: ReportOptions) -> Summary:
-    """The market's summary, settled again if the command line gave prices or terms."""
-    if not options.prices and not options.terms:
+    """Return the summary, and settle a market's again if the options change its prices, terms or arms."""
+    if summary.kind != "market" or not options.changes_market:
         return summary
     data = Settlement.from_data(summary.data)
     stored = {"penalty": data.penalty, "max_reserve": data.max_reserve, "value": data.allocation.value}
-    return settle(load_source(run.folder, options.prices), **{**stored, **options.terms})
+    return _settled(load_source(run.folder, options.prices), options, stored)
+
+
+def _settled(rows: Sequence[PanelRow], options: ReportOptions, terms: Mapping[str, float]) -> Summary:
+    if options.reference:
+        by_arm(rows, options.reference)  # It refuses an unknown name, even where there is one arm only.
+    return settle(rows, **{**terms, **options.terms}, arm=options.arm, reference=options.reference)
 
 
 def _labelled(section: Section, roster: Roster) -> Section:

@@ -39,6 +39,10 @@ class Scoreboard:
         labels = [warning.label for warning in self.warnings if warning.agent == agent and warning.label]
         return list(dict.fromkeys([*labels, *self.gaps.get(agent, ())]))
 
+    def spent_text(self, agent: str) -> str:
+        dollars = self.spent.get(agent)
+        return "unknown" if dollars is None else SPENT.text(dollars)
+
     def table(self) -> Table:
         """The whole scoreboard, for exports and for `summary --all`."""
         agents = self.agents
@@ -60,7 +64,7 @@ class Scoreboard:
         meanings = {f"{one.column.title} is {one.meaning}.": None for one in self.measures if one.meaning}
         sentences = list(meanings)
         if self.measures:
-            sentences.append("Any brackets are 95% intervals.")
+            sentences.append("Brackets, where shown, are 95% intervals.")
         if any(measure.ranks for measure in self.measures):
             sentences.append("A rank such as 1-3 means that the data allow any of those places.")
         return " ".join(sentences)

@@ -14,6 +14,5 @@ def run_warnings(run: Run, summaries: Mapping[str, Summary]) -> list[Caution]:
     A live run has no stored summaries, and `status` must be quick, so it gets the second kind alone.
     """
     found = [warning for summary in summaries.values() for warning in summary.warnings]
-    if SECTION not in summaries or not summaries[SECTION].warnings:
-        found += unreadable_forecasts(run.trials(SECTION, FORECAST))
+    found += unreadable_forecasts(run.trials(SECTION, FORECAST))
     return list(dict.fromkeys(found))

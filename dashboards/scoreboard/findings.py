@@ -72,8 +72,20 @@ def answer(variation: Variation) -> str:
     sentence = f"{measure.column.title}: {_ANSWERS[effect.verdict]}. {change_text(effect, measure.column)}"
     sentence += f" over {counted(effect.units, measure.unit)}"
     if effect.cost_ratio is not None:
-        sentence += f", at {effect.cost_ratio:,.2f} times the cost"
-    return f"{sentence}."
+        sentence += f", at {effect.cost_ratio:,.{1 if effect.cost_ratio > 1.5 else 2}f} times the cost"
+    return f"{sentence}.{_exceptions(variation)}"
+
+
+def _exceptions(variation: Variation) -> str:
+    """A mean can hide that a setting helps one model and harms another."""
+    clauses = []
+    for verdict in ("better", "worse"):
+        count = sum(effect.verdict == verdict for effect in variation.by_pair.values())
+        if count and verdict != variation.overall.verdict:
+            clauses.append(f"clearly {verdict} in {count}")
+    return (
+        f" Yet it is {' and '.join(clauses)} of {counted(len(variation.by_pair), 'pair')}." if clauses else ""
+    )
 
 
 def change_text(effect: Effect, column: Column) -> str:

@@ -71,8 +71,7 @@ def _columns(board: Scoreboard, agents: Sequence[str], detail: _Detail) -> list[
     columns = [_Column("Agent", names, left=True)]
     for place, measure in enumerate(board.measures[: detail.measures]):
         columns += _measure_columns(measure, agents, with_interval=place < detail.intervals)
-    bills = [board.spent.get(agent) for agent in agents]
-    columns.append(_Column(SPENT.title, ["unknown" if bill is None else SPENT.text(bill) for bill in bills]))
+    columns.append(_Column(SPENT.title, [board.spent_text(agent) for agent in agents]))
     flags = [printable(", ".join(board.flags(agent))) for agent in agents]
     if not detail.flags_in_words:
         flags = ["!" if words else "" for words in flags]

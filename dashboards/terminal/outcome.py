@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from markethall.dashboards.report import FILE_NAME
+from markethall.dashboards.drawing.pages import REPORT_FILE
 from markethall.dashboards.scoreboard.reading import read_scoreboard, read_summaries
 from markethall.dashboards.scoreboard.variations import variation_tables
 from markethall.dashboards.terminal.closing import COLUMNS, RunOutcome, closing_screen
@@ -22,7 +22,7 @@ def read_outcome(folder: Path, remarks: Sequence[str] = ()) -> RunOutcome:
         status, summaries = run.status(), read_summaries(run)
         board = read_scoreboard(run, status, summaries)
         coverage = describe(run, status, board.warnings)
-    report = folder / FILE_NAME
+    report = folder / REPORT_FILE
     return RunOutcome(
         folder, status, board, summaries, coverage, report if report.is_file() else None, remarks
     )

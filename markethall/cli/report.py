@@ -1,5 +1,6 @@
 """The `report` command."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,20 @@ from markethall.results.text import printable
 def report(
     sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Run folders or panel files.")],
     out: Annotated[
-        Path | None, typer.Option(help="The HTML file. By default, in or beside the first source.")
+        Path | None, typer.Option(help="The .html or .pdf file. By default, in or beside the first source.")
+    ] = None,
+    title: Annotated[
+        str | None, typer.Option(help="The page's title. By default, the sources' names.")
+    ] = None,
+    arm: Annotated[
+        str | None, typer.Option(metavar="CARD[/STYLE]", help="Give the figures of these forecasts.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="CARD[/STYLE]", help="Compare the other cards and styles with this.")
+    ] = None,
+    figures: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also write every chart as PDF, SVG and PNG, and every table."),
     ] = None,
     tables: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write every table as CSV, Markdown and LaTeX.")
@@ -28,38 +42,54 @@ def report(
     value: Annotated[float | None, typer.Option(help="Allocate tasks that are worth this.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write one HTML file of findings, charts and tables, which opens offline.
+    """Write the scoreboard, findings, charts and tables as one file, which opens offline.
 
     \b
     markethall report runs/a
-    markethall report runs/a runs/ablations runs/search --out paper.html --tables paper/tables
+    markethall report runs/a --title "Five models, two levels of reasoning" --out week-12.pdf
+    markethall report runs/a runs/ablations --arm history --out paper.html --figures paper/figures
     markethall report panel.csv --prices prices.csv --tag glm=open-weight --tag opus=proprietary
     """
-    from markethall.dashboards.report import FILE_NAME
+    from markethall.dashboards.drawing.pages import REPORT_FILE
+    from markethall.dashboards.report import browser
     from markethall.dashboards.report.page import write_page, write_tables
     from markethall.dashboards.report.sources import ReportOptions, read_sources
 
     first = sources[0]
-    path = out or (first / FILE_NAME if first.is_dir() else first.with_name(f"{first.stem}.{FILE_NAME}"))
-    if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out: {path} is not the name of an HTML file; give one such as report.html")
+    path = out or (first / REPORT_FILE if first.is_dir() else first.with_name(f"{first.stem}.{REPORT_FILE}"))
+    if path.is_dir() or path.suffix.lower() not in (".html", ".htm", ".pdf"):
+        raise InputError(f"--out: {path} is not the name of an HTML file or a PDF, such as report.html")
+    for flag, folder in {"--tables": tables, "--figures": figures}.items():
+        if folder and folder.exists() and not folder.is_dir():
+            raise InputError(f"{flag}: {folder} is a file; give a folder")
     given = {"penalty": penalty, "max_reserve": max_reserve, "value": value}
     terms = {name: amount for name, amount in given.items() if amount is not None}
-    read = read_sources(sources, ReportOptions(prices, terms, _tags(tag or [])))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_page(read, path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another place with --out") from None
-    written = write_tables(read, tables) if tables else []
+    read = read_sources(sources, ReportOptions(prices, terms, _tags(tag or []), arm, reference))
+    as_pdf = path.suffix.lower() == ".pdf"
+    with browser.blank_page() if figures or as_pdf else nullcontext() as page:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if page and as_pdf:
+                browser.write_pdf(page, read, path, title)
+            else:
+                write_page(read, path, title)
+        except OSError as error:
+            raise InputError(
+                f"cannot write {path}: {error.strerror}; choose another place with --out"
+            ) from None
+        charts = browser.write_charts(page, read, figures) if page and figures else []
+    folders = dict.fromkeys(folder for folder in (tables, figures) if folder)
+    written = [file for folder in folders for file in write_tables(read, folder)]
     findings = [f"Partial results. {source.shortfall}" for source in read if source.shortfall]
     for source in read:
         label = f"{source.name}: " if len(read) > 1 else ""
-        findings += (label + finding for section in source.sections for finding in section.findings)
+        findings += (label + sentence for sentence in source.sentences())
     if as_json:
-        print_json({"report": str(path), "findings": findings, "tables": list(map(str, written))})
+        files = {"tables": list(map(str, written)), "figures": list(map(str, charts))}
+        print_json({"report": str(path), "findings": findings, **files})
         return
-    lines = [*findings, "", f"Report: {path}", *[f"Tables: {tables}"] * bool(tables)]
+    places = {"Tables": tables, "Figures": figures, "Report": path}
+    lines = [*findings, "", *(f"{what}: {place}" for what, place in places.items() if place)]
     typer.echo(printable("\n".join(lines)))
 
 

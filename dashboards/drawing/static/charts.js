@@ -9,16 +9,17 @@ const Charts = (() => {
   const MOST_LINES = 3;
   const BOLD_WIDTH = 1.15;
   const LEGEND_BESIDE = { width: 760, entries: 5 };
+  const LABEL = { shrink: 0.92, reaches: [8, 22, 38, 60], sides: [[1, 0], [-1, 0], [1, -1], [-1, -1], [1, 1], [-1, 1], [0, -1], [0, 1]] };
 
   const PALETTES = {
     light: {
-      paper: "#ffffff", ink: "#1b2430", muted: "#6b7686", grid: "#eceff3", axis: "#c5ccd6",
+      paper: "#ffffff", veil: "rgba(255,255,255,0.75)", ink: "#1b2430", muted: "#6b7686", grid: "#eceff3", axis: "#c5ccd6",
       good: "#23926a", bad: "#d1523f", shade_good: "#7db4ee", shade_none: "#f4f5f7", shade_bad: "#f2a07e",
       series: ["#2a6fdb", "#e8772e", "#1f9e77", "#c9408f", "#7a56d1", "#c49a06", "#17a5c4", "#d33c3c",
         "#6d9a1c", "#8c5a3c", "#1c3f7c", "#f08fb0", "#0b6157", "#a9a0ee", "#5c6470"],
     },
     dark: {
-      paper: "#181d24", ink: "#e4e8ee", muted: "#98a3b3", grid: "#252c36", axis: "#46505e",
+      paper: "#181d24", veil: "rgba(24,29,36,0.75)", ink: "#e4e8ee", muted: "#98a3b3", grid: "#252c36", axis: "#46505e",
       good: "#3fb68a", bad: "#ee7663", shade_good: "#2563a8", shade_none: "#222831", shade_bad: "#a04b28",
       series: ["#62a0ff", "#ff9a56", "#3fc79a", "#ee6fb5", "#a487f5", "#e6c13d", "#45cbe8", "#ff6b6b",
         "#a1cc4d", "#c4906c", "#bcd4ff", "#ffc2d6", "#1f9486", "#6f63d6", "#aab2bf"],
@@ -134,6 +135,42 @@ const Charts = (() => {
     ];
   }
 
+  // Each name takes the nearest place around its point that covers least, and a line leads to a far one.
+  function placeLabels(panel, size, suffix) {
+    const onAxis = (axis, value) => (axis.type === "log" ? Math.log10(value) : value);
+    const share = (axis, value) => (onAxis(axis, value) - axis.range[0]) / (axis.range[1] - axis.range[0]);
+    const pixel = (x, y) => [share(panel.x, x) * size.panelWidth, (1 - share(panel.y, y)) * size.inner];
+    const box = (x, y, width, height) => ({ left: x - width / 2, right: x + width / 2, top: y - height / 2, bottom: y + height / 2 });
+    const overlap = (a, b) =>
+      Math.max(0, Math.min(a.right, b.right) - Math.max(a.left, b.left)) * Math.max(0, Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top));
+    const frame = { left: 2, right: size.panelWidth + 8, top: -6, bottom: size.inner };
+    const spots = panel.labels.map((label) => pixel(label.x, label.y));
+    const taken = spots.map(([x, y]) => box(x, y, 14, 14));
+    const gapTo = (area, [x, y]) => Math.hypot(Math.max(area.left - x, 0, x - area.right), Math.max(area.top - y, 0, y - area.bottom));
+    return panel.labels.map((label, index) => {
+      const text = fit(label.text, Math.min(220, size.panelWidth * 0.55));
+      const [x, y] = spots[index];
+      const [width, height] = [widthOf(text) * LABEL.shrink + 4, SIZE.line];
+      const places = LABEL.reaches.flatMap((reach) =>
+        LABEL.sides.map(([across, down], preference) => {
+          const near = across && down ? reach * 0.6 : reach;
+          const [dx, dy] = [across * (near + width / 2), down * (near + height / 2)];
+          const area = box(x + dx, y + dy, width, height);
+          const covered = taken.reduce((sum, other) => sum + overlap(area, other), width * height - overlap(area, frame));
+          // A name with no line must not be nearer to another point than to its own.
+          const misleads = reach === LABEL.reaches[0] && spots.some((spot, other) => other !== index && gapTo(area, spot) < reach + 3);
+          return { dx, dy, area, reach, cost: covered + reach + preference + (misleads ? 40 : 0) };
+        }),
+      );
+      const best = places.reduce((one, other) => (other.cost < one.cost ? other : one));
+      taken.push(best.area);
+      const at = { xref: `x${suffix}`, yref: `y${suffix}`, x: onAxis(panel.x, label.x), y: onAxis(panel.y, label.y) };
+      const line = { ax: best.dx, ay: best.dy, arrowhead: 0, arrowwidth: 0.7, arrowcolor: "muted", standoff: 6 };
+      const lead = best.reach > LABEL.reaches[0] ? line : { showarrow: false, xshift: best.dx, yshift: -best.dy };
+      return { ...at, ...lead, text, xanchor: "center", yanchor: "middle", borderpad: 0, bgcolor: "veil", font: { size: SIZE.font * LABEL.shrink } };
+    });
+  }
+
   function addPanel(layout, panel, index, size) {
     const suffix = index ? index + 1 : "";
     const column = index % size.columns;
@@ -162,6 +199,7 @@ const Charts = (() => {
       layout.shapes.push(shape);
       if (mark.label) layout.annotations.push(words);
     }
+    layout.annotations.push(...placeLabels(panel, size, suffix));
     return { xaxis: `x${suffix}`, yaxis: `y${suffix}` };
   }
 

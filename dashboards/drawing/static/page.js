@@ -9,22 +9,28 @@ const Page = (() => {
   const root = document.documentElement;
   const darkScreen = matchMedia("(prefers-color-scheme: dark)");
 
-  const theme = () => root.dataset.theme ?? (darkScreen.matches ? "dark" : "light");
+  const printing = () => root.classList.contains("printing");
+  const theme = () => (printing() ? "light" : (root.dataset.theme ?? (darkScreen.matches ? "dark" : "light")));
   const source = (card) => card.querySelector("script").textContent;
   const chosen = (card) => JSON.parse(source(card))[card.querySelector("select")?.selectedIndex ?? 0];
   const drawnAs = new WeakMap();
   let loadPlotly = () => {};
 
-  async function draw(card) {
+  function redraw(card) {
     const width = card.querySelector(".scroll").clientWidth;
     const [view, plot] = chosen(card);
     const state = [width, theme(), view, source(card)].join();
     if (!width || drawnAs.get(card) === state) return;
     drawnAs.set(card, state);
-    await loadPlotly();
     const { data, layout } = Charts.figure(plot, width, theme());
-    await Plotly.react(card.querySelector(".plot"), data, { ...layout, uirevision: view || "only" }, CONFIG);
-    card.dataset.drawn = theme();
+    const shown = theme();
+    const drawing = Plotly.react(card.querySelector(".plot"), data, { ...layout, uirevision: view || "only" }, CONFIG);
+    return drawing.then(() => (card.dataset.drawn = shown));
+  }
+
+  async function draw(card) {
+    await loadPlotly();
+    if (!printing()) await redraw(card);
   }
 
   // A table that is too wide sets its intervals under its figures, and wraps its names.
@@ -36,6 +42,7 @@ const Page = (() => {
 
   // One chart at a time, so that the page answers while they are drawn.
   async function drawAll() {
+    if (printing()) return;
     fitTables();
     for (const card of document.querySelectorAll(".chart")) {
       await draw(card).catch(reportError);
@@ -51,14 +58,47 @@ const Page = (() => {
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
   }
 
-  // For print, whatever the screen: light, and of one width.
+  // For a paper, whatever the screen: light, and of one width. A lone panel is titled with its view's name.
+  async function asSvg(plot, name) {
+    const named = name && plot.panels.length === 1 && !plot.panels[0].title;
+    const panels = named ? [{ ...plot.panels[0], title: name }] : plot.panels;
+    const figure = Charts.figure({ ...plot, panels }, EXPORT_WIDTH, "light");
+    const [width, height] = [figure.layout.width, figure.layout.height].map(Math.ceil);
+    return { width, height, svg: await Plotly.toImage(figure, { format: "svg", imageDataOnly: true, width, height }) };
+  }
+
   async function saveSvg(card) {
     const [view, plot] = chosen(card);
-    const named = plot.panels.length === 1 && card.querySelector("select") && !plot.panels[0].title;
-    const panels = named ? [{ ...plot.panels[0], title: view }] : plot.panels;
-    const figure = Charts.figure({ ...plot, panels }, EXPORT_WIDTH, "light");
-    const { width, height } = figure.layout;
-    save(card, "svg", await Plotly.toImage(figure, { format: "svg", imageDataOnly: true, width, height }));
+    save(card, "svg", (await asSvg(plot, card.querySelector("select") && view)).svg);
+  }
+
+  // `report --figures` prints and photographs each chart as the only thing on a page.
+  async function showAlone(plot, name) {
+    const figure = await asSvg(plot, name);
+    document.querySelector("body > svg")?.remove();
+    document.body.prepend(new DOMParser().parseFromString(figure.svg, "image/svg+xml").documentElement);
+    return figure;
+  }
+
+  // The browser waits for nothing before it prints, so all of this happens at once. The page takes the
+  // paper's width, folded tables open, and whatever would still need scrolling is made smaller.
+  let unfolded = [];
+  function beforePrint() {
+    root.classList.add("printing");
+    unfolded = [...document.querySelectorAll("details:not([open], .unfold)")];
+    unfolded.forEach((details) => (details.open = true));
+    fitTables();
+    if (window.Plotly) document.querySelectorAll(".chart").forEach(redraw);
+    for (const box of document.querySelectorAll(".scroll")) {
+      if (box.scrollWidth > box.clientWidth) box.firstElementChild.style.zoom = (0.98 * box.clientWidth) / box.scrollWidth;
+    }
+  }
+
+  function afterPrint() {
+    root.classList.remove("printing");
+    unfolded.forEach((details) => (details.open = false));
+    document.querySelectorAll(".scroll > *").forEach((content) => (content.style.zoom = ""));
+    drawAll();
   }
 
   function switchTheme() {
@@ -78,8 +118,10 @@ const Page = (() => {
   });
   document.addEventListener("change", ({ target }) => target.closest(".chart") && draw(target.closest(".chart")));
   document.addEventListener("DOMContentLoaded", drawAll);
-  document.addEventListener("toggle", fitTables, { capture: true });
+  document.addEventListener("toggle", () => printing() || fitTables(), { capture: true });
   darkScreen.addEventListener("change", drawAll);
+  addEventListener("beforeprint", beforePrint);
+  addEventListener("afterprint", afterPrint);
   let resizing;
   addEventListener("resize", () => {
     clearTimeout(resizing);
@@ -87,5 +129,5 @@ const Page = (() => {
   });
   if (location.protocol === "http:" && localStorage.getItem("theme")) root.dataset.theme = localStorage.getItem("theme");
 
-  return { drawAll, useLoader: (loader) => (loadPlotly = loader) };
+  return { drawAll, showAlone, useLoader: (loader) => (loadPlotly = loader) };
 })();

@@ -6,11 +6,10 @@ from dataclasses import asdict
 
 from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import DOLLARS, PERCENT, Chart, Facet, Mark, Plot
-from markethall.dashboards.drawing.pages import usd
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report import glossary
 from markethall.dashboards.report.document import Block, Folded, Section, Tables, counted
-from markethall.dashboards.report.sections.arena_findings import arena_findings
+from markethall.dashboards.report.sections.arena_findings import against_yardsticks, arena_findings
 from markethall.dashboards.report.sections.tags import arena_by_tag
 from markethall.results.records import TrialRecord
 from markethall.results.summary import Column, Estimate, Summary
@@ -24,8 +23,6 @@ _SYMBOLS = ("circle", "square", "diamond", "triangle-up")
 _DASHES = ("solid", "solid", "dash")
 _FULL_SHADE = 0.3
 """A skill that varies by less than this share is shaded faintly, so that a trifle looks like one."""
-_LOG_SPREAD = 30
-"""Costs further apart than this factor go on a log scale."""
 
 
 def arena_section(summary: Summary, roster: Roster, records: Sequence[TrialRecord]) -> Section:
@@ -41,7 +38,7 @@ def arena_section(summary: Summary, roster: Roster, records: Sequence[TrialRecor
         *tables.take("standings"),
         *tag_blocks,
         _by_day(board, roster),
-        _against_spend(board, roster),
+        _against_effort(board, roster),
         _skills(board, roster),
         _styles(board, roster),
         Folded(tables.take("skills")),
@@ -50,7 +47,8 @@ def arena_section(summary: Summary, roster: Roster, records: Sequence[TrialRecor
         Folded(tables.take("reliability", "neighbours")),
         *tables.rest(),
     ]
-    return Section(TITLE, [*arena_findings(board, roster), *tag_findings], blocks, summary.notes)
+    findings = [*arena_findings(board, roster), *tag_findings]
+    return Section(TITLE, findings, blocks, summary.notes, [against_yardsticks(board, roster), *tag_findings])
 
 
 def _yardsticks(board: Leaderboard, axis: charts.Direction) -> list[Mark]:
@@ -88,45 +86,19 @@ def _by_day(board: Leaderboard, roster: Roster) -> Chart:
     return Chart("Net worth by day", caption, {"": Plot([panel], height=320)})
 
 
-def _against_spend(board: Leaderboard, roster: Roster) -> Chart:
-    def plot(spent_by: Mapping[str, float], title: str, style: str) -> Plot:
-        traces = []
-        for place, (name, amount) in enumerate(spent_by.items()):
-            row = board.agents[name]
-            worth, label = row.net_worth, roster.label(name)
-            spent = f"{usd(row.cost_per_episode_usd)} and {row.tool_calls:,.0f} tool calls an episode"
-            marker = {"size": 11, "symbol": _SYMBOLS[place % len(_SYMBOLS)]}
-            hover, colour = [f"{label}\n{DOLLARS.text(worth)}\n{spent}"], roster.colour(name)
-            trace = charts.points([amount], [worth.value], hover, colour, name=label, marker=marker)
-            traces.append(trace | {"error_y": charts.whiskers([worth], colour), "cliponaxis": False})
-        amounts = spent_by.values()
-        spread = 0 < min(amounts) < max(amounts) / _LOG_SPREAD
-        scale = {"type": "log", "dtick": 1} if spread else {"rangemode": "tozero"}
-        across = charts.axis(f"{title} (log scale)" if spread else title, style, **scale)
-        if style.startswith("$") and not spread:
-            across = charts.money_axis(title, **scale)
-        up = charts.axis("Final net worth", "$~s")
-        return Plot([Facet(traces, across, up, marks=_yardsticks(board, "y"))], height=320)
-
-    calls = {name: row.tool_calls or 0 for name, row in board.scored.items()}
-    views = {"Against tool calls": plot(calls, "Tool calls per episode", ",~r")}
-    billed = {
-        name: row.cost_per_episode_usd
-        for name, row in board.scored.items()
-        if not row.scripted and row.cost_per_episode_usd is not None
-    }
-    if not billed:
-        caption = "No agent has a known model bill, so effort is shown in tool calls. Bars are 95% intervals."
-        return Chart("Score against effort", caption, views)
-    views = {
-        "Against dollars": plot(billed, "Model bill per episode", "$,~r"),
-        **views,
-    }
-    caption = (
-        "Up and to the left is better. Bars are 95% intervals. Scripted agents have no bill, and a model "
-        "with no price has no known one: they appear only against tool calls."
-    )
-    return Chart("Score against dollars spent", caption, views)
+def _against_effort(board: Leaderboard, roster: Roster) -> Chart:
+    """Tool calls are the one kind of effort that scripted agents and models have in common."""
+    traces = []
+    for place, (name, row) in enumerate(board.scored.items()):
+        label, colour, calls = roster.label(name), roster.colour(name), row.tool_calls or 0
+        hover = [f"{label}\n{DOLLARS.text(row.net_worth)}\n{calls:,.0f} tool calls an episode"]
+        marker = {"size": 11, "symbol": _SYMBOLS[place % len(_SYMBOLS)]}
+        trace = charts.points([calls], [row.net_worth.value], hover, colour, name=label, marker=marker)
+        traces.append(trace | {"error_y": charts.whiskers([row.net_worth], colour), "cliponaxis": False})
+    across = charts.axis("Tool calls per episode", ",~r", rangemode="tozero")
+    panel = Facet(traces, across, charts.axis("Final net worth", "$~s"), marks=_yardsticks(board, "y"))
+    caption = "Up and to the left is better. Bars are 95% intervals."
+    return Chart("Net worth against effort", caption, {"": Plot([panel], height=320)})
 
 
 def _skills(board: Leaderboard, roster: Roster) -> Chart:

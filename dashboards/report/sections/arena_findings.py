@@ -7,7 +7,7 @@ from markethall.workloads.arena.analysis.figures import Leaderboard
 
 
 def arena_findings(board: Leaderboard, roster: Roster) -> list[str]:
-    sentences = [_leader(board, roster), _yardsticks(board, roster), _repeatable(board, roster)]
+    sentences = [_leader(board, roster), against_yardsticks(board, roster), _repeatable(board, roster)]
     if unscored := [name for name in board.agents if name not in board.scored]:
         sentences.append(f"No episode of {listing(roster.labels(unscored))} has a score.")
     return [sentence for sentence in sentences if sentence]
@@ -28,7 +28,7 @@ def _leader(board: Leaderboard, roster: Roster) -> str:
     return f"{sentence} On the same seeds, it is clearly ahead of every other agent."
 
 
-def _yardsticks(board: Leaderboard, roster: Roster) -> str:
+def against_yardsticks(board: Leaderboard, roster: Roster) -> str:
     agents = board.scored
     above = sum(round(row.net_worth.value or 0, 2) > board.idle for row in agents.values())
     sentence = (

@@ -7,7 +7,7 @@ from markethall.dashboards.drawing.charts import CENTS, Chart, Facet, Mark
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report.document import Block, Folded, Section, Tables, counted, in_words
 from markethall.dashboards.report.sections import auctions, forecasts
-from markethall.dashboards.report.sections.market_findings import market_findings
+from markethall.dashboards.report.sections.market_findings import market_findings, market_highlights
 from markethall.dashboards.report.sections.tags import market_by_tag
 from markethall.results.summary import Summary
 from markethall.workloads.market.auctions.records import Settlement
@@ -36,7 +36,9 @@ def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -
         Folded(tables.take("schedules", "budget_choice")),
         *tables.rest(),
     ]
-    return Section("MarketBench", market_findings(data, roster), blocks, summary.notes)
+    return Section(
+        "MarketBench", market_findings(data, roster), blocks, summary.notes, market_highlights(data, roster)
+    )
 
 
 def live_section(summary: Summary, roster: Roster) -> Section:

@@ -28,6 +28,18 @@ def market_findings(data: Settlement, roster: Roster) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
+def market_highlights(data: Settlement, roster: Roster) -> list[str]:
+    """Those of the findings that the report's first page shows."""
+    if data.shared is None:
+        return market_findings(data, roster)
+    sentences = [_confidence(data.shared, roster), _cards(data.comparison)]
+    if len(data.arms) > 1:
+        sentences.append(
+            f"The scoreboard shows the forecasts that were made with the card and style {data.arm}."
+        )
+    return [sentence for sentence in sentences if sentence]
+
+
 def _known(agents: Agents, figure: str) -> dict[str, float]:
     values = {name: getattr(row, figure).value for name, row in agents.items()}
     return {name: value for name, value in values.items() if value is not None}

@@ -16,7 +16,7 @@ CHARTS = {
     "Leaderboard",
     "Net worth by tag",
     "Net worth by day",
-    "Score against dollars spent",
+    "Net worth against effort",
     "Skill profiles",
     "Styles",
     "Attribution",
@@ -69,9 +69,9 @@ def test_the_leaderboard_draws_the_stored_means_against_idle_and_expert(report, 
     assert "baseline (scripted)" in drawn.locator(".ytick").all_text_contents()
 
 
-def test_it_leads_with_findings_and_coverage_and_shows_a_plug_ins_tables(report):
+def test_it_leads_with_the_scoreboard_findings_and_coverage_and_shows_a_plug_ins_tables(report):
     headings = report.page.locator("h2, h3").all_text_contents()
-    assert headings[:2] == ["Findings", "Coverage"]
+    assert headings[:3] == ["Scoreboard", "Findings", "Coverage"]
     assert headings[headings.index("counting") + 1] == "Sums"
 
 
@@ -79,7 +79,7 @@ def test_names_stay_text_in_tables_labels_and_tooltips(report):
     page = report.page
     assert MODEL in card(report, "table", "business-arena").inner_text()
     assert TAG in card(report, "chart", "net-worth-by-tag").locator(".ytick").all_text_contents()
-    drawn = card(report, "chart", "score-against").locator(".plot")
+    drawn = card(report, "chart", "net-worth-against").locator(".plot")
     drawn.evaluate(
         "plot => Plotly.Fx.hover(plot, plot.data.map((_, curveNumber) => ({curveNumber, pointNumber: 0})))"
     )
