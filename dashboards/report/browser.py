@@ -74,7 +74,7 @@ def write_charts(page: "Page", sources: Sequence[Source], folder: Path) -> list[
             contents = {
                 "svg": figure["svg"].encode(),
                 "pdf": page.pdf(width=width, height=height, page_ranges="1"),
-                "png": page.locator("body > svg").screenshot(),
+                "png": page.locator("#figure > svg").screenshot(),
                 "caption.txt": printable(f"{chart.title}\n{chart.caption}\n").encode(),
             }
             stem = names.take(chart.title, name)

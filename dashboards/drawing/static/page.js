@@ -75,8 +75,8 @@ const Page = (() => {
   // `report --figures` prints and photographs each chart as the only thing on a page.
   async function showAlone(plot, name) {
     const figure = await asSvg(plot, name);
-    document.querySelector("body > svg")?.remove();
-    document.body.prepend(new DOMParser().parseFromString(figure.svg, "image/svg+xml").documentElement);
+    const drawing = new DOMParser().parseFromString(figure.svg, "image/svg+xml").documentElement;
+    document.getElementById("figure").replaceChildren(drawing);
     return figure;
   }
 
