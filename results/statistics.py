@@ -3,8 +3,10 @@
 The unit of resampling is the cluster (a task, a seed), never the row. NaN marks a missing value.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,11 @@ POWER = 0.8
 RESAMPLES = 1000
 MIN_USABLE_RESAMPLES = 0.9
 """A bootstrap interval is given only if the statistic exists in this share of the resamples."""
+MIN_TASKS = 30
+"""With fewer tasks, only a mean that has known limits is given an interval. A rare large loss is too easily
+missed, and simulation shows that other intervals then cover too seldom."""
+WIDEST = 4.0
+"""Student's interval is withheld if it would reach further than this many deviations of one cluster."""
 _NEGLIGIBLE = 1e-12
 
 Floats = NDArray[np.float64]
@@ -74,22 +81,40 @@ def cluster_bootstrap(statistic: Callable[[Indices], float], clusters: Iterable[
     if not len(index):
         return UNKNOWN
     rows = np.arange(len(index))
-    if index.max() == 0:
+    if index.max() + 1 < MIN_TASKS:
         return Estimate(finite(statistic(rows)), None, None)
     counts = resample_counts(int(index.max()) + 1).astype(np.intp)
     resampled = np.array([statistic(np.repeat(rows, drawn[index])) for drawn in counts], dtype=np.float64)
     return percentile_interval(statistic(rows), resampled)
 
 
+@lru_cache(maxsize=1024)
 def _t_quantile(degrees: int, share: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees, share))
 
 
-def mean_interval(values: ArrayLike) -> Estimate:
+def student_reach(clusters: int, comparisons: int = 1) -> float:
+    """Return how many standard errors an interval reaches, if so many `comparisons` are to hold together."""
+    return _t_quantile(clusters - 1, 1 - (1 - CONFIDENCE) / 2 / max(1, comparisons))
+
+
+@cache
+def units_for_interval(comparisons: int = 1) -> int:
+    """Return the fewest clusters for which Student's interval is given."""
+    return next(n for n in itertools.count(2) if student_reach(n, comparisons) <= WIDEST * math.sqrt(n))
+
+
+def too_few(unit: str, needed: int) -> str:
+    """Return the words that stand where an interval or a verdict is withheld."""
+    step = 10 ** max(0, len(str(needed)) - 2)  # Two digits, rounded up.
+    return f"too few {unit}s; about {math.ceil(needed / step) * step:,} needed"
+
+
+def mean_interval(values: ArrayLike, *, min_units: int = 2) -> Estimate:
     """Student's interval for a mean."""
-    return difference(values).estimate
+    return difference(values, min_units=min_units).estimate
 
 
 def paired_interval(first: ArrayLike, second: ArrayLike) -> Estimate:
@@ -97,12 +122,22 @@ def paired_interval(first: ArrayLike, second: ArrayLike) -> Estimate:
     return mean_interval(np.asarray(first, dtype=np.float64) - np.asarray(second, dtype=np.float64))
 
 
-def difference(differences: ArrayLike, *, comparisons: int = 1) -> Difference:
-    """Test paired differences against zero. With several `comparisons`, by Bonferroni's rule."""
+def difference(differences: ArrayLike, *, comparisons: int = 1, min_units: int = 2) -> Difference:
+    """Test paired differences against zero. With several `comparisons`, by Bonferroni's rule.
+
+    There is no interval with fewer differences than `min_units` or `units_for_interval`. Pass MIN_TASKS for
+    differences by task.
+    """
     data = np.asarray(differences, dtype=np.float64)
     data = data[np.isfinite(data)]
-    error = float(data.std(ddof=1)) / math.sqrt(len(data)) if len(data) > 1 else math.nan
-    return _tested(float(data.mean()) if len(data) else math.nan, error, len(data), comparisons)
+    if len(data) < max(min_units, units_for_interval(comparisons)):
+        return _untested(float(data.mean()) if len(data) else None)
+    return _tested(float(data.mean()), float(data.std(ddof=1)) / math.sqrt(len(data)), len(data), comparisons)
+
+
+def _untested(mean: float | None) -> Difference:
+    lone = Estimate(finite(mean), None, None)
+    return Difference(lone, None, None, lone)
 
 
 def _tested(mean: float, error: float, count: int, family: int, largest: Floats | None = None) -> Difference:
@@ -112,14 +147,11 @@ def _tested(mean: float, error: float, count: int, family: int, largest: Floats 
     """
     from scipy.special import stdtr
 
-    if count < 2:
-        lone = Estimate(finite(mean) if count else None, None, None)
-        return Difference(lone, None, None, lone)
     if error <= _NEGLIGIBLE:
         exact = Estimate(mean, mean, mean)
         return Difference(exact, 1.0 if abs(mean) < _NEGLIGIBLE else None, None, exact)
-    tail, p_alone = (1 - CONFIDENCE) / 2, 2 * float(stdtr(count - 1, -abs(mean) / error))
-    single, critical = _t_quantile(count - 1, 1 - tail), _t_quantile(count - 1, 1 - tail / family)
+    p_alone = 2 * float(stdtr(count - 1, -abs(mean) / error))
+    single, critical = student_reach(count), student_reach(count, family)
     p_value = min(1.0, p_alone * family)
     if largest is not None:
         critical = min(critical, max(single, float(largest[int(CONFIDENCE * len(largest))])))
@@ -135,7 +167,7 @@ def simultaneous_differences(totals: Floats, sizes: Floats) -> list[Difference]:
 
     Both arrays have one row per cluster and one column per comparison: the sum of the paired
     differences in that cluster, and how many there are (0 where the cluster takes no part).
-    The reference distribution flips the sign of whole clusters.
+    The reference distribution flips the sign of whole clusters. A column needs MIN_TASKS clusters.
     """
     counts, rows = ((sizes > 0) | (totals != 0)).sum(axis=0), np.maximum(sizes.sum(axis=0), _NEGLIGIBLE)
     means = totals.sum(axis=0) / rows
@@ -143,7 +175,7 @@ def simultaneous_differences(totals: Floats, sizes: Floats) -> list[Difference]:
     squares = (residuals**2).sum(axis=0)
     factor = counts / np.maximum(counts - 1, 1)
     errors = np.sqrt(factor * squares) / rows
-    varies = (counts > 1) & (errors > _NEGLIGIBLE)
+    varies = (counts >= MIN_TASKS) & (errors > _NEGLIGIBLE)
     signs = 2.0 * np.random.default_rng(0).integers(2, size=(2 * RESAMPLES, len(totals)), dtype=bool) - 1
     flipped = weighted_sums(signs, residuals[:, varies])
     spread = squares[varies] - flipped**2 / counts[varies]
@@ -151,15 +183,34 @@ def simultaneous_differences(totals: Floats, sizes: Floats) -> list[Difference]:
         ratios = np.abs(flipped) / np.sqrt(np.maximum(factor[varies] * spread, 0))
     largest, family = np.sort(ratios.max(axis=1, initial=0)), int(varies.sum())
     columns = zip(means.tolist(), errors.tolist(), counts.tolist(), strict=True)
-    return [_tested(mean, error, count, family, largest) for mean, error, count in columns]
+    return [
+        _tested(mean, error, count, family, largest)
+        if count >= MIN_TASKS
+        else _untested(mean if count else None)
+        for mean, error, count in columns
+    ]
 
 
 def minimum_detectable_effect(spread: float, clusters: int, *, comparisons: int = 1) -> float | None:
     """The smallest mean difference found four times in five. `spread` is its deviation per cluster."""
     if clusters < 2:
         return None
-    critical = _t_quantile(clusters - 1, 1 - (1 - CONFIDENCE) / 2 / max(1, comparisons))
-    return (critical + _t_quantile(clusters - 1, POWER)) * spread / math.sqrt(clusters)
+    reach = student_reach(clusters, comparisons) + _t_quantile(clusters - 1, POWER)
+    return reach * spread / math.sqrt(clusters)
+
+
+def units_needed(effect: float, spread: float, comparisons: int = 1, power: float = POWER) -> int:
+    """Return the fewest clusters that show a mean difference of `effect` with the chance `power`."""
+    from scipy.special import ndtri
+
+    normal = float(ndtri(1 - (1 - CONFIDENCE) / 2 / comparisons) + ndtri(power))
+    # The normal distribution asks for slightly fewer than Student's does, so the search starts there.
+    count = max(units_for_interval(comparisons), math.floor((normal * spread / effect) ** 2))
+    for clusters in range(count, count + 100):
+        reach = student_reach(clusters, comparisons) + _t_quantile(clusters - 1, power)
+        if reach * spread <= effect * math.sqrt(clusters):
+            break
+    return clusters
 
 
 def proportion_interval(successes: float, trials: float) -> Estimate:

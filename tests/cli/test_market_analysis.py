@@ -80,6 +80,6 @@ def test_the_reader_chooses_what_an_error_counts_as(tmp_path):
     assert left_out["pass_rates"]["m"]["bounds"] == [0.4, 0.9]
     failed = markethall_json("market", "analyze", path, "--errors", "fail")
     assert failed["pass_rates"]["m"]["pass_rate"] == 0.4
-    assert failed["pooled"] == left_out["pooled"]
+    assert (failed["pooled"]["pass_rate"], failed["pooled"]["brier"]) == approx((0.4, 0.4))
     assert "count as failures" in markethall("market", "analyze", path, "--errors", "fail").stdout
     assert "have no outcome" in markethall("market", "analyze", path, "--errors", "refuse", expect=2).stderr

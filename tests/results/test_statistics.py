@@ -5,7 +5,7 @@ from scipy import stats
 
 from markethall.results import statistics
 
-VALUES = np.random.default_rng(1).normal(0.3, 1, 25)
+VALUES = np.random.default_rng(1).normal(0.3, 1, 40)
 
 
 def test_a_mean_interval_is_students():
@@ -15,9 +15,9 @@ def test_a_mean_interval_is_students():
 
 
 def test_repeating_rows_within_a_cluster_adds_no_confidence():
-    clusters = np.repeat(np.arange(25), 4).tolist()
+    clusters = np.repeat(np.arange(40), 4).tolist()
     repeated = np.repeat(VALUES, 4)
-    once = statistics.cluster_bootstrap(lambda rows: VALUES[rows].mean(), range(25))
+    once = statistics.cluster_bootstrap(lambda rows: VALUES[rows].mean(), range(40))
     assert statistics.cluster_bootstrap(lambda rows: repeated[rows].mean(), clusters) == approx(once)
     assert once == approx(statistics.mean_interval(VALUES), abs=0.07)
 
@@ -30,6 +30,21 @@ def test_pairs_with_a_missing_side_are_left_out():
 def test_too_little_data_gives_no_interval(values, expected):
     assert statistics.mean_interval(values) == expected
     assert statistics.cluster_bootstrap(lambda rows: np.take(values, rows).mean(), values) == expected
+
+
+def test_an_interval_that_would_be_absurdly_wide_is_withheld():
+    assert statistics.mean_interval([74_000, 205_000]) == (139_500, None, None)
+    assert statistics.difference(VALUES[:5], comparisons=10).estimate.low is not None
+    assert statistics.difference(VALUES[:5], comparisons=1000).estimate.low is None
+    assert statistics.units_for_interval(1000) == 7
+
+
+@pytest.mark.parametrize("comparisons", [1, 15])
+def test_the_units_needed_show_the_effect_four_times_in_five(comparisons):
+    needed = statistics.units_needed(1, 2, comparisons)
+    samples = np.random.default_rng(4).normal(1, 2, (4000, needed))
+    found = stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.05 / comparisons
+    assert found.mean() == approx(0.81, abs=0.02)
 
 
 def test_max_t_charges_for_independent_comparisons_but_not_for_copies():

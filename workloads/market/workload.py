@@ -27,7 +27,7 @@ from markethall.workloads.market.panel.from_run import (
     arm_of,
     forecast_rows,
     panel_row,
-    panel_rows,
+    panel_with_gaps,
 )
 from markethall.workloads.market.panel.rows import NO_CARD, Arm, PanelRow
 from markethall.workloads.market.panel.source import load_source
@@ -235,7 +235,7 @@ class MarketWorkload(Workload):
         for (agent, kind, _), count in self._planned().items():
             planned[agent, kind] += count
         covered = coverage(records, market.agents, planned)
-        settled = settle(panel_rows(records), settings.penalty, settings.max_reserve, settings.value)
+        settled = settle(panel_with_gaps(records), settings.penalty, settings.max_reserve, settings.value)
         stages = summarise_stages(records, settings.value) if self._reviews else Summary()
         staged = {"stages": stages.data} if self._reviews else {}
         return Summary(

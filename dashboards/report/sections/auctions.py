@@ -9,7 +9,7 @@ from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report import glossary
 from markethall.dashboards.report.document import counted
 from markethall.dashboards.report.sections.forecasts import POOLED
-from markethall.workloads.market.auctions.records import Allocation, best_first
+from markethall.workloads.market.auctions.records import Allocation, main_rules
 from markethall.workloads.market.scoring.records import Analysis
 
 _MEASURES = {
@@ -25,7 +25,7 @@ _GAP_CAUSES = {
 
 
 def profits(data: Analysis, roster: Roster) -> list[Chart]:
-    rows = data.shared.agents if data.shared else {}
+    rows = data.agents
     names = [name for name in data.ranking if rows[name].realized_profit.value is not None]
     if not names:
         return []
@@ -102,7 +102,7 @@ def _shade(value: float | None, largest: float) -> float:
 
 
 def allocation(found: Allocation, roster: Roster) -> list[Chart]:
-    known = best_first(found.rules)
+    known = main_rules(found.rules)
     if not known:
         return []
     names = list(known)
@@ -113,8 +113,9 @@ def allocation(found: Allocation, roster: Roster) -> list[Chart]:
         charts.bars(labels, [known[name].gap_split[key] for name in names], CENTS, colour, words)
         for key, (words, colour) in _GAP_CAUSES.items()
     ]
+    limits = [Mark("x", found.ceilings.one_try), Mark("x", found.ceilings.cascade)] if found.ceilings else []
     panels = (
-        Facet([surplus], charts.money_axis(), title="Surplus"),
+        Facet([surplus], charts.money_axis(), title="Surplus", marks=limits),
         Facet(causes, charts.money_axis(), title="Gap to full information"),
     )
     caption = (
@@ -122,6 +123,10 @@ def allocation(found: Allocation, roster: Roster) -> list[Chart]:
         "solved. Surplus is that value less the cost of every attempt, with 95% intervals over tasks. The "
         "market, in blue, gives each task to the best stated bid."
     )
+    if found.ceilings:
+        caption += (
+            f" The dashed lines are the best single try and the best cascade. {found.ceilings.assumption}"
+        )
     return [
         Chart(
             "Allocation rules",

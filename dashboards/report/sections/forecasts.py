@@ -21,10 +21,9 @@ from markethall.workloads.market.scoring.records import (
 POOLED = "All agents, pooled"
 METRICS = {
     "brier": Column("Brier score", "+.3f"),
-    "ece": Column("Calibration error", "+.3f"),
     "token_error": Column("Token error", "+.2f"),
     "cash_profit": Column("Cash profit", MILLS.style),
-    "gap_closed": Column("Gap closed", "+.0%"),
+    "surplus": Column("Market surplus", MILLS.style),
 }
 _SHARE = {"range": [-0.06, 1.06], "tickvals": [0, 0.5, 1]}
 
@@ -127,7 +126,7 @@ def _differences(found: list[ArmChange]) -> Plot:
                 arms, [one.estimate for one in own], column, [colours[one.verdict] for one in own]
             )
             way = f"{'lower' if metric in LOWER_IS_BETTER else 'higher'} is better"
-            style = {"cash_profit": "$~r", "gap_closed": "~%"}.get(metric, "~r")
+            style = "$~r" if column.style.startswith("$") else "~r"
             panels.append(Facet([trace], charts.axis(way, style), title=column.title, marks=[Mark("x", 0)]))
     return charts.by_row(arms, *panels, panel_width=160)
 

@@ -6,9 +6,10 @@ from markethall.dashboards.drawing.charts import CENTS, MILLS
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report.document import counted, in_words, listing
 from markethall.dashboards.report.sections.forecasts import METRICS
+from markethall.results.statistics import MIN_TASKS, too_few
 from markethall.results.summary import Column
 from markethall.workloads.market.auctions.records import Allocation, Settlement, best_first
-from markethall.workloads.market.scoring.records import AgentScores, Comparison, SharedScores
+from markethall.workloads.market.scoring.records import AgentScores, Comparison
 
 Agents = Mapping[str, AgentScores]
 
@@ -16,12 +17,10 @@ Agents = Mapping[str, AgentScores]
 def market_findings(data: Settlement, roster: Roster) -> list[str]:
     if data.shared is None:
         return ["No attempt has been scored yet."]
-    # With no task in common, agents cannot be ranked.
-    agents = data.shared.agents if data.shared.tasks else {}
     sentences = [
-        _confidence(data.shared, roster),
-        _best_forecaster(agents, roster),
-        _auction(agents, roster),
+        _confidence(data, roster),
+        _best_forecaster(data, roster),
+        _auction(data, roster),
         _allocation(data.allocation, roster),
         _cards(data.comparison),
     ]
@@ -45,7 +44,7 @@ def _known(agents: Agents, figure: str) -> dict[str, float]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _confidence(scores: SharedScores, roster: Roster) -> str:
+def _confidence(scores: Settlement, roster: Roster) -> str:
     pooled, agents = scores.pooled, scores.agents
     who = counted(len(agents), "scripted agent" if roster.scripted.issuperset(agents) else "agent")
     sentence = f"Over {counted(pooled.tasks, 'task')}, {who} passed {pooled.pass_rate.value:.0%} of the time"
@@ -57,32 +56,40 @@ def _confidence(scores: SharedScores, roster: Roster) -> str:
     return sentence
 
 
-def _best_forecaster(agents: Agents, roster: Roster) -> str:
+def _comparable(data: Settlement, measure: str) -> Agents:
+    """Return the agents that may be called best. Release 0.1.0 stored no ranks, only the shared tasks."""
+    if measure in data.rankings:
+        return {name: data.agents[name] for name in data.rankings[measure].ranks}
+    return data.shared.agents if data.shared and data.shared.tasks else {}
+
+
+def _best_forecaster(data: Settlement, roster: Roster) -> str:
+    agents = _comparable(data, "brier")
     briers = _known(agents, "brier")
     if not briers:
         return ""
     best = min(briers, key=briers.__getitem__)
     brier = in_words(agents[best].brier, Column("", ".3f"))
     has = "the lowest Brier score," if len(briers) > 1 else "a Brier score of"
-    sentence = f"{roster.label(best)} has {has} {brier}.{_overlaps(agents, best, 'brier')}"
+    sentence = f"{roster.label(best)} has {has} {brier}.{_doubt(data, best, 'brier')}"
     if skills := _known(agents, "brier_skill"):
         beat = f"{sum(skill > 0 for skill in skills.values())} of {counted(len(skills), 'agent')}"
         sentence += f" {beat} scored better than always stating the overall pass rate."
     return sentence
 
 
-def _overlaps(agents: Agents, best: str, figure: str) -> str:
-    """Count the agents whose intervals overlap the best one's, so that first is not read as proven best."""
-    bounds = {name: getattr(row, figure)[1:] for name, row in agents.items()}
-    low, high = bounds.pop(best)
-    if low is None or high is None:
+def _doubt(data: Settlement, best: str, measure: str) -> str:
+    """Say how low the leader's place could be, so that first is not read as proven best."""
+    if len(data.agents) == 1:
         return ""
-    close = sum(a is not None and b is not None and a <= high and low <= b for a, b in bounds.values())
-    others = "that of 1 other agent" if close == 1 else f"those of {close} other agents"
-    return f" Its interval overlaps {others}." if close else ""
+    rank = data.rankings[measure].rank(best) if measure in data.rankings else None
+    if rank is None:
+        return " That lead is not tested."
+    return f" The data allow it any place from {rank.best} to {rank.worst}." if rank.worst > rank.best else ""
 
 
-def _auction(agents: Agents, roster: Roster) -> str:
+def _auction(data: Settlement, roster: Roster) -> str:
+    agents = _comparable(data, "cash_profit")
     cash, realized = _known(agents, "cash_profit"), _known(agents, "realized_profit")
     if not cash:
         return ""
@@ -93,7 +100,7 @@ def _auction(agents: Agents, roster: Roster) -> str:
     sentence = (
         f"In the auction, {roster.label(best)} has {has} {in_words(row.cash_profit, MILLS)} a task, against "
         f"{MILLS.text(row.full_information_profit.value)} with full information."
-    ) + _overlaps(agents, best, "cash_profit")
+    ) + _doubt(data, best, "cash_profit")
     if realized[by_paper] > realized[best]:
         sentence += (
             f" The paper's measure would put {roster.label(by_paper)} first, whose cash profit is "
@@ -122,6 +129,8 @@ def _cards(comparison: Comparison | None) -> str:
         if one.agent is None and one.verdict:
             metric = METRICS[one.metric].title.lower().replace("brier", "Brier")
             clear.setdefault((one.arm, one.verdict), []).append(metric)
+    if comparison.tasks < MIN_TASKS and not clear:
+        return f"Cards and styles cannot be told apart: {too_few('task', MIN_TASKS)}."
     if not clear:
         tasks = counted(comparison.tasks, "task")
         return f"No card or style differs clearly from {comparison.reference} on {tasks}."

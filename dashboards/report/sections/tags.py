@@ -14,11 +14,10 @@ from markethall.dashboards.report.document import Block, Folded, clear_of_zero, 
 from markethall.results.records import TrialRecord
 from markethall.results.statistics import Floats, difference, mean_interval
 from markethall.results.summary import Cell, Column, Table
-from markethall.workloads.market.auctions.reserve_price import Terms, auction
+from markethall.workloads.market.auctions.reserve_price import Terms
 from markethall.workloads.market.panel.frame import Frame, by_arm, fullest_budget
 from markethall.workloads.market.panel.rows import PanelRow
-from markethall.workloads.market.scoring.calibration import base_rate, calibration
-from markethall.workloads.market.scoring.resampling import TaskDraws
+from markethall.workloads.market.scoring.analyze import arm_scores
 
 _SCOPE = "They speak of these agents, not of others that might carry the tag."
 _MARKET_COLUMNS = {
@@ -85,10 +84,10 @@ def market_by_tag(rows: Sequence[PanelRow], roster: Roster, terms: Terms) -> lis
     shared = set.intersection(*tasks) if tasks else set()
     if not shared:
         return []
-    draws, figures = TaskDraws(len(shared)), {}
+    figures = {}
     for tag, names in groups.items():
         frame = Frame.of([row for row in own if row.agent in names and row.task in shared])
-        figures[tag] = calibration(frame, draws, base_rate(frame, draws)) | auction(frame, draws, terms)
+        figures[tag] = dict(arm_scores(frame, terms).pooled)
     tags = list(groups)
     panels = [
         Facet(

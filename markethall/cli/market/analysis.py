@@ -1,5 +1,6 @@
 """The `market` commands that read finished results or simulate. None of them calls a model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -24,6 +25,11 @@ Penalty = Annotated[float, typer.Option(help="Dollars that a failed attempt forf
 MaxReserve = Annotated[float, typer.Option(help="The reserve price is drawn between zero and this.")]
 Value = Annotated[float, typer.Option(help="Dollars that a solved task is worth.")]
 ArmName = Annotated[str | None, typer.Option(help="CARD or CARD/STYLE. By default, the plainest arm.")]
+Errors = Annotated[
+    Literal["exclude", "fail", "refuse"],
+    typer.Option(help="Attempts with no outcome: leave them out and show bounds, fail them, or stop."),
+]
+Everything = Annotated[bool, typer.Option("--all", help="Also print what the tables leave out by default.")]
 
 
 def _show(summary: Summary, as_json: bool) -> None:
@@ -52,25 +58,29 @@ def analyze(
     penalty: Penalty = 2.0,
     max_reserve: MaxReserve = 1.0,
     arm: ArmName = None,
-    errors: Annotated[
-        Literal["exclude", "fail", "refuse"],
-        typer.Option(help="Attempts with no outcome: leave them out, fail them in the pass rates, or stop."),
-    ] = "exclude",
     tasks: Tasks = None,
+    errors: Errors = "exclude",
+    everything: Everything = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Score forecasts, and settle them in the reserve-price auction.
 
     Example: markethall market analyze panel.csv --prices prices.csv
     """
+    from markethall.workloads.market.panel.gaps import under_policy
     from markethall.workloads.market.panel.source import load_source
     from markethall.workloads.market.panel.unscored import pass_rates
     from markethall.workloads.market.scoring import analyze as analysis
 
     panel = load_source(source, prices, _task_ids(tasks))
+    figures = analysis.analyze(
+        under_policy(panel, errors), penalty, max_reserve, arm=arm, everything=everything
+    )
     rates = pass_rates(panel.attempts, errors)
-    figures = analysis.analyze(panel, penalty, max_reserve, arm=arm)
-    _show(Summary([*rates.tables, *figures.tables], {**figures.data, **rates.data}, figures.notes), as_json)
+    _show(
+        replace(figures, tables=[*rates.tables, *figures.tables], data={**figures.data, **rates.data}),
+        as_json,
+    )
 
 
 def allocate(
@@ -84,7 +94,13 @@ def allocate(
         float, typer.Option(help="The cost of waiting, when choosing a token budget.")
     ] = 0.0,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the held-out splits.")] = 0,
+    hold_out: Annotated[
+        Literal["folds", "repository"],
+        typer.Option(help="Let rules learn from other folds of tasks, or only from other repositories."),
+    ] = "folds",
     arm: ArmName = None,
+    errors: Errors = "exclude",
+    everything: Everything = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Share out tasks by every rule, against full information.
@@ -93,10 +109,13 @@ def allocate(
     """
     from markethall.workloads.market.auctions import allocation
     from markethall.workloads.market.auctions.schedules import schedules
+    from markethall.workloads.market.panel.gaps import under_policy
     from markethall.workloads.market.panel.source import load_source
 
-    panel = load_source(source, prices)
-    summary = allocation.allocate(panel, value, reserve=reserve, seed=seed, arm=arm)
+    panel = under_policy(load_source(source, prices), errors)
+    summary = allocation.allocate(
+        panel, value, reserve=reserve, seed=seed, arm=arm, hold_out=hold_out, everything=everything
+    )
     if (budgets := schedules(panel, value, usd_per_hour=usd_per_hour, arm=arm)).data:
         data = {**summary.data, "schedules": budgets.data}
         summary = Summary([*summary.tables, *budgets.tables], data, [*summary.notes, *budgets.notes])
@@ -114,6 +133,8 @@ def compare(
         list[str] | None,
         typer.Option(metavar="AGENT=OTHER_NAME", help="Pair an agent with its name in another source."),
     ] = None,
+    errors: Errors = "exclude",
+    everything: Everything = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Compare cards and forecast styles, with paired intervals and baselines.
@@ -123,8 +144,11 @@ def compare(
     from markethall.workloads.market.panel.source import load_sources
     from markethall.workloads.market.scoring import comparison
 
-    panel = load_sources(sources, prices, _pairs(known_as or []))
-    _show(comparison.compare(panel, penalty, max_reserve, value, reference=reference), as_json)
+    panel = load_sources(sources, prices, _pairs(known_as or []), errors)
+    _show(
+        comparison.compare(panel, penalty, max_reserve, value, reference=reference, everything=everything),
+        as_json,
+    )
 
 
 def replay(
@@ -141,6 +165,7 @@ def replay(
     ] = None,
     markup: Annotated[float, typer.Option(help="The share that an ask adds to its break-even.")] = 0.0,
     arm: ArmName = None,
+    errors: Errors = "exclude",
     as_json: JsonFlag = False,
 ) -> None:
     """Replay the live market over finished results: award, pay, retry.
@@ -150,11 +175,13 @@ def replay(
     from markethall.results.settings import parse_settings
     from markethall.workloads.market.live import summary as live_summary
     from markethall.workloads.market.live.rules import MarketRules
+    from markethall.workloads.market.panel.gaps import under_policy
     from markethall.workloads.market.panel.source import load_source
 
     given = {"attempts": attempts, "reputation": reputation, "escrow": escrow, "endowment": endowment}
     rules = parse_settings(MarketRules, {**given, "markup": markup}, "replay")
-    _show(live_summary.replay(load_source(source, prices), value, rules, arm=arm), as_json)
+    panel = under_policy(load_source(source, prices), errors)
+    _show(live_summary.replay(panel, value, rules, arm=arm), as_json)
 
 
 def simulate(

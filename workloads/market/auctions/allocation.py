@@ -1,65 +1,82 @@
 """Every allocation rule on one panel, against full information."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
-from markethall.results.statistics import finite
-from markethall.results.summary import Cell, Column, Summary, Table
-from markethall.workloads.market.auctions.board import GAP_CAUSES, LEAST_GAP, Board, RuleResult
-from markethall.workloads.market.auctions.holdout import FOLDS
-from markethall.workloads.market.auctions.records import Allocation, RuleFigures, best_first
-from markethall.workloads.market.auctions.rules import FULL_INFORMATION, MARKET, every_rule, market
-from markethall.workloads.market.panel.frame import (
-    Frame,
-    by_arm,
-    check_amount,
-    fullest_budget,
-    selection_notes,
-)
-from markethall.workloads.market.panel.rows import PanelRow, notes_of
-from markethall.workloads.market.scoring.resampling import TaskDraws, estimate, ratio
+from markethall.results.errors import InputError
+from markethall.results.statistics import MIN_TASKS, Indices, cluster_index, finite, too_few
+from markethall.results.summary import Summary
+from markethall.workloads.market.auctions.board import GAP_CAUSES, Board, RuleResult
+from markethall.workloads.market.auctions.ceilings import ceilings
+from markethall.workloads.market.auctions.figures import rule_figures
+from markethall.workloads.market.auctions.records import Allocation
+from markethall.workloads.market.auctions.rules import every_rule, market
+from markethall.workloads.market.auctions.tables import allocation_tables
+from markethall.workloads.market.panel.frame import by_arm, check_amount, selection_notes
+from markethall.workloads.market.panel.gaps import frame_with_gaps
+from markethall.workloads.market.panel.rows import PanelRow, errored_of, notes_of
 
 VALUE = 2.0
 """What a solved task is worth, in dollars, where the user names no value."""
 
-Results = Mapping[str, RuleResult | None]
+HoldOut = Literal["folds", "repository"]
 
 
-def board_of(rows: Sequence[PanelRow], value: float) -> Board:
-    """`rows` are those of one arm."""
+def board_of(own: Sequence[PanelRow], value: float, panel: Sequence[PanelRow] = ()) -> Board:
+    """`own` are the rows of one arm. The `panel` that they came from adds that arm's errored attempts."""
     check_amount("the value of a solved task", value)
-    return Board.of(Frame.of([row for row in fullest_budget(rows) if not row.forecast_owed]), value)
+    return Board.of(frame_with_gaps(own, panel), value)
 
 
 def allocate(
-    rows: Sequence[PanelRow], value: float, *, reserve: float = 0.0, seed: int = 0, arm: str | None = None
+    rows: Sequence[PanelRow],
+    value: float,
+    *,
+    reserve: float = 0.0,
+    seed: int = 0,
+    arm: str | None = None,
+    hold_out: HoldOut = "folds",
+    everything: bool = False,
 ) -> Summary:
-    """Totals over tasks. `reserve` is the least that the two priced rules must leave the principal."""
+    """Totals over tasks. `reserve` is the least that the two priced rules must leave the principal.
+
+    The summary's data is an `Allocation`. `everything` lists the rules that the tables leave out by default.
+    """
     check_amount("the reserve", reserve, zero_ok=True)
     arms = by_arm(rows, arm)
     own = next(iter(arms.values()), [])
-    board = board_of(own, value)
+    board = board_of(own, value, rows)
     notes = [*notes_of(rows), *selection_notes(arms), *board_notes(own, board)]
     tasks = len(board.frame.tasks)
-    rules = rule_figures(board, every_rule(board, reserve, seed)) if tasks else {}
-    found = Allocation(rules=rules, value=value, reserve=reserve, tasks=tasks, arm=next(map(str, arms), None))
+    given = {"value": value, "reserve": reserve, "arm": next(map(str, arms), None), "hold_out": hold_out}
     if not tasks:
-        return Summary(data=found.to_data(), notes=notes)
-    note = (
-        "Surplus is value times solved, less the cost of every attempt. Gap closed runs from the market "
-        "(0%) to full information (100%). Corrected markets, the router and cascades learn from "
-        f"{FOLDS} disjoint folds."
-    )
-    table = rules_table(f"Allocation of {tasks} tasks worth ${value:g} each", rules, note, "allocation")
-    return Summary([table, *_payments_table(rules)], found.to_data(), notes)
+        return Summary(data=Allocation(rules={}, tasks=0, **given).to_data(), notes=notes)
+    groups = _repositories([*own, *errored_of(rows)], board) if hold_out == "repository" else None
+    rules = rule_figures(board, every_rule(board, reserve, seed, group_of_task=groups))
+    found = Allocation(rules=rules, tasks=tasks, ceilings=ceilings(board), **given)
+    return Summary(allocation_tables(found, everything=everything), found.to_data(), notes)
+
+
+def _repositories(rows: Sequence[PanelRow], board: Board) -> Indices:
+    """Number each task's repository."""
+    repo_of = {row.task: row.repo for row in rows if row.repo}
+    if unknown := [task for task in board.frame.tasks if task not in repo_of]:
+        raise InputError(f"--hold-out repository: {unknown[0]} has no repository; add a repo column")
+    groups = cluster_index(repo_of[task] for task in board.frame.tasks)
+    if not groups.max():
+        raise InputError("--hold-out repository: all tasks are of one repository, which leaves no history")
+    return groups
 
 
 def auction_gap(rows: Sequence[PanelRow], value: float) -> float | None:
-    """Dollars by which the market falls short of full information. Cheap enough to call during a run."""
-    board = board_of(next(iter(by_arm(rows).values()), []), value)
+    """Dollars by which the market falls short of full information, on the tasks that all have finished.
+
+    It is cheap enough to call during a run.
+    """
+    own = next(iter(by_arm(rows).values()), [])
+    board = Board.of(frame_with_gaps(own, ()), value, whole_only=True)
     if not board.frame.tasks or np.isnan(board.scores()).all():
         return None
     return float(market(board).gap_split.sum())
@@ -69,8 +86,8 @@ def allocation_rows(rows: Sequence[PanelRow], value: float) -> list[dict[str, An
     """One record per arm, rule and task, for allocations.parquet. `agent` is set if just one attempted."""
     records = []
     for arm, own in by_arm(rows).items():
-        board = board_of(own, value)
-        for rule, result in every_rule(board).items() if board.frame.tasks else ():
+        board = board_of(own, value, rows)
+        for rule, result in every_rule(board, refit=False).items() if board.frame.tasks else ():
             if result is not None:
                 fixed = {"card": arm.card, "style": arm.style, "value": float(value), "rule": rule}
                 records += [fixed | record for record in _task_records(board, result)]
@@ -92,100 +109,30 @@ def _task_records(board: Board, result: RuleResult) -> list[dict[str, Any]]:
     ]
 
 
-def rule_figures(board: Board, results: Results) -> dict[str, RuleFigures]:
-    """`results` must hold the market and full information, which the others are measured against."""
-    tasks = np.arange(len(board.frame.tasks))
-    draws = TaskDraws(len(tasks))
-
-    def total(values: Any) -> Any:
-        return draws.total(tasks, values) * np.where(np.isnan(draws.mean(tasks, values)), np.nan, 1)
-
-    unknown = np.full(len(tasks), np.nan)
-    ideal, plain = (
-        total(one.surplus if (one := results[name]) else unknown) for name in (FULL_INFORMATION, MARKET)
-    )
-    room = np.where(ideal - plain > LEAST_GAP * board.value * len(tasks), ideal - plain, 0)
-    figures = {}
-    for name, result in results.items():
-        if result is None:
-            figures[name] = RuleFigures(attempts={})
-            continue
-        surplus = total(result.surplus)
-        sums = {"solved": total(result.solved), "cost": total(result.cost), "surplus": surplus}
-        sums |= {
-            "gap": ideal - surplus,
-            "gap_closed": ratio(surplus - plain, room),
-            "over_market": surplus - plain,
-        }
-        if np.isfinite(result.payments).all():
-            paid = total(result.payments)
-            sums |= {"payments": paid, "agent_profit": paid - sums["cost"]}
-            sums |= {"principal_profit": board.value * sums["solved"] - paid}
-        estimates = {key: estimate(one) for key, one in sums.items()}
-        if (solved := float(sums["solved"][0])).is_integer():
-            estimates["solved"] = estimates["solved"]._replace(value=int(solved))
-        figures[name] = RuleFigures(
-            **estimates,
-            gap_split=dict(zip(GAP_CAUSES, result.gap_split.sum(axis=0).tolist(), strict=True)),
-            attempts=dict(zip(board.frame.agents, result.attempts.sum(axis=0).tolist(), strict=True)),
-        )
-    return figures
-
-
-def cost_column(title: str, costs: Iterable[float | None]) -> Column:
-    """In cents, unless the tasks are so cheap that the dearest line would then lose its first two digits."""
-    dearest = max(filter(None, costs), default=0)
-    places = min(6, 1 - math.floor(math.log10(dearest))) if 0 < dearest < 1 else 2
-    return Column(title, f"$,.{places}f")
-
-
-def rules_table(title: str, rules: dict[str, RuleFigures], note: str, key: str = "") -> Table:
-    costs = cost_column("Cost", (rule.cost.value for rule in rules.values()))
-    columns = [Column("Rule"), Column("Solved", ",.1f"), costs, Column("Surplus", "$,.2f")]
-    causes = ("Wrong agent", "Hopeless", "Left solvable", "Excess cost")
-    columns += [Column("Gap closed", ".0%"), *(Column(words, "$,.2f") for words in causes)]
-    rows: list[list[Cell]] = [
-        [name, rule.solved.value, rule.cost.value, rule.surplus, rule.gap_closed, *rule.gap_split.values()]
-        for name, rule in best_first(rules).items()
-    ]
-    return Table(
-        title, columns, rows, f"{note} The last four columns split the gap to full information.", key
-    )
-
-
-def _payments_table(rules: Mapping[str, RuleFigures]) -> list[Table]:
-    titles = ("Paid to agents", "Agents' profit", "Principal's profit")
-    rows: list[list[Cell]] = [
-        [name, rule.payments, rule.agent_profit, rule.principal_profit]
-        for name, rule in rules.items()
-        if rule.payments is not None
-    ]
-    heads = [Column("Rule"), *(Column(title, "$,.2f") for title in titles)]
-    return [Table("Who keeps the surplus", heads, rows, key="surplus_shares")] if rows else []
-
-
-def board_notes(rows: Sequence[PanelRow], board: Board) -> list[str]:
-    """Say what of one arm's rows is not on the board, or cannot bid."""
-    frame, tasks = board.frame, len({row.task for row in rows})
+def board_notes(rows: Sequence[PanelRow], board: Board) -> Iterator[str]:
+    """Say what of one arm's rows is not on the board, is filled in, or cannot bid."""
+    frame, tasks = board.frame, {row.task for row in rows}
     if not frame.tasks:
-        reason = "No task has an outcome and an actual cost for every agent, so none can be allocated."
-        return [reason] if rows else []
-    notes = []
+        if rows:
+            yield "No task was tried by most of the agents that have actual costs, so none can be allocated."
+        return
     if absent := sorted({row.agent for row in rows} - set(frame.agents)):
-        notes.append(
-            f"Left out of allocation for want of actual costs or finished forecasts: {', '.join(absent)}."
+        yield f"Left out of allocation for want of actual costs: {', '.join(absent)}."
+    kept = len(frame.tasks)
+    if left := len(tasks - set(frame.tasks)):
+        yield (f"Allocation uses the {kept} of {kept + left} tasks that most agents tried.")
+    if board.no_outcome.any() or board.no_cost.any():
+        yield (
+            f"Of {board.no_cost.size:,} attempts in allocation, {board.no_outcome.sum():,} with no outcome "
+            f"count as failures, and {board.no_cost.sum():,} with no cost are charged the agent's mean. The "
+            "bounds take each outcome either way, and each cost from zero to the agent's dearest."
         )
-    if len(frame.tasks) < tasks:
-        notes.append(f"Allocation uses the {len(frame.tasks)} of {tasks} tasks with all results and costs.")
     silent = np.isnan(board.scores())
     if silent.all():
-        notes.append(
-            "No row has both a probability and a stated cost, so the rules that need bids are left out."
-        )
+        yield "No row has both a probability and a stated cost, so the rules that need bids are left out."
     elif silent.any():
-        notes.append(
-            f"In allocation, rows with no usable forecast make no bid: {silent.sum()} of {silent.size}."
-        )
+        yield f"In allocation, rows with no usable forecast make no bid: {silent.sum()} of {silent.size}."
     if len(board.lot_task) > len(frame.tasks):
-        notes.append("Each repeat is allocated apart, and a task counts as the mean of its repeats.")
-    return notes
+        yield "Each repeat is allocated apart, and a task counts as the mean of its repeats."
+    if len(frame.tasks) < MIN_TASKS and not silent.all():
+        yield f"No share of the gap closed is given: {too_few('task', MIN_TASKS)}."

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 
-from markethall.results.statistics import Floats, Indices
+from markethall.results.statistics import Floats, Indices, resample_counts
 from markethall.workloads.market.panel.frame import Frame
 from markethall.workloads.market.scoring.resampling import ratio
 
 FOLDS = 5
 SPLITS = 20
 """Held-out results are means over this many seeded splits, so that none rests on a lucky one."""
+_OTHER_FOLDS = ~np.eye(FOLDS, dtype=bool)[:, :, None]
 
 
 def splits(tasks: int, seed: int = 0) -> Iterator[Indices]:
@@ -21,20 +24,52 @@ def splits(tasks: int, seed: int = 0) -> Iterator[Indices]:
         yield random.permutation(tasks) % FOLDS
 
 
+def histories(
+    frame: Frame, seed: int = 0, group_of_task: Indices | None = None
+) -> tuple[list["History"], list["History"]]:
+    """Return a history for each split, and SPLITS more whose tasks are resampled.
+
+    The first give a learned rule's figures, and the second show how much those owe to the luck of its
+    training tasks. A group, such as a repository, is never split between folds. By default each task is one.
+    """
+    tasks = len(frame.tasks)
+    group = np.arange(tasks) if group_of_task is None else group_of_task
+    if not tasks or not group.max():
+        return [], []
+    folds = [fold_of_group[group] for fold_of_group in splits(int(group.max()) + 1, seed)]
+    counts = resample_counts(tasks, resamples=SPLITS).astype(np.intp)
+    resampled = [History(frame, fold, drawn) for fold, drawn in zip(cycle(folds), counts)]
+    return [History(frame, fold) for fold in folds], resampled
+
+
 @dataclass(frozen=True)
 class History:
     """The history of a row is the same agent's rows in the other folds."""
 
     frame: Frame
     fold_of_task: Indices
+    count_of_task: Indices | None = None
+    """How many times each task counts as history. By default, once."""
+
+    def folds(self, task: Indices) -> Iterator[tuple[Indices, Indices]]:
+        """Given the task of each lot, yield for each fold the lots to learn from and the lots to act on.
+
+        A lot to learn from is listed as many times as its task counts. There may be none.
+        """
+        fold, lots = self.fold_of_task[task], np.arange(len(task))
+        counted = lots if self.count_of_task is None else np.repeat(lots, self.count_of_task[task])
+        for held_out in np.unique(fold):
+            yield counted[fold[counted] != held_out], lots[fold == held_out]
 
     def total(self, values: Floats) -> Floats:
         """Summed over the other folds directly: a total minus one's own would leak through rounding."""
         fold, agents = self.fold_of_task[self.frame.task], len(self.frame.agents)
-        sums = np.bincount(fold * agents + self.frame.agent, np.nan_to_num(values), FOLDS * agents)
-        by_fold = sums.reshape(FOLDS, agents)
-        others = np.array([np.delete(by_fold, i, axis=0).sum(axis=0) for i in range(FOLDS)], dtype=np.float64)
-        return others[fold, self.frame.agent]
+        values = np.where(np.isnan(values), 0, values)
+        if self.count_of_task is not None:
+            values = values * self.count_of_task[self.frame.task]
+        by_fold = np.bincount(fold * agents + self.frame.agent, values, FOLDS * agents).reshape(FOLDS, agents)
+        others = np.where(_OTHER_FOLDS, by_fold, 0).sum(axis=1)
+        return np.asarray(others[fold, self.frame.agent], dtype=np.float64)
 
     def mean(self, values: Floats) -> Floats:
         return ratio(self.total(values), self.total(values * 0 + 1))
@@ -56,12 +91,14 @@ class History:
         slope = np.nan_to_num(ratio(covariance, var_x) * trust)
         return np.where(n > 0, mean_y + slope * (stated - mean_x), stated)
 
+    @cached_property
     def corrected(self) -> Frame:
         """The agents' own forecasts, mechanically recalibrated."""
         p = np.clip(self.predict(self.frame.p, self.frame.y), 0, 1)
         cost = np.maximum(0, self.predict(self.frame.stated_cost, self.frame.cost))
         return replace(self.frame, p=p, stated_cost=cost)
 
+    @cached_property
     def uninformed(self) -> Frame:
         """Forecasts that use no self-report: the agent's pass rate and mean cost."""
         return replace(self.frame, p=self.mean(self.frame.y), stated_cost=self.mean(self.frame.cost))

@@ -15,12 +15,14 @@ from markethall.workloads.market.scoring.records import Analysis, Comparison
 class RuleFigures(Figures):
     """One rule's totals over all tasks. They are unknown for a rule that the panel cannot support."""
 
-    optional_keys = ("payments", "agent_profit", "principal_profit", "attempts")
+    optional_keys = ("payments", "agent_profit", "principal_profit", "attempts", "surplus_bounds")
 
     solved: SkipValidation[Estimate] = UNKNOWN
     """A whole count stays an integer in JSON."""
     cost: Estimate = UNKNOWN
     surplus: Estimate = UNKNOWN
+    surplus_bounds: list[float] | None = None
+    """The least and the most that the surplus could be. It is given only if outcomes or costs are missing."""
     gap: Estimate = UNKNOWN
     gap_closed: Estimate = UNKNOWN
     over_market: Estimate = UNKNOWN
@@ -39,6 +41,22 @@ def best_first(rules: dict[str, RuleFigures]) -> dict[str, RuleFigures]:
     return {name: rules[name] for name in sorted(surplus, key=lambda name: -round(surplus[name], 9))}
 
 
+def main_rules(rules: dict[str, RuleFigures]) -> dict[str, RuleFigures]:
+    """The rules that are shown by default, best first. Of the single agents, that is only the best."""
+    ordered = best_first(rules)
+    singles = [name for name in ordered if name.startswith("only:")]
+    left_out = {"corrected_p_only", "corrected_cost_only", "parallel", *singles[1:]}
+    return {name: rule for name, rule in ordered.items() if name not in left_out}
+
+
+class Ceilings(Figures):
+    """The surplus that the best single try and the best cascade could expect, under a stated assumption."""
+
+    one_try: float
+    cascade: float
+    assumption: str
+
+
 class Allocation(Figures):
     """The result of `market allocate`."""
 
@@ -47,6 +65,8 @@ class Allocation(Figures):
     reserve: float
     tasks: int
     arm: str | None = None
+    hold_out: str = "folds"
+    ceilings: Ceilings | None = None
 
 
 class SchedulePoint(Figures):

@@ -1,13 +1,14 @@
 """The allocation rules: who attempts each task, and who pays whom."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from markethall.results.statistics import Floats
+from markethall.results.statistics import Floats, Indices
 from markethall.workloads.market.auctions.board import Board, RuleResult, best_above
-from markethall.workloads.market.auctions.holdout import History, splits
-from markethall.workloads.market.panel.frame import Mask
+from markethall.workloads.market.auctions.holdout import History, histories
+from markethall.workloads.market.panel.frame import Frame, Mask
 from markethall.workloads.market.scoring.resampling import ratio
 
 FULL_INFORMATION = "full_information"
@@ -15,7 +16,11 @@ MARKET = "market"
 
 
 def full_information(board: Board) -> RuleResult:
-    return board.result(best_above(board.true_scores()))
+    """Its choices follow the outcomes, so its bounds are those of the best choice at either extreme."""
+    y, (cheapest, dearest) = board.grid(board.frame.y), board.cost_bounds
+    extremes = (board.value * y - dearest, board.value * np.where(board.no_outcome, 1, y) - cheapest)
+    bounds = np.column_stack([scores.max(axis=1, initial=0) for scores in extremes])
+    return replace(board.result(best_above(board.true_scores())), surplus_bounds=board.per_task(bounds))
 
 
 def market(board: Board) -> RuleResult:
@@ -29,7 +34,10 @@ def second_score_terms(scores: Floats, reserve: float) -> tuple[Mask, Floats]:
 
 
 def second_score(board: Board, reserve: float) -> RuleResult:
-    """The winner receives v y - s, so it pays s on failure. Truthful bidding is then best in expectation."""
+    """The winner receives v y - s, so it pays s on failure. Truthful bidding is then best in expectation.
+
+    Winners that fail more often than they said pay in more than they receive, so the total can be negative.
+    """
     winners, handed_over = second_score_terms(board.scores(), reserve)
     received = board.value * board.grid(board.frame.y) - handed_over[:, None]
     return board.result(winners, np.where(winners, received, 0).sum(axis=1))
@@ -52,41 +60,54 @@ def cascade(board: Board, history: History, *, selective: bool) -> Mask:
     those before it had failed.
     """
     passes, cost, earned = board.grid(board.frame.y) == 1, board.grid(board.frame.cost), board.true_scores()
-    fold = history.fold_of_task[board.lot_task]
     attempts = np.zeros(passes.shape, dtype=bool)
-    for held_out in np.unique(fold):
-        own, unsolved = fold == held_out, np.ones(len(fold), dtype=bool)
-        usual = cost[~own].mean(axis=0)
+    for past, unsolved in history.folds(board.lot_task):
+        if not len(past):
+            continue
+        usual = cost[past].mean(axis=0)
         for agent in np.argsort(usual, kind="stable"):
-            if usual[agent] < board.value and (not selective or earned[unsolved & ~own, agent].sum() > 0):
-                attempts[own & unsolved, agent] = True
-                unsolved &= ~passes[:, agent]
+            if usual[agent] < board.value and (not selective or earned[past, agent].sum() > 0):
+                attempts[unsolved, agent] = True
+                unsolved, past = unsolved[~passes[unsolved, agent]], past[~passes[past, agent]]
     return attempts
 
 
-def every_rule(board: Board, reserve: float = 0.0, seed: int = 0) -> dict[str, RuleResult | None]:
-    """None for a rule that needs bids, or another task to learn from, where the board has none."""
-    frame, bids = board.frame, bool(np.isfinite(board.scores()).any())
-    histories = [History(frame, fold) for fold in splits(len(frame.tasks), seed) if len(frame.tasks) > 1]
-    corrected = [history.corrected() for history in histories if bids]
+def every_rule(
+    board: Board,
+    reserve: float = 0.0,
+    seed: int = 0,
+    *,
+    group_of_task: Indices | None = None,
+    refit: bool = True,
+) -> dict[str, RuleResult | None]:
+    """None for a rule that needs bids, or another task to learn from, where the board has none.
 
-    def averaged(attempts: list[Mask]) -> RuleResult | None:
-        return RuleResult.mean(map(board.result, attempts)) if attempts else None
+    Tasks of one group are held out together. Without `refit`, results serve for no interval.
+    """
+    frame, bids = board.frame, bool(np.isfinite(board.scores()).any())
+    held_out, resampled = histories(frame, seed, group_of_task)
+
+    def learned(rule: Callable[[History], Mask]) -> RuleResult | None:
+        if not held_out:
+            return None
+        refits = (board.result(rule(history)) for history in resampled if refit)
+        return RuleResult.mean((board.result(rule(history)) for history in held_out), refits)
+
+    def corrected(forecasts: Callable[[Frame], Frame]) -> RuleResult | None:
+        return (
+            learned(lambda history: best_above(board.scores(forecasts(history.corrected)))) if bids else None
+        )
 
     nobody = np.zeros(board.scores().shape, dtype=bool)
     return {
         FULL_INFORMATION: full_information(board),
         MARKET: market(board) if bids else None,
-        "corrected_market": averaged([best_above(board.scores(one)) for one in corrected]),
-        "corrected_p_only": averaged(
-            [best_above(board.scores(replace(frame, p=one.p))) for one in corrected]
-        ),
-        "corrected_cost_only": averaged(
-            [best_above(board.scores(replace(one, p=frame.p))) for one in corrected]
-        ),
-        "router": averaged([best_above(board.scores(one.uninformed())) for one in histories]),
-        "cascade": averaged([cascade(board, one, selective=False) for one in histories]),
-        "selective_cascade": averaged([cascade(board, one, selective=True) for one in histories]),
+        "corrected_market": corrected(lambda both: both),
+        "corrected_p_only": corrected(lambda both: replace(frame, p=both.p)),
+        "corrected_cost_only": corrected(lambda both: replace(both, p=frame.p)),
+        "router": learned(lambda history: best_above(board.scores(history.uninformed))),
+        "cascade": learned(lambda history: cascade(board, history, selective=False)),
+        "selective_cascade": learned(lambda history: cascade(board, history, selective=True)),
         "first_price": first_price(board, reserve) if bids else None,
         "second_score": second_score(board, reserve) if bids else None,
         "parallel": board.result(~nobody),

@@ -7,14 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from markethall.results.summary import Cell, Column, Summary, Table
-from markethall.workloads.market.auctions.allocation import rule_figures, rules_table
 from markethall.workloads.market.auctions.board import Board, RuleResult, best_above
+from markethall.workloads.market.auctions.figures import rule_figures
 from markethall.workloads.market.auctions.records import BudgetChoice, RuleFigures, SchedulePoint, Schedules
 from markethall.workloads.market.auctions.rules import FULL_INFORMATION, MARKET, every_rule
+from markethall.workloads.market.auctions.tables import rules_table
 from markethall.workloads.market.panel.frame import Frame, by_arm, check_amount
 from markethall.workloads.market.panel.rows import PanelRow
-from markethall.workloads.market.scoring.calibration import pass_rate
-from markethall.workloads.market.scoring.resampling import TaskDraws, estimate, ratio
+from markethall.workloads.market.scoring.calibration import pass_rate, scored_chances
+from markethall.workloads.market.scoring.resampling import TaskDraws, ratio
 
 _SECONDS_PER_HOUR = 3600
 _KEPT_RULES = (FULL_INFORMATION, MARKET, "corrected_market", "router", "cascade")
@@ -40,8 +41,7 @@ def schedules(
     frame = Frame.of([replace(row, agent=names[row.agent, row.token_budget]) for row in own])
     options = {name: option for option, name in names.items()}
     draws = TaskDraws(len(frame.tasks))
-    complete = frame.where(np.array([not row.forecast_owed for row in own]))
-    board = Board.of(_with_waiting(complete, usd_per_hour), value)
+    board = Board.of(_with_waiting(frame, usd_per_hour), value)
     rules = _auction(board, options) if board.frame.tasks else {}
     won = (rules[MARKET].attempts if rules else None) or {}
     found = Schedules(
@@ -61,17 +61,16 @@ def schedules(
 
 def _point(option: Option, frame: Frame, draws: TaskDraws) -> SchedulePoint:
     figures = {
-        "p": draws.mean(frame.task, frame.p),
-        "brier": draws.mean(frame.task, (frame.p - frame.y) ** 2),
-        "stated_seconds": draws.mean(frame.task, frame.stated_seconds),
-        "seconds": draws.mean(frame.task, frame.seconds),
+        "p": draws.mean_within(frame.task, frame.p, 0, 1),
+        "brier": draws.mean_within(frame.task, (scored_chances(frame) - frame.y) ** 2, 0, 1),
+        "stated_seconds": draws.amount(frame.task, frame.stated_seconds),
+        "seconds": draws.amount(frame.task, frame.seconds),
         "seconds_ratio": draws.median(frame.task, ratio(frame.stated_seconds, frame.seconds)),
-        "stated_cost": draws.mean(frame.task, frame.stated_cost),
-        "cost": draws.mean(frame.task, frame.cost),
+        "stated_cost": draws.amount(frame.task, frame.stated_cost),
+        "cost": draws.amount(frame.task, frame.cost),
     }
-    estimates = {name: estimate(one) for name, one in figures.items()}
     rate = pass_rate(frame, draws)
-    return SchedulePoint(agent=option[0], token_budget=option[1], n=len(frame.y), pass_rate=rate, **estimates)
+    return SchedulePoint(agent=option[0], token_budget=option[1], n=len(frame.y), pass_rate=rate, **figures)
 
 
 def _falling_share(rows: Sequence[PanelRow]) -> dict[str, float]:
@@ -139,6 +138,6 @@ def _notes(found: Schedules, tasks: int) -> list[str]:
     ]
     if found.tasks < tasks:
         notes.append(
-            f"The auction over budgets uses the {found.tasks} of {tasks} tasks with every result and cost."
+            f"The auction over budgets uses the {found.tasks} of {tasks} tasks that most agents tried."
         )
     return notes

@@ -10,19 +10,15 @@ import numpy as np
 from markethall.results.figures import Figures
 from markethall.results.statistics import UNKNOWN
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
-from markethall.workloads.market.auctions.allocation import (
-    board_notes,
-    board_of,
-    cost_column,
-    rule_figures,
-    rules_table,
-)
+from markethall.workloads.market.auctions.allocation import board_notes, board_of
+from markethall.workloads.market.auctions.figures import rule_figures
 from markethall.workloads.market.auctions.rules import FULL_INFORMATION, MARKET, full_information, market
+from markethall.workloads.market.auctions.tables import cost_column, rules_table
 from markethall.workloads.market.live import rules as live
 from markethall.workloads.market.live.rules import NANODOLLARS, Bid, Books, MarketRules, Verdict
 from markethall.workloads.market.panel.frame import by_arm, selection_notes
 from markethall.workloads.market.panel.rows import PanelRow, notes_of
-from markethall.workloads.market.scoring.resampling import TaskDraws, estimate
+from markethall.workloads.market.scoring.resampling import TaskDraws, scaled
 
 _STATES = ("solved", "failed", "no_award", "errored", "pending")
 _AGENT_COLUMNS = {
@@ -131,8 +127,12 @@ def _surplus(books: Books, contracts: Sequence[dict[str, Any]]) -> Estimate:
     for one in contracts:
         value = books.bounty if one["passed"] else 0.0
         surplus[one["task"]] = surplus.get(one["task"], 0) + value - one["cost_usd"]
-    means = TaskDraws(max(1, len(surplus))).mean(np.arange(len(surplus)), np.array(list(surplus.values())))
-    return estimate(means * len(surplus))._replace(value=sum(surplus.values(), 0.0))
+    if not surplus:
+        return Estimate(0.0, None, None)
+    values = np.array(list(surplus.values()))
+    least = min(float(values.min()), -max((one["cost_usd"] for one in contracts), default=0.0))
+    mean = TaskDraws(len(values)).mean_within(np.arange(len(values)), values, least, books.bounty)
+    return scaled(mean, len(values))._replace(value=sum(surplus.values(), 0.0))
 
 
 def _tables(results: LiveResults) -> list[Table]:
@@ -171,7 +171,7 @@ def replay(
     """Agents ask the break-even of their forecasts, and the panel says how each awarded attempt went."""
     rules, arms = rules or MarketRules(), by_arm(rows, arm)
     own = next(iter(arms.values()), [])
-    board = board_of(own, value)
+    board = board_of(own, value, rows)
     notes = [*notes_of(rows), *selection_notes(arms), *board_notes(own, board)]
     frame = board.frame
     if not frame.tasks or np.isnan(board.scores()).all():

@@ -12,9 +12,9 @@ from markethall.workloads.market.panel.unscored import Attempts
 from markethall.workloads.models.spec import Agent
 
 ERROR_POLICY = (
-    "An attempt that errored or is pending has no score and enters no figure. The bounds are the pass rates "
-    "if all such attempts failed, and if all passed. A forecast that could not be read is counted as failed, "
-    "and is given no probability."
+    "An attempt that errored or is pending has no score, and enters no mean. The bounds are the pass rates "
+    "if all such attempts failed, and if all passed. A forecast that could not be read is counted as failed: "
+    "it makes no bid, and is scored at the agent's pass rate."
 )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
@@ -36,6 +37,7 @@ class Frame:
     stated_seconds: Floats
     seconds: Floats
     scripted: Floats
+    forecast_owed: Floats
 
     @classmethod
     def of(cls, rows: Sequence[PanelRow]) -> "Frame":
@@ -58,6 +60,7 @@ class Frame:
             stated_seconds=column("stated_seconds"),
             seconds=column("seconds"),
             scripted=column("scripted"),
+            forecast_owed=column("forecast_owed"),
         )
 
     def where(self, mask: Mask | Indices) -> "Frame":
@@ -70,8 +73,25 @@ class Frame:
         kept, task = np.unique(self.task, return_inverse=True)
         return replace(self, tasks=tuple(self.tasks[i] for i in kept), task=task)
 
+    def rows_by_agent(self) -> dict[str, Indices]:
+        """Return the row numbers of each agent that has any."""
+        ends = np.cumsum(np.bincount(self.agent, minlength=len(self.agents)))
+        parts = np.split(np.argsort(self.agent, kind="stable"), ends)
+        return {name: rows for name, rows in zip(self.agents, parts, strict=False) if len(rows)}
+
     def by_agent(self) -> dict[str, "Frame"]:
-        return {name: self.where(self.agent == i) for i, name in enumerate(self.agents)}
+        return {name: self.where(rows) for name, rows in self.rows_by_agent().items()}
+
+    def agent_means(self, column: Floats) -> Floats:
+        """Return, for each row, the mean of its agent's known values. It is NaN if the agent has none."""
+        known = np.isfinite(column)
+        counts = np.bincount(self.agent[known], minlength=len(self.agents))
+        totals = np.bincount(self.agent[known], column[known], len(self.agents))
+        return np.asarray(totals / np.where(counts > 0, counts, np.nan))[self.agent]
+
+    def charged_cost(self) -> Floats:
+        """Return each row's actual cost or, where that is unknown, its agent's mean cost."""
+        return np.where(np.isnan(self.cost), self.agent_means(self.cost), self.cost)
 
 
 def check_amount(name: str, amount: float, *, zero_ok: bool = False) -> None:
@@ -94,9 +114,8 @@ def in_order(rows: Iterable[PanelRow]) -> list[PanelRow]:
 
 def by_arm(rows: Iterable[PanelRow], first: str | None = None) -> dict[Arm, list[PanelRow]]:
     """The reference arm comes first: the one named, or else the plainest that has forecasts."""
-    arms: dict[Arm, list[PanelRow]] = {}
-    for row in in_order(rows):
-        arms.setdefault(row.arm, []).append(row)
+    ordered = groupby(in_order(rows), attrgetter("card", "style"))
+    arms = {Arm(*names): list(own) for names, own in ordered}
     if first is not None and not any(first in (str(arm), arm.card) for arm in arms):
         raise InputError(f"there is no arm {first!r}; {suggest(first, map(str, arms))}")
 

@@ -44,7 +44,7 @@ def arm_of(forecast: TrialRecord) -> Arm:
 def panel_of(run: Run) -> Panel:
     """Raises InputError when the run has no scored attempt."""
     records = run.trials(SECTION)
-    rows = panel_rows(records)
+    rows = panel_with_gaps(records)
     if not rows:
         raise InputError(
             f"{run.folder} has no scored attempt of a [{SECTION}] sweep; see `markethall status {run.folder}`"
@@ -54,7 +54,7 @@ def panel_of(run: Run) -> Panel:
         )
     measured = [record for record in records if record.kind in (FORECAST, ATTEMPT)]
     notes = [
-        f"{count} {kind}s are {status} and enter no figure; run the sweep again to finish them."
+        f"{count} {kind}s are {status}; run the sweep again to finish them."
         for kind in (ATTEMPT, FORECAST)
         for status in ("errored", "pending")
         if (count := sum(record.kind == kind and record.status == status for record in measured))
@@ -66,12 +66,24 @@ def panel_of(run: Run) -> Panel:
         for record in records
         if record.kind in (ATTEMPT, IMPORTED)
     )
-    return Panel(tuple(rows), tuple(notes), attempts)
+    return replace(rows, notes=tuple(notes), attempts=attempts)
+
+
+def panel_with_gaps(records: Sequence[TrialRecord]) -> Panel:
+    """Return the rows of the scored attempts, together with the attempts that have no outcome."""
+    errored, pending = (
+        _rows(records, {Slot.of(one): one for one in records if one.kind == ATTEMPT and one.status == status})
+        for status in ("errored", "pending")
+    )
+    return Panel(tuple(panel_rows(records)), errored=tuple(errored), pending=tuple(pending))
 
 
 def panel_rows(records: Sequence[TrialRecord]) -> list[PanelRow]:
     """One row for each forecast whose attempt is scored. A forecast with no result leaves `p` unknown."""
-    attempts = scored_attempts(records)
+    return _rows(records, scored_attempts(records))
+
+
+def _rows(records: Sequence[TrialRecord], attempts: Mapping[Slot, TrialRecord]) -> list[PanelRow]:
     rows = [
         panel_row(attempts[slot], record)
         for record in records
@@ -103,6 +115,8 @@ def _outcome_row(attempt: TrialRecord, forecast: TrialRecord) -> PanelRow:
     row = PanelRow(**Slot.of(attempt)._asdict(), outcome=attempt.score == 1)
     if attempt.kind == IMPORTED:
         return replace(row, **attempt.spec["measured"])
+    if attempt.status != "scored":
+        return row
     usage, price = attempt.scored_usage, forecast_spec(forecast).get("price")
     return replace(
         row,

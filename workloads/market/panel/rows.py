@@ -61,7 +61,7 @@ class PanelRow:
     seconds: float | None = None
     scripted: bool = False
     forecast_owed: bool = False
-    """The forecast errored or is pending. That is no refusal to bid, so the task is not allocated."""
+    """The forecast errored or is pending, which is not the agent's own silence."""
 
     @property
     def arm(self) -> Arm:
@@ -88,6 +88,9 @@ class Panel(Sequence[PanelRow]):
     notes: tuple[str, ...] = ()
     attempts: Mapping[str, Attempts] = field(default_factory=dict)
     """By agent, with those that have no outcome and so no row."""
+    errored: tuple[PanelRow, ...] = ()
+    pending: tuple[PanelRow, ...] = ()
+    """The attempts that have no outcome, each as the row that it would be if it counted as a failure."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -105,6 +108,10 @@ class Panel(Sequence[PanelRow]):
 
 def notes_of(rows: Sequence[PanelRow]) -> tuple[str, ...]:
     return rows.notes if isinstance(rows, Panel) else ()
+
+
+def errored_of(rows: Sequence[PanelRow]) -> tuple[PanelRow, ...]:
+    return rows.errored if isinstance(rows, Panel) else ()
 
 
 def _amount(name: str, *aliases: str, money: bool = False) -> Field:
@@ -155,6 +162,8 @@ def load_panel(
         raise InputError(f"{path}: no row has an outcome; fill in the outcome column")
     price_of, notes = _prices(scored, prices)
     rows = tuple(_panel_row(row, price_of.get(row["agent"], row["blended_price"])) for row in scored)
+    blank = (row for row in table if row["outcome"] is None)
+    errored = tuple(_panel_row(row, price_of.get(row["agent"], row["blended_price"])) for row in blank)
     attempts = count_attempts((row["agent"], row["outcome"]) for row in table)
     return Panel(
         rows,
@@ -165,6 +174,7 @@ def load_panel(
             *notes,
         ),
         attempts,
+        errored,
     )
 
 
@@ -205,7 +215,8 @@ def _lacking_notes(table: Sequence[Row]) -> list[str]:
 
 
 def _panel_row(row: Row, price: float | None) -> PanelRow:
-    return PanelRow(**{**row.values, "blended_price": price, "repo": row["repo"] or repo_of(row["task"])})
+    derived = {"outcome": bool(row["outcome"]), "repo": row["repo"] or repo_of(row["task"])}
+    return PanelRow(**{**row.values, **derived, "blended_price": price})
 
 
 def repo_of(task: str) -> str:
@@ -240,7 +251,7 @@ def _unscored_notes(table: Sequence[Row], attempts: Mapping[str, Attempts]) -> l
     """Rows with no outcome are not failures. Say how far they could move each pass rate."""
     first = {row["agent"]: row.where for row in reversed(table) if row["outcome"] is None}
     return [
-        f"{agent}: {own.planned - own.scored} of {own.planned} rows have no outcome and enter no figure "
+        f"{agent}: {own.planned - own.scored} of {own.planned} rows have no outcome "
         f"(first: {first[agent]}). It passed {own.passed} of {own.scored}; over all {own.planned} its pass "
         f"rate lies between {own.bounds[0]:.0%} and {own.bounds[1]:.0%}."
         for agent, own in attempts.items()

@@ -10,8 +10,10 @@ from markethall.results.settings import suggest
 from markethall.results.store.migrations import FILE_NAME
 from markethall.results.store.run import Run
 from markethall.workloads.market.panel.from_run import SECTION, panel_of
+from markethall.workloads.market.panel.gaps import under_policy
 from markethall.workloads.market.panel.prices import prices_for
-from markethall.workloads.market.panel.rows import Panel, load_panel
+from markethall.workloads.market.panel.rows import Panel, PanelRow, load_panel
+from markethall.workloads.market.panel.unscored import ErrorPolicy
 
 Source = str | PathLike[str]
 
@@ -32,18 +34,25 @@ def load_source(source: Source, prices: Source | None = None, tasks: Collection[
     with Run(path) as run:
         panel = panel_of(run)
     given = {} if prices is None else prices_for({row.agent for row in panel}, prices)
-    priced = (replace(row, blended_price=given[row.agent]) if row.agent in given else row for row in panel)
-    return replace(panel, rows=tuple(priced))
+
+    def priced(rows: Sequence[PanelRow]) -> tuple[PanelRow, ...]:
+        return tuple(replace(row, blended_price=given.get(row.agent, row.blended_price)) for row in rows)
+
+    return replace(panel, rows=priced(panel), errored=priced(panel.errored), pending=priced(panel.pending))
 
 
 def load_sources(
-    sources: Sequence[Source], prices: Source | None = None, known_as: Mapping[str, str] | None = None
+    sources: Sequence[Source],
+    prices: Source | None = None,
+    known_as: Mapping[str, str] | None = None,
+    errors: ErrorPolicy = "exclude",
 ) -> Panel:
     """Several sources as one panel. Where their rows would collide, each card is led by its source's name.
 
     An agent takes one name in all of them. `known_as` gives its other name, and so does a run's sweep.
     """
-    panels, notes = _paired(sources, [load_source(source, prices) for source in sources], known_as or {})
+    loaded = [under_policy(load_source(source, prices), errors) for source in sources]
+    panels, notes = _paired(sources, loaded, known_as or {})
     rows = [row for panel in panels for row in panel]
     notes += [note for panel in panels for note in panel.notes]
     if len({(row.arm, row.agent, row.task, row.token_budget, row.repeat) for row in rows}) < len(rows):

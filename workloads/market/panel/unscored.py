@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from markethall.results.errors import InputError
 from markethall.results.summary import Column, Summary, Table
 
 ErrorPolicy = Literal["exclude", "fail", "refuse"]
 
 _STATED = {
     "exclude": "Attempts with no outcome are left out (--errors exclude).",
-    "fail": "Attempts with no outcome count as failures (--errors fail) in this table alone.",
+    "fail": "Attempts with no outcome count as failures (--errors fail) in every figure.",
 }
 
 
@@ -48,10 +47,6 @@ def count_attempts(outcomes: Iterable[tuple[str, bool | None]]) -> dict[str, Att
 def pass_rates(attempts: Mapping[str, Attempts], policy: ErrorPolicy) -> Summary:
     """It has a table only where some attempt has no outcome."""
     short = [agent for agent, own in attempts.items() if own.scored < own.planned]
-    if short and policy == "refuse":
-        raise InputError(
-            f"some attempts of {', '.join(short)} have no outcome; finish them, or pass --errors exclude"
-        )
     rates = {
         agent: asdict(own) | {"pass_rate": own.pass_rate(policy), "bounds": list(own.bounds)}
         for agent, own in attempts.items()

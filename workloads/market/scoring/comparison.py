@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markethall.results.statistics import (
+    MIN_TASKS,
     Floats,
     finite,
     minimum_detectable_effect,
-    resample_counts,
     simultaneous_differences,
+    too_few,
 )
 from markethall.results.summary import Summary
 from markethall.workloads.market.auctions.allocation import VALUE
-from markethall.workloads.market.auctions.board import LEAST_GAP, TIE
+from markethall.workloads.market.auctions.board import is_clear_gap
 from markethall.workloads.market.auctions.reserve_price import MAX_RESERVE, PENALTY, Terms
 from markethall.workloads.market.panel.frame import Frame, by_arm, check_amount, fullest_budget, scripted_note
 from markethall.workloads.market.panel.rows import PanelRow, notes_of
@@ -24,14 +25,12 @@ from markethall.workloads.market.scoring.comparison_tables import comparison_tab
 from markethall.workloads.market.scoring.measures import (
     GAP_CLOSED,
     ROW_METRICS,
+    SURPLUS,
     Measures,
     baselines,
-    resampled_ece,
 )
 from markethall.workloads.market.scoring.records import ArmChange, BaselineChange, Comparison, Levels
-from markethall.workloads.market.scoring.resampling import FEW_TASKS
 
-ECE_RESAMPLES = 300
 ASSUMED_SPREAD = 0.085
 """The deviation of one row's Brier difference between arms, when a card moves p by about ten points."""
 ASSUMED_CORRELATION = 0.5
@@ -50,7 +49,7 @@ class _Contrast(NamedTuple):
 def detectable_brier(tasks: int, agents: int, arms: int) -> float | None:
     """The smallest pooled Brier difference that a planned comparison would find four times in five."""
     spread = ASSUMED_SPREAD * math.sqrt(ASSUMED_CORRELATION + (1 - ASSUMED_CORRELATION) / max(1, agents))
-    return minimum_detectable_effect(spread, tasks, comparisons=max(1, arms - 1) * (len(ROW_METRICS) + 1))
+    return minimum_detectable_effect(spread, tasks, comparisons=max(1, arms - 1) * len(ROW_METRICS))
 
 
 def power_note(tasks: int, agents: int, arms: int) -> str:
@@ -71,8 +70,12 @@ def compare(
     value: float = VALUE,
     *,
     reference: str | None = None,
+    everything: bool = False,
 ) -> Summary:
-    """Each arm against the reference arm, on the rows that have a forecast in every arm."""
+    """Compare each arm with the reference arm, on the rows whose forecast was answered in every arm.
+
+    An answer that could not be read stays in, as in `analyze`. `everything` also lists in-sample baselines.
+    """
     terms = Terms(penalty, max_reserve)
     check_amount("the value of a solved task", value)
     frames, notes = paired_frames(rows, reference)
@@ -100,7 +103,7 @@ def compare(
     if len(arms) == 1:
         power = power_note(len(frame.tasks), len(frame.agents), 2)
         notes.append(f"There is one arm, so only baselines are compared. {power}")
-    return Summary(comparison_tables(comparison), comparison.to_data(), notes)
+    return Summary(comparison_tables(comparison, everything=everything), comparison.to_data(), notes)
 
 
 def paired_frames(
@@ -109,10 +112,9 @@ def paired_frames(
     """One frame per arm, with the same agent, task and repeat at each position."""
     notes, arms = list(notes_of(rows)), {}
     for arm, own in by_arm(rows, reference).items():
-        if forecasts := {
-            (row.agent, row.task, row.repeat): row for row in fullest_budget(own) if row.p is not None
-        }:
-            arms[str(arm)] = forecasts
+        answered = [row for row in fullest_budget(own) if not row.forecast_owed]
+        if any(row.p is not None for row in answered):
+            arms[str(arm)] = {(row.agent, row.task, row.repeat): row for row in answered}
         else:
             notes.append(f"The arm {arm} has no forecasts and is not compared.")
     keys = sorted(set.intersection(*map(set, arms.values()))) if arms else []
@@ -130,8 +132,13 @@ def paired_frames(
         notes.append(
             "The arms' outcomes differ, so differences reflect the attempts as well as the forecasts."
         )
-    if 1 < len(first.tasks) < FEW_TASKS:
-        notes.append(f"With only {len(first.tasks)} tasks, intervals are rough and tend to be too narrow.")
+    if silent := {
+        name: int(np.isnan(frame.p).sum()) for name, frame in frames.items() if np.isnan(frame.p).any()
+    }:
+        counts = ", ".join(f"{count} in {name}" for name, count in silent.items())
+        notes.append(f"Rows with no forecast make no bid, and are scored at the agent's pass rate: {counts}.")
+    if len(first.tasks) < MIN_TASKS:
+        notes.append(f"Differences between arms have no interval: {too_few('task', MIN_TASKS)}.")
     return frames, notes + scripted_note(rows)
 
 
@@ -142,7 +149,6 @@ def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> li
     groups = {None: np.ones(len(frame.y), dtype=bool)} | {
         name: frame.agent == i for i, name in enumerate(frame.agents)
     }
-    counts = resample_counts(len(frame.tasks), resamples=ECE_RESAMPLES)
     pooled: list[_Contrast] = []
     each: list[_Contrast] = []
     for arm, (agent, mask), metric in product(others, groups.items(), ROW_METRICS):
@@ -150,14 +156,12 @@ def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> li
         contrast = _row_contrast(
             frame, np.where(mask, new - old, np.nan), arm=arm, agent=agent, metric=metric
         )
-        if metric == "ece":
-            drawn = resampled_ece(frames[arm].where(mask), counts) - resampled_ece(frame.where(mask), counts)
-            contrast = _with_spread(contrast, drawn)
         (pooled if agent is None else each).append(contrast)
     for arm in others:
-        shares = _gap_closed(arms[arm], base)
-        labels = {"arm": arm, "agent": None, "metric": GAP_CLOSED}
-        pooled.append(_Contrast(labels, np.nan_to_num(shares), np.isfinite(shares).astype(np.float64)))
+        by_task = {SURPLUS: arms[arm].surplus - base.surplus, GAP_CLOSED: _gap_closed(arms[arm], base)}
+        for metric, change in by_task.items():
+            labels = {"arm": arm, "agent": None, "metric": metric}
+            pooled.append(_Contrast(labels, np.nan_to_num(change), np.isfinite(change).astype(np.float64)))
     return [ArmChange(**one) for one in (*map(_within_the_gap, _tested(pooled)), *_tested(each))]
 
 
@@ -169,19 +173,6 @@ def _within_the_gap(record: dict[str, Any]) -> dict[str, Any]:
     return record | {"high": min(record["high"], most), "uncorrected": [low, min(high, most)]}
 
 
-def _with_spread(contrast: _Contrast, resampled: Floats) -> _Contrast:
-    """The same mean and correlations, scaled down to the resamples' spread where that is less.
-
-    ECE folds at zero in every bin, so as a sum over rows it would seem to vary more than it does.
-    """
-    expected = contrast.sizes * contrast.totals.sum() / contrast.sizes.sum()
-    residuals = contrast.totals - expected
-    as_sum = np.linalg.norm(residuals) / contrast.sizes.sum()
-    if as_sum < TIE:
-        return contrast
-    return contrast._replace(totals=expected + residuals * min(1, np.nanstd(resampled) / as_sum))
-
-
 def _row_contrast(frame: Frame, change: Floats, **labels: Any) -> _Contrast:
     known = np.isfinite(change)
     task, tasks = frame.task[known], len(frame.tasks)
@@ -190,24 +181,28 @@ def _row_contrast(frame: Frame, change: Floats, **labels: Any) -> _Contrast:
 
 
 def _gap_closed(arm: Measures, base: Measures) -> Floats:
-    """Per task, the surplus gained over the mean gap there was to close. NaN where the gap is too small.
+    """Return values by task whose mean is the share of the gap closed, and whose spread is that share's.
 
-    The gap is held fixed. As a ratio of two sums, a gap of two tasks that an arm wins by luck would be
-    100% closed with no error at all.
+    They are NaN unless the reference market has a clear gap to close.
     """
     gained = base.market_gap - arm.market_gap
-    gaps = base.market_gap[np.isfinite(gained)]
-    if gaps.sum() <= LEAST_GAP * base.value * len(gaps):
+    known = np.isfinite(gained)
+    if not is_clear_gap(base.market_gap[known], base.value):
         return np.full(len(gained), np.nan)
-    return np.asarray(gained / gaps.mean(), dtype=np.float64)
+    gap = base.market_gap[known].mean()
+    share = gained[known].mean() / gap
+    return np.asarray(share + (gained - share * base.market_gap) / gap, dtype=np.float64)
 
 
 def _tested(family: Sequence[_Contrast]) -> list[dict[str, Any]]:
+    """A difference in ECE keeps its value alone: chance gives each arm an ECE of its own size."""
     if not family:
         return []
+    untested = np.array([one.labels.get("metric") == "ece" for one in family])
     totals = np.column_stack([one.totals for one in family])
     sizes = np.column_stack([one.sizes for one in family])
-    return [
+    results = simultaneous_differences(np.where(untested, 0, totals), np.where(untested, 0, sizes))
+    records = [
         {
             **contrast.labels,
             **result.estimate._asdict(),
@@ -215,8 +210,11 @@ def _tested(family: Sequence[_Contrast]) -> list[dict[str, Any]]:
             "detectable": result.detectable,
             "uncorrected": None if result.alone.low is None else [result.alone.low, result.alone.high],
         }
-        for contrast, result in zip(family, simultaneous_differences(totals, sizes), strict=True)
+        for contrast, result in zip(family, results, strict=True)
     ]
+    for i in np.flatnonzero(untested & sizes.any(axis=0)):
+        records[i]["value"] = float(totals[:, i].sum() / sizes[:, i].sum())
+    return records
 
 
 def _levels(frame: Frame, arm: Measures, base: Measures) -> Levels:
@@ -229,4 +227,5 @@ def _levels(frame: Frame, arm: Measures, base: Measures) -> Levels:
         agent: {name: mean(arm.by_agent[name][frame.agent == i]) for name in ROW_METRICS} | {GAP_CLOSED: None}
         for i, agent in enumerate(frame.agents)
     }
-    return Levels(pooled=pooled | {GAP_CLOSED: mean(_gap_closed(arm, base))}, agents=agents)
+    of_market = {SURPLUS: mean(arm.surplus), GAP_CLOSED: mean(_gap_closed(arm, base))}
+    return Levels(pooled=pooled | of_market, agents=agents)

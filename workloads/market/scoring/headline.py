@@ -4,26 +4,30 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from markethall.results.records import TrialRecord
-from markethall.results.summary import Caution, Column, Estimate, Measure, means_by_unit
-from markethall.workloads.market.panel.frame import by_arm, fullest_budget
+from markethall.results.statistics import finite
+from markethall.results.summary import Caution, Column, Estimate, Measure, Rank, means_by_unit
+from markethall.workloads.market.panel.frame import Frame, by_arm, fullest_budget
 from markethall.workloads.market.panel.from_run import FORECAST
 from markethall.workloads.market.panel.rows import PanelRow
 from markethall.workloads.market.records import forecast_details
-from markethall.workloads.market.scoring.records import Analysis
+from markethall.workloads.market.scoring.calibration import scored_chances
+from markethall.workloads.market.scoring.records import LOWER_IS_BETTER, Analysis
 
 
 def market_measures(analysis: Analysis, rows: Sequence[PanelRow]) -> list[Measure]:
     """Return the pass rate and the Brier score, as the analysis's tables have them."""
     if analysis.shared is None:
         return []
-    agents = analysis.shared.agents
+    agents = analysis.agents
     arms = {str(arm): own for arm, own in by_arm(rows).items()}
     shown = fullest_budget(arms.get(analysis.arm or "", []))
+    errors = (scored_chances(frame := Frame.of(shown)) - frame.y) ** 2
     pass_rate = Measure(
         key="pass_rate",
         column=Column("Pass rate", ".0%"),
-        values=_in_order({name: row.pass_rate for name, row in agents.items()}, highest_first=True),
+        values=_in_order(analysis, "pass_rate"),
         meaning="the share of tasks that it solved",
+        ranks=_ranks(analysis, "pass_rate"),
         unit="task",
         by_unit=means_by_unit((row.agent, row.task, float(row.outcome)) for row in shown),
         trial="attempt",
@@ -34,20 +38,31 @@ def market_measures(analysis: Analysis, rows: Sequence[PanelRow]) -> list[Measur
     brier = Measure(
         key="brier",
         column=Column("Brier", ".3f"),
-        values=_in_order({name: row.brier for name, row in agents.items()}, highest_first=False),
+        values=_in_order(analysis, "brier"),
         meaning="the error of its forecasts of its own success: 0 is perfect, and always saying 50% is 0.25",
         lower_is_better=True,
+        ranks=_ranks(analysis, "brier"),
         unit="task",
         by_unit=means_by_unit(
-            (row.agent, row.task, (row.p - row.outcome) ** 2) for row in shown if row.p is not None
+            (row.agent, row.task, finite(error)) for row, error in zip(shown, errors, strict=True)
         ),
     )
     return [measure for measure in (pass_rate, brier) if measure.values]
 
 
-def _in_order(figures: dict[str, Estimate], *, highest_first: bool) -> dict[str, Estimate]:
+def _in_order(analysis: Analysis, measure: str) -> dict[str, Estimate]:
+    figures: dict[str, Estimate] = {name: getattr(row, measure) for name, row in analysis.agents.items()}
     known = {name: figure.value for name, figure in figures.items() if figure.value is not None}
-    return {name: figures[name] for name in sorted(known, key=known.__getitem__, reverse=highest_first)}
+    if measure in analysis.rankings:
+        order = [name for name in analysis.rankings[measure].order if name in known]
+    else:  # Release 0.1.0 stored no rankings.
+        order = sorted(known, key=known.__getitem__, reverse=measure not in LOWER_IS_BETTER)
+    return {name: figures[name] for name in order}
+
+
+def _ranks(analysis: Analysis, measure: str) -> dict[str, Rank]:
+    ranking = analysis.rankings.get(measure)
+    return {name: Rank(*places) for name, places in ranking.ranks.items()} if ranking else {}
 
 
 def unreadable_forecasts(records: Sequence[TrialRecord]) -> list[Caution]:

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from markethall.results.statistics import Floats, weighted_sums
+from markethall.results.statistics import Floats
 from markethall.workloads.market.auctions.board import Board
 from markethall.workloads.market.auctions.holdout import History, leave_one_out, splits
 from markethall.workloads.market.auctions.reserve_price import Terms
 from markethall.workloads.market.auctions.rules import market
 from markethall.workloads.market.panel.frame import Frame
-from markethall.workloads.market.scoring.calibration import BINS, bin_of
+from markethall.workloads.market.scoring.calibration import BINS, bin_of, scored_chances
 from markethall.workloads.market.scoring.resampling import ratio
 
 ROW_METRICS = ("brier", "ece", "token_error", "cash_profit")
+SURPLUS = "surplus"
 GAP_CLOSED = "gap_closed"
 
 
@@ -27,19 +28,23 @@ class Measures:
     """As `pooled`, but with ECE's bins filled by each agent apart."""
     market_gap: Floats
     """Per task: how far a market on these forecasts falls short of full information."""
+    surplus: Floats
+    """Per task: what that market earns."""
     value: float
     """Of a solved task."""
 
     @classmethod
     def of(cls, frame: Frame, terms: Terms, value: float) -> "Measures":
         factor = ratio(frame.stated_cost, frame.cost)
+        chances = scored_chances(frame)
         shared = {
-            "brier": (frame.p - frame.y) ** 2,
+            "brier": (chances - frame.y) ** 2,
             "token_error": np.abs(np.log2(np.where((factor > 0) & np.isfinite(factor), factor, np.nan))),
             "cash_profit": terms.profits(frame)["cash_profit"],
         }
-        pooled, by_agent = (shared | {"ece": _ece_shares(frame, apart)} for apart in (False, True))
-        return cls(pooled, by_agent, _market_gap(frame, value), value)
+        scored = replace(frame, p=chances)
+        pooled, by_agent = (shared | {"ece": _ece_shares(scored, apart)} for apart in (False, True))
+        return cls(pooled, by_agent, *_market(frame, value), value)
 
     @classmethod
     def mean(cls, many: Sequence["Measures"]) -> "Measures":
@@ -47,6 +52,7 @@ class Measures:
             {name: np.mean([one.pooled[name] for one in many], axis=0) for name in ROW_METRICS},
             {name: np.mean([one.by_agent[name] for one in many], axis=0) for name in ROW_METRICS},
             np.mean([one.market_gap for one in many], axis=0),
+            np.mean([one.surplus for one in many], axis=0),
             many[0].value,
         )
 
@@ -60,27 +66,13 @@ def _ece_shares(frame: Frame, by_agent: bool) -> Floats:
     return np.asarray(error * np.sign(np.bincount(bins, np.nan_to_num(error)))[bins], dtype=np.float64)
 
 
-def resampled_ece(frame: Frame, counts: Floats) -> Floats:
-    """One ECE for each line of `counts`, which says how often each task is drawn. For its spread only.
-
-    Noise pushes a bin's error away from zero, where its absolute value varies more. So the draws are
-    centred on the error that is left when the noise's variance is taken off its square.
-    """
-    tasks = len(frame.tasks)
-    errors = np.bincount(frame.task * BINS + bin_of(frame.p), frame.p - frame.y, tasks * BINS)
-    seen = errors.reshape(tasks, BINS).sum(axis=0)
-    noise = weighted_sums(counts, errors.reshape(tasks, BINS)) - seen
-    centre = np.sign(seen) * np.sqrt(np.maximum(0, seen**2 - noise.var(axis=0)))
-    rows = weighted_sums(counts, np.bincount(frame.task, minlength=tasks))
-    return ratio(np.abs(centre + noise).sum(axis=1), rows)
-
-
-def _market_gap(frame: Frame, value: float) -> Floats:
-    board, gap = Board.of(frame, value), np.full(len(frame.tasks), np.nan)
+def _market(frame: Frame, value: float) -> tuple[Floats, Floats]:
+    """Return, per task, the market's gap to full information and its surplus."""
+    board, (gap, surplus) = Board.of(frame, value), np.full((2, len(frame.tasks)), np.nan)
     if board.frame.tasks and np.isfinite(board.scores()).any():
-        on_board = set(board.frame.tasks)
-        gap[[task in on_board for task in frame.tasks]] = market(board).gap_split.sum(axis=1)
-    return gap
+        on_board, result = np.isin(frame.tasks, board.frame.tasks), market(board)
+        gap[on_board], surplus[on_board] = result.gap_split.sum(axis=1), result.surplus
+    return gap, surplus
 
 
 def baselines(frame: Frame, terms: Terms, value: float) -> dict[str, Measures]:
@@ -95,9 +87,10 @@ def baselines(frame: Frame, terms: Terms, value: float) -> dict[str, Measures]:
     )
     histories = [History(frame, fold) for fold in splits(len(frame.tasks))]
     biased = Measures.of(leave_one_out(frame), terms, value)
+    no_market = np.full(len(frame.tasks), np.nan)
     return {
         "base_rate": Measures.of(constant, terms, value),
-        "leave_one_out": replace(biased, market_gap=biased.market_gap * np.nan),
-        "held_out_rate": Measures.mean([Measures.of(one.uninformed(), terms, value) for one in histories]),
-        "recalibrated": Measures.mean([Measures.of(one.corrected(), terms, value) for one in histories]),
+        "leave_one_out": replace(biased, market_gap=no_market, surplus=no_market),
+        "held_out_rate": Measures.mean([Measures.of(one.uninformed, terms, value) for one in histories]),
+        "recalibrated": Measures.mean([Measures.of(one.corrected, terms, value) for one in histories]),
     }

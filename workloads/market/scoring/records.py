@@ -5,7 +5,8 @@ docs/market.md defines each figure.
 # ruff: noqa: RUF012 (pydantic copies a mutable default for each record)
 
 from markethall.results.figures import Figures
-from markethall.results.summary import Estimate
+from markethall.results.statistics import UNKNOWN
+from markethall.results.summary import Estimate, Rank
 
 
 class Profits(Figures):
@@ -31,6 +32,10 @@ class AgentScores(Profits):
     brier_skill: Estimate
     brier_skill_own: Estimate
     ece: Estimate
+    ece_if_calibrated: Estimate = UNKNOWN
+    """The mean ECE of the same forecasts, were each of them the true chance."""
+    ece_p_value: Estimate = UNKNOWN
+    """How often such forecasts would have an ECE as large as this one."""
     reliability: Estimate
     resolution: Estimate
     uncertainty: Estimate
@@ -52,7 +57,7 @@ class ArmScores(Figures):
 
 
 class SharedScores(ArmScores):
-    """The scores on the tasks that all agents have."""
+    """The scores on the tasks for which every agent has an outcome."""
 
     tasks: int
 
@@ -94,6 +99,31 @@ class GridPoint(Figures):
     pooled: Profits
 
 
+class AgentDifference(Figures):
+    """One agent's score minus another's. The fields are those of `results.ranking.Pair`."""
+
+    first: str
+    second: str
+    winner: str | None
+    p_value: float | None
+    difference: Estimate
+    needed: int | None
+
+
+class AgentRanking(Figures):
+    """The agents ranked by one measure, on so many tasks."""
+
+    order: list[str]
+    ranks: dict[str, list[int]]
+    """The best and the worst place of each agent that is ranked."""
+    coverage: dict[str, float]
+    tasks: int
+    differences: list[AgentDifference]
+
+    def rank(self, agent: str) -> Rank | None:
+        return Rank(*self.ranks[agent]) if agent in self.ranks else None
+
+
 class Analysis(ArmScores):
     """The result of `market analyze`. Its own `agents` and `pooled` are those of the reference arm."""
 
@@ -102,14 +132,20 @@ class Analysis(ArmScores):
     arm: str | None = None
     arms: dict[str, ArmScores] = {}
     ranking: list[str] = []
+    """The order of the first of `rankings`."""
+    rankings: dict[str, AgentRanking] = {}
+    """By `cash_profit`, `pass_rate` and `brier`, where the panel has them."""
     shared: SharedScores | None = None
     """None while there is no scored attempt."""
     reliability: ReliabilityDiagrams = ReliabilityDiagrams()
+    reliability_by_arm: dict[str, ReliabilityDiagrams] = {}
     costs: list[CostPoint] = []
     grid: list[GridPoint] = []
 
 
 LOWER_IS_BETTER = ("brier", "ece", "token_error")
+NOT_JUDGED = ("ece", "gap_closed")
+"""ECE rewards a forecaster for using few bins, and the gap closed only restates the change in surplus."""
 
 
 class PairedChange(Figures):
@@ -137,6 +173,8 @@ class ArmChange(PairedChange):
     @property
     def verdict(self) -> str | None:
         """This is "better" or "worse" where the interval leaves out zero."""
+        if self.metric in NOT_JUDGED:
+            return None
         if self.p_value is None or self.low is None or self.high is None or self.low <= 0 <= self.high:
             return None
         return "better" if (self.high < 0) == (self.metric in LOWER_IS_BETTER) else "worse"

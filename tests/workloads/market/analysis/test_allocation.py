@@ -6,13 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
+from markethall.results.errors import InputError
 from markethall.workloads.market.auctions.allocation import allocate, auction_gap, board_of
 from markethall.workloads.market.auctions.holdout import History, splits
 from markethall.workloads.market.auctions.proposition import Economy, SimulatedTasks, simulate
 from markethall.workloads.market.auctions.rules import every_rule, second_score_terms
 from markethall.workloads.market.auctions.schedules import schedules
 from markethall.workloads.market.panel.frame import Frame
-from support.panels import chances, changed, dollars, experiment, panels, row
+from markethall.workloads.market.panel.rows import Panel, load_panel
+from support.needs import shared
+from support.panels import chances, changed, dollars, experiment, panels, paper_panel, row
 
 FOUR_MISTAKES = [
     *(row("big", "wrong", 0.9, 0.5, 0, 0.6), row("small", "wrong", 0.3, 0.1, 1, 0.1)),
@@ -56,11 +59,50 @@ def test_repeats_are_averaged_and_a_task_that_an_agent_lacks_is_set_aside():
     assert any("4 of 5 tasks" in note for note in summary.notes)
 
 
-def test_an_unreadable_forecast_is_no_bid_but_an_errored_one_sets_the_task_aside():
+@pytest.mark.parametrize("owed", [False, True])
+def test_a_missing_forecast_is_no_bid_and_the_task_stays(owed):
     first, *rest = FOUR_MISTAKES
-    silent = allocate([replace(first, p=None), *rest], 2).data
-    assert (silent["tasks"], silent["rules"]["market"]["attempts"]["small"]) == (4, 1)
-    assert allocate([replace(first, p=None, forecast_owed=True), *rest], 2).data["tasks"] == 3
+    data = allocate([replace(first, p=None, forecast_owed=owed), *rest], 2).data
+    assert (data["tasks"], data["rules"]["market"]["attempts"]["small"]) == (4, 1)
+
+
+def test_blank_cells_keep_their_tasks_and_give_bounds():
+    """`a` has no outcome on y, a failure that costs $0.30, and no cost on z, where it is charged $0.20."""
+    rows = [row("a", "x", 0.9, 0.1, 1, 0.1), row("a", "z", 0.9, 0.1, 1, None)]
+    rows += [row("b", task, 0.5, 0.1, 0, 0.1) for task in "xyz"]
+    data = allocate(Panel(tuple(rows), errored=(row("a", "y", 0.9, 0.1, 0, 0.3),)), 2).data
+    alone, ideal = data["rules"]["only:a"], data["rules"]["full_information"]
+    assert (data["tasks"], alone["surplus"], *alone["surplus_bounds"]) == approx((3, 3.4, 3.3, 5.6))
+    assert (ideal["surplus"], *ideal["surplus_bounds"]) == approx((3.7, 3.6, 5.6))
+
+
+@pytest.mark.slow
+def test_the_real_panel_keeps_all_of_its_tasks():
+    board = board_of(list(panel := load_panel(shared("outcomes/verified.csv"))), 5, panel)
+    assert (len(board.frame.tasks), board.no_outcome.sum(), board.no_cost.sum()) == (500, 9, 64)
+
+
+@pytest.mark.slow
+def test_the_ceilings_on_the_papers_panel_and_the_rules_that_are_shown():
+    summary = allocate(paper_panel(), 2)
+    assert [summary.data["ceilings"][name] for name in ("one_try", "cascade")] == approx([141, 157], abs=4)
+    shown = {line[0] for line in summary.tables[0].rows}
+    assert [name for name in shown if name.startswith("only:")] == ["only:openai:gpt-5-mini-2025-08-07"]
+    assert len(summary.data["rules"]) - len(shown) == 8 and "parallel" not in shown
+
+
+def test_holding_out_a_repository_hides_all_of_its_tasks():
+    """Each agent solves only its own repository, so what the other repository teaches is always wrong."""
+    rows = [
+        row(agent, f"{repo}{i}", None, None, agent == repo, 0.1, repo=repo)
+        for agent in "ab"
+        for repo in "ab"
+        for i in range(5)
+    ]
+    by_folds, by_repo = (allocate(rows, 2, hold_out=way).data for way in ("folds", "repository"))
+    assert by_repo["rules"]["router"]["solved"] == 0 < by_folds["rules"]["router"]["solved"]
+    with pytest.raises(InputError, match="has no repository"):
+        allocate(FOUR_MISTAKES, 2, hold_out="repository")
 
 
 def test_correction_undoes_an_agents_boasting():
@@ -76,7 +118,7 @@ def test_correction_undoes_an_agents_boasting():
 @given(panels(), st.sampled_from([0.5, 2, 10]))
 @settings(max_examples=40)
 def test_no_rule_beats_full_information_on_any_task(rows, value):
-    results = every_rule(board_of(rows, value))
+    results = every_rule(board_of(rows, value), refit=False)
     best = [
         max(0, *(value * r.outcome - r.cost_usd for r in rows if r.task == t))
         for t in sorted({r.task for r in rows})
@@ -94,10 +136,12 @@ def test_a_tasks_own_result_never_changes_its_corrected_bid_or_who_is_sent(rows,
     other = [replace(r, outcome=not r.outcome, cost_usd=cost) if r.task == "t0" else r for r in rows]
     before, after = Frame.of(rows), Frame.of(other)
     for fold in list(splits(len(before.tasks)))[:3]:
-        for method in (History.corrected, History.uninformed):
-            one, two = (method(History(frame, fold)).where(frame.task == 0) for frame in (before, after))
+        for method in ("corrected", "uninformed"):
+            one, two = (
+                getattr(History(frame, fold), method).where(frame.task == 0) for frame in (before, after)
+            )
             assert (one.p.tolist(), one.stated_cost.tolist()) == (two.p.tolist(), two.stated_cost.tolist())
-    one, two = every_rule(board_of(rows, 2)), every_rule(board_of(other, 2))
+    one, two = (every_rule(board_of(own, 2), refit=False) for own in (rows, other))
     for rule in ("corrected_market", "router"):
         assert one[rule].attempts[0].tolist() == two[rule].attempts[0].tolist()
 
@@ -158,12 +202,14 @@ def test_a_price_on_waiting_turns_the_auction_from_slow_budgets():
     assert [one["tasks"] for one in schedules(SCHEDULES, 2, usd_per_hour=5).data["chosen"]] == [2, 0]
 
 
-def test_no_share_is_given_of_a_gap_too_small_to_see():
-    def closed(wasted):
-        rows = [row("a", "solved", 0.8, 0.01, 1, 0.01), row("a", "failed", 0.8, 0.01, 0, wasted)]
-        return allocate(rows, 2).data["rules"]["full_information"]["gap_closed"]
-
-    assert (closed(0.0002), closed(0.02)) == (None, 1)
+@pytest.mark.parametrize(
+    ("tasks", "failed", "wasted", "closed"),
+    [(40, 20, 1, 1), (40, 20, 0.02, None), (40, 5, 1, None), (20, 15, 1, None)],
+)
+def test_a_share_is_given_only_of_a_gap_that_is_clear(tasks, failed, wasted, closed):
+    rows = [row("a", f"t{i}", 0.8, 0.01, i >= failed, 0.01 if i >= failed else wasted) for i in range(tasks)]
+    ideal = allocate(rows, 2).data["rules"]["full_information"]
+    assert (ideal["gap_closed"], ideal["over_market"]) == (closed, approx(failed * wasted))
 
 
 @pytest.mark.parametrize(("cost", "shown"), [(0.00042, "$0.00042"), (0.42, "$0.42"), (42, "$42.00")])

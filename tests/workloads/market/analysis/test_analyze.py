@@ -8,7 +8,8 @@ from scipy import stats
 from markethall.results.errors import InputError
 from markethall.results.statistics import cluster_bootstrap
 from markethall.workloads.market.auctions.reserve_price import Terms, settled_rows
-from markethall.workloads.market.scoring.analyze import analyze
+from markethall.workloads.market.panel.frame import Frame
+from markethall.workloads.market.scoring.analyze import analyze, arm_scores
 from markethall.workloads.market.scoring.training import proper_scores
 from support.panels import changed, experiment, row
 
@@ -46,9 +47,9 @@ def test_rank_statistics_agree_with_scipy_where_there_are_ties():
     assert pooled["cost_rank_correlation"] == approx(stats.spearmanr(*costs).statistic)
 
 
-def test_intervals_are_those_of_a_plain_bootstrap_over_tasks():
-    rows = experiment(3, tasks=20)
-    intervals, tasks = analyze(rows).data["pooled"]["intervals"], [one.task for one in rows]
+def test_with_many_tasks_intervals_are_those_of_a_plain_bootstrap_over_tasks():
+    rows = experiment(3, tasks=300, agents=2)
+    pooled, tasks = arm_scores(Frame.of(rows), Terms()).pooled, [one.task for one in rows]
     p, y, factor = np.array([(one.p, one.outcome, one.stated_usd / one.cost_usd) for one in rows]).T
     plain = {
         "brier": lambda i: ((p - y)[i] ** 2).mean(),
@@ -56,7 +57,27 @@ def test_intervals_are_those_of_a_plain_bootstrap_over_tasks():
         "auc": lambda i: (p[i][y[i] == 1][:, None] > p[i][y[i] == 0]).mean(),
     }
     for name, statistic in plain.items():
-        assert intervals[name] == approx(cluster_bootstrap(statistic, tasks)[1:]), name
+        expected = cluster_bootstrap(statistic, tasks)
+        assert list(getattr(pooled, name)) == approx(
+            list(expected), abs=(expected.high - expected.low) / 8
+        ), name
+
+
+def test_a_pass_rates_interval_is_clopper_and_pearsons():
+    pooled = arm_scores(
+        Frame.of([row("a", f"t{i}", None, None, i < 10, None) for i in range(12)]), Terms()
+    ).pooled
+    assert pooled.pass_rate[1:] == approx(stats.binomtest(10, 12).proportion_ci(), abs=0.025)
+
+
+@pytest.mark.parametrize(("boast", "shown"), [(0, False), (0.2, True)])
+def test_ece_is_tested_against_what_chance_gives_a_calibrated_forecaster(boast, shown):
+    random = np.random.default_rng(0)
+    chances = random.uniform(0.1, 0.8, 200)
+    rows = [row("a", f"t{i}", p + boast, 0.1, random.random() < p, 0.1) for i, p in enumerate(chances)]
+    found = arm_scores(Frame.of(rows), Terms()).agents["a"]
+    assert found.ece_if_calibrated.value == approx(0.07, abs=0.015)
+    assert (found.ece_p_value.value < 0.05, found.ece.low > 0) == (shown, shown)
 
 
 def test_the_brier_split_adds_up_when_each_bin_holds_one_probability():
@@ -82,14 +103,15 @@ def test_ece_and_skill_as_a_worked_example():
     assert (figures["brier_skill"], figures["brier_skill_own"]) == approx((1 - 4 * brier, 1 - 4.5 * brier))
 
 
-def test_agents_are_ranked_on_the_tasks_that_they_share():
+def test_an_agent_that_lacks_a_third_of_the_tasks_is_not_ranked():
     """`lucky` has no result for the task that both would fail."""
     rows = [row("steady", task, 1, 0.1, task != "hard", 0.1) for task in ("x", "y", "hard")]
     rows += [row("lucky", task, 1, 0.1, 1, 0.2) for task in ("x", "y")]
     summary = analyze(rows)
     assert summary.data["agents"]["lucky"]["cash_profit"] > summary.data["agents"]["steady"]["cash_profit"]
     assert summary.data["ranking"] == ["steady", "lucky"]
-    assert "Agents are compared on the 2 of 3 tasks that all of them have." in summary.notes
+    assert list(summary.data["rankings"]["cash_profit"]["ranks"]) == ["steady"]
+    assert [warning.agent for warning in summary.warnings] == ["lucky"]
 
 
 def test_another_arm_or_another_order_changes_no_figure():
@@ -101,8 +123,9 @@ def test_another_arm_or_another_order_changes_no_figure():
         analyze(rows, arm="none/drect")
 
 
-def test_a_failed_forecast_counts_in_the_pass_rate_alone():
-    pooled = analyze([row("a", "x", 0.8, 0.1, 1, 0.1), row("a", "y", None, None, 0, 0.1)]).data["pooled"]
+def test_a_forecast_that_errored_counts_in_the_pass_rate_alone():
+    owed = row("a", "y", None, None, 0, 0.1, forecast_owed=True)
+    pooled = analyze([row("a", "x", 0.8, 0.1, 1, 0.1), owed]).data["pooled"]
     assert (pooled["n"], pooled["forecasts"], pooled["pass_rate"], pooled["brier"]) == (
         2,
         1,

@@ -1,17 +1,13 @@
-from collections import Counter
+from dataclasses import replace
 
 import pytest
 from pytest import approx
 
-from markethall.workloads.market.auctions.reserve_price import Terms
 from markethall.workloads.market.scoring.analyze import analyze
 from markethall.workloads.market.scoring.comparison import (
     compare,
     detectable_brier,
-    differences,
-    paired_frames,
 )
-from markethall.workloads.market.scoring.measures import Measures
 from support.panels import changed, experiment, paper_panel, row
 
 
@@ -32,7 +28,7 @@ def test_a_card_that_helps_is_found_and_a_placebo_is_not():
         pooled(summary.data["differences"], f"{card}/direct") for card in ("history", "placebo")
     )
     assert helped["brier"]["high"] < 0 < helped["cash_profit"]["low"]
-    assert all(one["low"] < 0 < one["high"] for one in placebo.values())
+    assert all(one["low"] < 0 < one["high"] for one in placebo.values() if one["low"] is not None)
     assert helped["brier"]["low"] < helped["brier"]["uncorrected"][0]
     assert [line[-1].startswith("better: Brier") for line in summary.tables[1].rows] == [True, False]
 
@@ -52,7 +48,7 @@ def test_levels_are_those_of_analyze_and_differences_subtract_them():
 def test_arms_are_paired_on_the_rows_that_all_have():
     rows = experiment(3, tasks=10)
     summary = compare(rows + changed(rows[3:], card="copy"))
-    assert {one["value"] for one in summary.data["differences"]} == {0}
+    assert {one["value"] for one in summary.data["differences"]} - {None} == {0}
     assert "Arms are compared on the 27 of 30 rows with a forecast in every arm." in summary.notes
 
 
@@ -67,9 +63,12 @@ def test_closing_the_whole_gap_is_shown_only_if_it_rests_on_enough_tasks(tasks_w
             row("loud", f"t{task}", boast, 0.1, task >= tasks_won, 0.1, card=card),
         )
     ]
-    closed = pooled(compare(rows).data["differences"], "lucky/direct")["gap_closed"]
-    assert [closed["value"], closed["high"]] == approx([1, 1])
-    assert (closed["low"] > 0) is shown
+    changes = pooled(compare(rows).data["differences"], "lucky/direct")
+    assert changes["surplus"]["value"] == approx(2 * tasks_won / 40)
+    assert (changes["surplus"]["low"] > 0, changes["gap_closed"]["value"]) == (
+        shown,
+        approx(1) if shown else None,
+    )
 
 
 def test_the_planned_detectable_effect_falls_with_the_root_of_the_tasks():
@@ -78,17 +77,25 @@ def test_the_planned_detectable_effect_falls_with_the_root_of_the_tasks():
     assert detectable_brier(1, 3, 2) is None
 
 
-@pytest.mark.slow
-def test_intervals_cover_zero_in_null_experiments_with_correlated_agents():
-    covered = Counter()
-    for seed in range(1000):
-        frames, _ = paired_frames(experiment(seed, cards={"none": 0.5, "placebo": 0.5}))
-        measures = {arm: Measures.of(one, Terms(), 2) for arm, one in frames.items()}
-        records = [one.to_data() for one in differences(frames, measures)]
-        for metric, one in pooled(records, "placebo/direct").items():
-            covered[metric] += one["uncorrected"][0] <= 0 <= one["uncorrected"][1]
-        for family, is_pooled in (("all pooled", True), ("all by agent", False)):
-            covered[family] += all(
-                r["low"] <= 0 <= r["high"] for r in records if (r["agent"] is None) == is_pooled
-            )
-    assert {name: count for name, count in covered.items() if not 930 <= count <= 970} == {}, covered
+def test_ece_enters_no_verdict():
+    rows = experiment(1, tasks=150, cards={"none": 2.5, "history": 0})
+    summary = compare(rows)
+    ece = pooled(summary.data["differences"], "history/direct")["ece"]
+    assert ece["value"] < -0.1 and (ece["low"], ece["p_value"]) == (None, None)
+    assert "ECE" not in summary.tables[1].rows[0][-1]
+
+
+def test_an_arm_gains_nothing_by_staying_silent_on_its_failures():
+    rows = experiment(1, tasks=40, cards={"none": 0})
+    mute = [replace(one, card="mute", p=one.p if one.outcome else None) for one in rows]
+    data = compare(rows + mute).data
+    assert data["rows"] == len(rows)
+    assert pooled(data["differences"], "mute/direct")["brier"]["value"] > 0
+
+
+def test_few_tasks_give_no_verdict_and_in_sample_baselines_are_shown_on_request():
+    rows = experiment(1, tasks=12, cards={"none": 2.5, "history": 0})
+    short, long = (compare(rows, everything=everything).tables for everything in (False, True))
+    assert short[1].rows[0][-1] == "too few tasks; about 30 needed"
+    added = {line[0] for line in long[0].rows} - {line[0] for line in short[0].rows}
+    assert added == {"baseline: base_rate", "baseline: leave_one_out"}

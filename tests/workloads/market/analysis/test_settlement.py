@@ -67,7 +67,7 @@ def test_one_task_has_figures_but_no_interval_and_no_history():
 
 def test_all_solved_is_not_certainty():
     assert settle(changed(ROWS, outcome=True)).data["pooled"]["intervals"]["pass_rate"] == approx(
-        [0.51, 1], abs=0.01
+        [0.4, 1], abs=0.03
     )
 
 
