@@ -12,7 +12,7 @@ from markethall.dashboards.report.document import Block, Folded, Section, Tables
 from markethall.dashboards.report.sections.arena_findings import against_yardsticks, arena_findings
 from markethall.dashboards.report.sections.tags import arena_by_tag
 from markethall.results.records import TrialRecord
-from markethall.results.summary import Column, Estimate, Summary
+from markethall.results.summary import Column, Summary
 from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS
 from markethall.workloads.arena.analysis.figures import Leaderboard, Reliability, Standing
 from markethall.workloads.arena.analysis.skills import STYLES
@@ -164,12 +164,7 @@ def _waterfalls(board: Leaderboard, roster: Roster) -> list[Chart]:
 
 
 def _reliability(found: Reliability) -> list[Chart]:
-    measures = {
-        "One episode, ICC(1,1)": found.icc_1_1,
-        f"Mean of {found.k}, ICC(1,{found.k})": found.icc_1_k,
-        "Split-half ranks": Estimate(found.split_half, None, None),
-    }
-    measures = {name: one for name, one in measures.items() if one.value is not None}
+    measures = found.labelled
     shares = {part: share for part, share in asdict(found.variance).items() if share is not None}
     drawn = []
     if measures:

@@ -20,12 +20,18 @@ def _leader(board: Leaderboard, roster: Roster) -> str:
     start = f"from {DOLLARS.text(board.capital)} in {counted(board.days, 'day')}"
     if len(agents) == 1:
         return f"{roster.label(name)} reached a mean net worth of {worth}, {start}."
-    sentence = f"{roster.label(name)} has the highest mean net worth: {worth}, {start}."
-    if row.rank != 1:
-        return f"{sentence} Agents have played different seeds, and on those that they share it is behind."
+    rank = board.rank(name)
+    if rank is None:
+        return "No agent has enough of its episodes scored to be ranked."
+    if all((other.net_worth.value or 0) <= (row.net_worth.value or 0) for other in agents.values()):
+        sentence = f"{roster.label(name)} has the highest mean net worth: {worth}, {start}."
+    else:
+        sentence = f"{roster.label(name)} leads once missing episodes are allowed for: {worth}, {start}."
+    if rank.worst == 1:
+        return f"{sentence} On the same seeds, it is clearly ahead of every other ranked agent."
     if row.tied_with:
         return f"{sentence} The data cannot separate it from {listing(roster.labels(row.tied_with))}."
-    return f"{sentence} On the same seeds, it is clearly ahead of every other agent."
+    return f"{sentence} The data allow it any place from {rank.best} to {rank.worst}."
 
 
 def against_yardsticks(board: Leaderboard, roster: Roster) -> str:
@@ -51,12 +57,13 @@ def _repeatable(board: Leaderboard, roster: Roster) -> str:
     found = board.reliability
     if len(board.seeds) == 1:
         return "All episodes share one seed, so these results say nothing of other worlds."
-    if found.icc_1_k.value is None:
+    single, mean = found.leading
+    if mean.value is None:
         return ""
     among = counted(
         len(found.agents), "scripted agent" if roster.scripted.issuperset(found.agents) else "agent"
     )
     return (
-        f"Among {among}, the reliability of a mean over {found.k} episodes is {found.icc_1_k.value:.2f}, and "
-        f"of one episode {found.icc_1_1.value:.2f} (intraclass correlation, where 1 is perfectly repeatable)."
+        f"Among {among}, the reliability of a mean over {found.k} episodes is {mean.value:.2f}, and "
+        f"of one episode {single.value:.2f} (intraclass correlation, where 1 is perfectly repeatable)."
     )

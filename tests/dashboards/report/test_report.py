@@ -113,7 +113,7 @@ def test_coming_first_is_qualified_while_intervals_overlap():
     rows += changed(rows, agent="twin")
     seer = [replace(one, agent="seer", p=float(one.outcome)) for one in rows if one.agent == "a0"]
     close, clear = (market_section(settle(one), Roster(), []).findings[1] for one in (rows, rows + seer))
-    assert "Its interval overlaps that of 1 other agent." in close
+    assert "The data allow it any place from 1 to 2." in close
     assert clear.startswith("seer has the lowest Brier score")
     assert "overlaps" not in clear
 

@@ -1,18 +1,20 @@
 """The arena's summary, as a pure function of stored episodes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from markethall.results.ranking import Mask, Ranking, coverage_warnings
 from markethall.results.records import TrialRecord
 from markethall.results.statistics import Floats, mean_interval
-from markethall.results.summary import Summary
+from markethall.results.summary import Rank, Summary
 from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS
 from markethall.workloads.arena.analysis.figures import (
     Leaderboard,
+    PairDifference,
     Reliability,
     Standing,
 )
@@ -25,6 +27,8 @@ from markethall.workloads.arena.play.records import EpisodeSpec, details_of
 from markethall.workloads.models.spec import Agent
 
 EXPERT = "expert"
+ALL_PAIRS_UP_TO = 300
+"""With more agents, only the differences between neighbours are kept. Ranks still rest on every pair."""
 
 
 def is_expert(agent: Agent) -> bool:
@@ -40,10 +44,18 @@ def summarise(records: Sequence[TrialRecord], agents: Mapping[str, Agent]) -> Su
     for record in episodes:
         played[record.agent].append(record)
     seeds = sorted({EpisodeSpec.of(record).seed for record in episodes})
-    scores = _scores(played, seeds)
+    scores, errored = _scores(played, seeds)
+    ranking = Ranking(scores.results(errored))
+    differences = [PairDifference(**pair._asdict()) for pair in ranking.pairs(all_up_to=ALL_PAIRS_UP_TO)]
+    ties = _ties(differences, ranking.ranks)
     experts = {name for name, agent in agents.items() if is_expert(agent)}
     reference = _by_seed([r for r in records if r.auxiliary or r.agent in experts], seeds)
-    rows = {name: _row(name, played[name], agents.get(name), scores, reference) for name in scores.agents}
+    rows = {
+        name: _row(
+            name, played[name], agents.get(name), scores, reference, ranking.ranks.get(name), ties[name]
+        )
+        for name in ranking.order
+    }
     spec = EpisodeSpec.of(episodes[0])
     board = Leaderboard(
         scenario=spec.scenario,
@@ -54,24 +66,46 @@ def summarise(records: Sequence[TrialRecord], agents: Mapping[str, Agent]) -> Su
         idle=idle_net_worth(spec.days),
         expert=mean_interval(reference).value,
         agents=rows,
-        differences=scores.gaps,
-        reliability=_reliability(scores, [name for name, row in rows.items() if not row.scripted]),
+        ranks={name: list(rank) for name, rank in ranking.ranks.items()},
+        coverage=ranking.coverage,
+        differences=differences,
+        reliability=_reliability(scores, rows),
     )
     tables, notes = leaderboard_tables(board), leaderboard_notes(board)
     measures = arena_measures(board, episodes)
-    return Summary(tables, board.to_data(), notes, _datasets(episodes), kind="arena", measures=measures)
+    return Summary(
+        tables,
+        board.to_data(),
+        notes,
+        _datasets(episodes),
+        kind="arena",
+        measures=measures,
+        warnings=coverage_warnings(ranking.coverage, "seed"),
+    )
 
 
-def _scores(played: Mapping[str, Sequence[TrialRecord]], seeds: Sequence[int]) -> Scores:
-    """Best agent first."""
+def _scores(played: Mapping[str, Sequence[TrialRecord]], seeds: Sequence[int]) -> tuple[Scores, Mask]:
+    """Return the scores, and which episodes errored."""
     column = {seed: index for index, seed in enumerate(seeds)}
     repeats = 1 + max(record.repeat for records in played.values() for record in records)
     values = np.full((len(played), len(seeds), repeats), np.nan)
+    errored = np.zeros(values.shape, dtype=bool)
     for row, records in enumerate(played.values()):
         for record in records:
+            cell = row, column[EpisodeSpec.of(record).seed], record.repeat
+            errored[cell] = record.status == "errored"
             if record.score is not None:
-                values[row, column[EpisodeSpec.of(record).seed], record.repeat] = record.score
-    return Scores(list(played), values).best_first()
+                values[cell] = record.score
+    return Scores(list(played), values), errored
+
+
+def _ties(differences: Sequence[PairDifference], ranked: Container[str]) -> defaultdict[str, list[str]]:
+    ties: defaultdict[str, list[str]] = defaultdict(list)
+    for pair in differences:
+        if pair.winner is None and pair.first in ranked and pair.second in ranked:
+            ties[pair.first].append(pair.second)
+            ties[pair.second].append(pair.first)
+    return ties
 
 
 def _by_seed(records: Iterable[TrialRecord], seeds: Sequence[int]) -> Floats:
@@ -80,16 +114,22 @@ def _by_seed(records: Iterable[TrialRecord], seeds: Sequence[int]) -> Floats:
 
 
 def _row(
-    name: str, records: Sequence[TrialRecord], agent: Agent | None, scores: Scores, reference: Floats
+    name: str,
+    records: Sequence[TrialRecord],
+    agent: Agent | None,
+    scores: Scores,
+    reference: Floats,
+    rank: Rank | None,
+    tied_with: list[str],
 ) -> Standing:
     scored = [record for record in records if record.score is not None]
-    statuses, rank = Counter(record.status for record in records), scores.ranks[name]
+    statuses = Counter(record.status for record in records)
     costs = [record.cost_usd for record in records if record.cost_usd is not None]
     styles = Counter(details_of(record)["style"] for record in scored)
     averages = _Averages(scored)
     return Standing(
-        rank=rank.place if scored else None,
-        tied_with=[other for other in rank.tied_with if scored and other in scores.present],
+        rank=rank.best if rank else None,
+        tied_with=tied_with,
         net_worth=scores.mean(name),
         expert_share=scores.share_of_profit(name, reference, CAPITAL),
         run_off_net_worth=averages.of("run_off_net_worth"),
@@ -142,11 +182,11 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def _reliability(scores: Scores, models: Sequence[str]) -> Reliability:
-    """Among the models alone where there are two: steady scripted agents would flatter it."""
-    present = scores.present
-    models = [name for name in models if name in present]
-    among = models if len(models) > 1 else present or list(scores.agents)
+def _reliability(scores: Scores, rows: Mapping[str, Standing]) -> Reliability:
+    """Among the ranked models alone where there are two: steady scripted agents would flatter it."""
+    ranked = [name for name, row in rows.items() if row.rank is not None]
+    models = [name for name in ranked if not rows[name].scripted]
+    among = models if len(models) > 1 else ranked or scores.present or list(scores.agents)
     return reliability(scores.of(among))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from markethall.results.records import TrialRecord
-from markethall.results.summary import Column, Measure, Rank, means_by_unit
+from markethall.results.summary import Column, Measure, means_by_unit
 from markethall.workloads.arena.analysis.columns import DOLLARS
 from markethall.workloads.arena.analysis.figures import Leaderboard
 
@@ -16,11 +16,7 @@ def arena_measures(board: Leaderboard, records: Sequence[TrialRecord]) -> list[M
         column=Column("Net worth", DOLLARS),
         values={name: row.net_worth for name, row in agents.items()},
         meaning=f"what a shop that began with ${board.capital:,.0f} is worth after {board.days} days",
-        ranks={
-            name: Rank(row.rank, min(row.rank + len(row.tied_with), len(agents)))
-            for name, row in agents.items()
-            if row.rank is not None
-        },
+        ranks={name: rank for name in agents if (rank := board.rank(name))},
         unit="seed",
         by_unit=means_by_unit(
             (record.agent, record.task, record.score)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from markethall.results.statistics import CONFIDENCE, UNKNOWN, Floats
+from markethall.results.statistics import CONFIDENCE, UNKNOWN, Floats, units_for_interval
 from markethall.results.summary import Estimate
 from markethall.workloads.arena.analysis.figures import Reliability, VarianceSplit
 from markethall.workloads.arena.analysis.scores import Scores, known_mean
@@ -16,12 +16,20 @@ def reliability(scores: Scores) -> Reliability:
     shared = np.isfinite(scores.units).all(axis=0)
     ratings, episodes = scores.units[:, shared], scores.values.reshape(*scores.units.shape, -1)[:, shared]
     spread = known_mean((episodes - ratings[:, :, None]) ** 2, axis=2)
-    single, mean = intraclass(ratings, float(spread.mean()) if spread.size else 0.0)
+    averaged_out = float(spread.mean()) if spread.size else 0.0
+    single, mean = intraclass(ratings, averaged_out)
+    consistent: tuple[Estimate | None, Estimate | None] = (None, None)
+    if scores.values.shape[1] > 1:
+        consistent = intraclass(ratings, averaged_out, same_raters=True)
+        # The one-way intervals assume that each agent met worlds of its own.
+        single, mean = Estimate(single.value, None, None), Estimate(mean.value, None, None)
     count = int(np.isfinite(episodes).sum(axis=2).min(axis=0).sum())
     halves, variance = split_half(ratings), variance_split(scores.values)
     return Reliability(
         agents=list(scores.agents),
         k=count,
+        icc_3_1=consistent[0],
+        icc_3_k=consistent[1],
         icc_1_1=single,
         icc_1_k=mean,
         split_half=halves,
@@ -29,9 +37,12 @@ def reliability(scores: Scores) -> Reliability:
     )
 
 
-def intraclass(ratings: Floats, averaged_out: float = 0.0) -> tuple[Estimate, Estimate]:
+def intraclass(
+    ratings: Floats, averaged_out: float = 0.0, *, same_raters: bool = False
+) -> tuple[Estimate, Estimate]:
     """ICC(1,1) and ICC(1,k) of Shrout and Fleiss (1979), with their F intervals. One row per target.
 
+    With `same_raters`, each column's own level is set aside, which gives ICC(3,1) and ICC(3,k).
     Where a rating is a mean of episodes, `averaged_out` is their variance about it.
     """
     from scipy.special import fdtri
@@ -40,16 +51,24 @@ def intraclass(ratings: Floats, averaged_out: float = 0.0) -> tuple[Estimate, Es
     if targets < 2 or k < 2:
         return UNKNOWN, UNKNOWN
     between = k * float(ratings.mean(axis=1).var(ddof=1))
-    within = float(ratings.var(axis=1, ddof=1).mean())
+    if same_raters:
+        ratings = ratings - ratings.mean(axis=0)
+    above, below = targets - 1, (targets - 1 if same_raters else targets) * (k - 1)
+    within = k * float(ratings.var(axis=1).sum()) / below
     if between == 0:
         return UNKNOWN, UNKNOWN
     if within == 0:
         return Estimate(between / (between + k * averaged_out), None, None), Estimate(1.0, None, None)
     ratio, share = between / within, (1 + CONFIDENCE) / 2
-    above, below = targets - 1, targets * (k - 1)
     ratios = (ratio, ratio / float(fdtri(above, below, share)), ratio * float(fdtri(below, above, share)))
     noise = k * (1 + averaged_out / within)
-    return Estimate(*((f - 1) / (f - 1 + noise) for f in ratios)), Estimate(*(1 - 1 / f for f in ratios))
+    single, mean = (
+        Estimate(*((f - 1) / (f - 1 + noise) for f in ratios)),
+        Estimate(*(1 - 1 / f for f in ratios)),
+    )
+    if k < units_for_interval():
+        return Estimate(single.value, None, None), Estimate(mean.value, None, None)
+    return single, mean
 
 
 def split_half(units: Floats) -> float | None:

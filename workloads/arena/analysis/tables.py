@@ -1,8 +1,11 @@
 """The leaderboard's data, laid out for people."""
 
 import itertools
+import math
 from dataclasses import asdict
 
+from markethall.results.ranking import separation
+from markethall.results.statistics import too_few, units_for_interval
 from markethall.results.summary import Column, Estimate, Table
 from markethall.results.text import marked_scripted
 from markethall.workloads.arena.analysis.columns import DOLLARS, DOLLARS_AND_CENTS, SKILL_COLUMNS
@@ -31,7 +34,7 @@ def _standings(board: Leaderboard) -> Table:
     rows = [
         [
             marked_scripted(name) if row.scripted else name,
-            None if row.rank is None else f"{row.rank}{'=' if row.tied_with else ''}",
+            str(board.rank(name) or "unranked"),
             row.net_worth,
             row.kept_capital,
             row.expert_share.value,
@@ -42,7 +45,7 @@ def _standings(board: Leaderboard) -> Table:
         for name, row in board.agents.items()
     ]
     over = "seeds" if len(board.seeds) > 1 else "repeats of one seed, and say nothing of other worlds"
-    note = f"95% intervals are over {over}. '=' marks a rank that the data cannot separate from another."
+    note = f"95% intervals are over {over}. A rank is the range that noise and missing episodes allow."
     note += f" Doing nothing ends at {_MONEY.text(board.idle)}"
     note += "." if board.expert is None else f", the expert at {_MONEY.text(board.expert)}."
     return Table(f"Business Arena: {board.scenario}, {board.days} days", columns, rows, note, key="standings")
@@ -62,9 +65,9 @@ def _skills(board: Leaderboard) -> Table:
 def _neighbours(board: Leaderboard) -> Table:
     adjacent = set(itertools.pairwise(board.agents))
     rows = [
-        [f"{gap.first} - {gap.second}", gap.difference, "yes" if gap.winner else "no"]
+        [f"{gap.first} - {gap.second}", gap.difference, separation(gap.winner, gap.needed, "seed")]
         for gap in board.differences
-        if (gap.first, gap.second) in adjacent and gap.difference.low is not None
+        if (gap.first, gap.second) in adjacent and gap.difference.value is not None
     ]
     return Table(
         "Each agent against the next",
@@ -76,15 +79,13 @@ def _neighbours(board: Leaderboard) -> Table:
 
 
 def _reliability(found: Reliability) -> Table:
-    figures = {
-        "ICC(1,1)": found.icc_1_1,
-        f"ICC(1,{found.k})": found.icc_1_k,
-        "Split-half rank correlation": Estimate(found.split_half, None, None),
-    }
+    figures = found.labelled
     for part, share in asdict(found.variance).items():
         figures[f"Share of variance: {part}"] = Estimate(share, None, None)
     rows = [(name, figure) for name, figure in figures.items() if figure.value is not None]
     note = f"Among {', '.join(found.agents)}."
+    if found.icc_3_1 is not None:
+        note += " The one-way figures, as in the paper, count each world's ease as noise."
     if found.variance.interaction is not None and found.variance.repeat is None:
         note += " With no repeats, the interaction includes the luck of a single episode."
     return Table("Reliability", [Column("Measure"), Column("Value", ".3f")], rows, note, key="reliability")
@@ -101,6 +102,10 @@ def leaderboard_notes(board: Leaderboard) -> list[str]:
     if short := [name for name, row in board.agents.items() if row.scored < row.planned]:
         notes.append(
             f"Errored and pending episodes of {', '.join(short)} are in no mean, so means may cover "
-            "different seeds. The order allows for that, and ranks and differences use shared seeds only."
+            "different seeds. The order counts a missing episode as $0, and ranks allow it to be anything "
+            "from $0 to the agent's best."
         )
+    needed = units_for_interval(math.comb(len(board.agents), 2))
+    if len(board.agents) > 1 and 1 < len(board.seeds) < needed:
+        notes.append(f"Ranks stay open, and differences have no interval: {too_few('seed', needed)}.")
     return notes

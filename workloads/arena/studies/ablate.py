@@ -10,7 +10,7 @@ from pydantic import Field
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.results.settings import parse_settings
-from markethall.results.statistics import mean_interval, paired_interval
+from markethall.results.statistics import mean_interval, paired_interval, too_few, units_for_interval
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.workloads.arena.analysis.columns import DOLLARS, DOLLARS_AND_CENTS, SKILL_COLUMNS
 from markethall.workloads.arena.analysis.figures import ArenaFigures
@@ -126,7 +126,9 @@ class AblationWorkload(Workload):
 
 
 def _line(mechanism: str, row: MechanismWorth) -> list[Cell]:
-    holds = "yes" if row.holds else "no" if row.seeds > 1 else "too few seeds"
+    holds = "yes" if row.holds else "no"
+    if row.seeds < units_for_interval():
+        holds = too_few("seed", units_for_interval())
     means = [row.intended.value, row.neglect.value, row.misuse.value]
     return [mechanism, *means, row.over_neglect, row.over_misuse, holds]
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from markethall.results.ranking import Ranking
 from markethall.workloads.arena.analysis.reliability import (
     intraclass,
     reliability,
@@ -17,6 +18,14 @@ def test_icc_agrees_with_the_worked_example_of_shrout_and_fleiss():
     single, mean = intraclass(RATINGS.astype(float))
     assert single == pytest.approx((0.17, -0.13, 0.72), abs=0.005)
     assert mean == pytest.approx((0.44, -0.88, 0.91), abs=0.005)
+
+
+def test_consistency_sets_aside_the_ease_of_each_world():
+    found = reliability(Scores("abcdef", RATINGS[:, :, None] * 1.0))
+    assert list(found.icc_3_1) == pytest.approx([0.71, 0.34, 0.95], abs=0.006)
+    assert list(found.icc_3_k) == pytest.approx([0.91, 0.68, 0.99], abs=0.006)
+    assert found.leading == (found.icc_3_1, found.icc_3_k)
+    assert found.icc_1_1 == (pytest.approx(0.17, abs=0.005), None, None)
 
 
 def test_variance_split_recovers_known_components():
@@ -55,16 +64,12 @@ def test_pairing_separates_a_small_steady_lead_and_ties_the_rest():
     worlds = generator.normal(100, 50, (12, 1))
     noise = generator.normal(0, 1, (12, 1))
     scores = Scores(["a", "b", "c"], np.stack([worlds + 5, worlds + noise - noise.mean(), worlds]))
-    assert [(scores.ranks[name].place, scores.ranks[name].tied_with) for name in "abc"] == [
-        (1, ()),
-        (2, ("c",)),
-        (2, ("b",)),
-    ]
+    assert Ranking(scores.results()).ranks == {"a": (1, 1), "b": (2, 3), "c": (2, 3)}
 
 
 def test_share_of_profit_uses_only_shared_seeds():
     scores = Scores(["a"], np.array([[[90.0], [100.0], [np.nan]]]))
-    assert scores.share_of_profit("a", np.array([120.0, 160.0, 900.0]), 80) == pytest.approx((0.25,) * 3)
+    assert scores.share_of_profit("a", np.array([120.0, 160.0, 900.0]), 80) == (0.25, None, None)
     assert scores.share_of_profit("a", np.array([70.0, 80.0, 900.0]), 80).value is None
 
 
@@ -90,5 +95,5 @@ def test_icc_recovers_known_components_from_seeds_with_repeats():
 
 def test_an_agent_that_missed_the_hard_worlds_ranks_behind_one_that_beat_it():
     lucky, better = [100, 110, 120, np.nan, np.nan], [110, 121, 129, 20, 30]
-    scores = Scores(["lucky", "better"], np.array([lucky, better])[:, :, None]).best_first()
-    assert [(name, rank.place) for name, rank in scores.ranks.items()] == [("better", 1), ("lucky", 2)]
+    ranking = Ranking(Scores(["lucky", "better"], np.array([lucky, better])[:, :, None]).results())
+    assert (ranking.order, ranking.ranks) == (["better", "lucky"], {"better": (1, 1)})
