@@ -140,6 +140,7 @@ def test_a_lead_that_the_data_cannot_show_is_not_claimed(finished_run):
     first, *others = data["agents"]
     for tied, words in (([others[0]], "cannot separate it from"), ([], "clearly ahead")):
         data["agents"][first] |= {"tied_with": tied, "rank": 1}
+        data["ranks"][first] = [1, 1 + len(tied)]
         assert words in arena_section(Summary(data=data), Roster(), []).findings[0]
 
 

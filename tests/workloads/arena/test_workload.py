@@ -97,10 +97,14 @@ def summary_of(scores):
 def test_errors_enter_no_mean_and_every_seed_weighs_the_same():
     summary = summary_of({"lost": [None] * 4, "a": [70_000, 90_000, 120_000, None], "b": [1, 2, 3, 4]})
     rows = summary.data["agents"]
-    assert list(rows) == ["a", "b", "lost"]
+    assert list(rows) == ["b", "a", "lost"]
     assert (rows["a"]["net_worth"], rows["a"]["kept_capital"]) == (100_000, pytest.approx(2 / 3))
     assert [rows["a"][key] for key in ("planned", "scored", "errored", "cost_usd")] == [4, 3, 1, 4]
-    assert (rows["lost"]["rank"], rows["lost"]["net_worth"], rows["a"]["tied_with"]) == (None, None, ["b"])
+    assert (rows["lost"]["rank"], rows["lost"]["net_worth"], rows["a"]["rank"]) == (None, None, None)
+    assert [(one.agent, one.label) for one in summary.warnings] == [
+        ("lost", "low coverage"),
+        ("a", "low coverage"),
+    ]
     assert any("call_cap x3" in note for note in summary.notes)
     assert len(summary.datasets["episodes"]) == 7 and len(summary.datasets["net_worth_by_day"]) == 7 * 3
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from markethall.results.summary import Cell, Column, Table
-from markethall.workloads.market.auctions.allocation import cost_column
+from markethall.workloads.market.auctions.tables import cost_column
 from markethall.workloads.market.stages.figures import Accuracy, InArm, RuleTrade, Stages
 from markethall.workloads.market.stages.records import SELF
 

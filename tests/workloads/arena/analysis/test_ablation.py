@@ -26,7 +26,7 @@ def test_policies_are_compared_on_the_seeds_that_all_three_played():
     row = rows["pricing"]
     assert row["over_misuse"] == pytest.approx(row["intended"] - row["misuse"])
     assert workload.summarise([]).data["mechanisms"]["pricing"]["holds"] is False
-    assert workload.summarise(records[:5]).tables[0].rows[0][-1] == "too few seeds"
+    assert workload.summarise(records[:5]).tables[0].rows[0][-1] == "too few seeds; about 3 needed"
 
 
 def test_goods_that_no_replayed_call_lists_show_as_unsold():
