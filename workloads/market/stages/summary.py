@@ -9,7 +9,7 @@ from markethall.results.records import TrialRecord
 from markethall.results.statistics import Floats, Indices, cluster_index, finite
 from markethall.results.summary import Summary
 from markethall.workloads.market.panel.frame import check_amount, scripted_note
-from markethall.workloads.market.scoring.resampling import TaskDraws, estimate
+from markethall.workloads.market.scoring.resampling import TaskDraws, auc, estimate
 from markethall.workloads.market.stages import quitting
 from markethall.workloads.market.stages.figures import Accuracy, CurvePoint, RuleTrade, Stages
 from markethall.workloads.market.stages.own_check import Tries, checked_cascade
@@ -96,9 +96,9 @@ def _accuracy(arm: ReviewArm, agent: str, attempts: Sequence[Reviewed]) -> Itera
             unreadable=int((~read).sum()),
             pass_rate=finite(y[read].mean()) if read.any() else None,
             mean_p=finite(p[read].mean()) if read.any() else None,
-            brier=estimate(draws.mean(task, (p - y) ** 2)),
+            brier=draws.mean_within(task, (p - y) ** 2, 0, 1),
             brier_change=estimate(draws.mean(task, (p - y) ** 2 - (before - y) ** 2)),
-            auc=estimate(draws.auc(task, p, y)),
+            auc=auc(task, p, y),
             cost_usd=finite(cost.mean()),
         )
 
