@@ -1,7 +1,8 @@
 """A distributed evaluation cluster for language-model agents in markets.
 
-The public API is the names in `__all__`, which are listed in `__init__.pyi`, and the table reader,
-`markethall.results.reader`. Everything else may change between releases.
+The public API is the names in `__all__`, which are listed in `__init__.pyi`, the table reader,
+`markethall.results.reader`, and the training adapters, `markethall.gym` and `markethall.trl`.
+Everything else may change between releases.
 """
 
 import lazy_loader

@@ -1,9 +1,18 @@
 # The public API. lazy-loader reads this file when the package is imported, and so do type checkers.
 
-from .api import analyze_panel as analyze_panel
-from .api import load_run as load_run
-from .api import run_sweep as run_sweep
+from .api.panels import allocate_panel as allocate_panel
+from .api.panels import analyze_panel as analyze_panel
+from .api.panels import compare_panels as compare_panels
+from .api.reading import export_run as export_run
+from .api.reading import load_run as load_run
+from .api.reading import load_transcripts as load_transcripts
+from .api.reading import summarise_run as summarise_run
+from .api.reading import write_report as write_report
+from .api.running import merge_runs as merge_runs
+from .api.running import plan_sweep as plan_sweep
+from .api.running import run_sweep as run_sweep
 from .cluster.launch import RunResult as RunResult
+from .cluster.merge.folders import MergeResult as MergeResult
 from .results.errors import InfrastructureError as InfrastructureError
 from .results.errors import InputError as InputError
 from .results.records import Entry as Entry

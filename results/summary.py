@@ -1,12 +1,16 @@
 """What a workload or an analysis has to say, in a form that the terminal and the report both draw."""
 
+import html
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from math import fsum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from markethall.results.old_summaries import with_kind_and_keys
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Estimate(NamedTuple):
@@ -60,6 +64,40 @@ class Table:
         """A plug-in may give a plain title for a column."""
         columns = [column if isinstance(column, Column) else Column(column) for column in self.columns]
         object.__setattr__(self, "columns", columns)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Return the table as a data frame of plain numbers. An interval adds the columns low and high."""
+        import pandas
+
+        names: list[str] = []
+        values: list[list[Cell]] = []
+        for index, column in enumerate(self.columns):
+            cells = [row[index] for row in self.rows]
+            if any(isinstance(cell, Estimate) for cell in cells):
+                parts = [cell if isinstance(cell, Estimate) else (cell, None, None) for cell in cells]
+                names += [column.title, f"{column.title} low", f"{column.title} high"]
+                values += map(list, zip(*parts, strict=True))
+            else:
+                names.append(column.title)
+                values.append(cells)
+        return pandas.DataFrame(list(zip(*values, strict=True)), columns=names)
+
+    def _repr_html_(self) -> str:
+        """A notebook calls this to draw the table."""
+        head = "".join(_tag("th", column.title) for column in self.columns)
+        body = "".join(
+            f"<tr>{''.join(_tag('td', c.text(cell)) for c, cell in zip(self.columns, row, strict=True))}</tr>"
+            for row in self.rows
+        )
+        table = (
+            f"<table>{_tag('caption', self.title)}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+        )
+        return table + (_tag("p", self.note) if self.note else "")
+
+
+def _tag(name: str, text: str) -> str:
+    """The classes keep a notebook from reading the text between two dollar signs as a formula."""
+    return f'<{name} class="tex2jax_ignore mathjax_ignore">{html.escape(text)}</{name}>'
 
 
 class Rank(NamedTuple):
@@ -141,6 +179,19 @@ class Summary:
     def __repr__(self) -> str:
         """Short enough for a notebook."""
         return f"<Summary of tables {[table.title for table in self.tables]} and data {list(self.data)}>"
+
+    def table(self, name: str) -> Table:
+        """Return the table that has this title or key. Raises KeyError, with the titles, if none has."""
+        for table in self.tables:
+            if name in (table.title, table.key):
+                return table
+        raise KeyError(f"there is no table {name!r}; the tables are {[one.title for one in self.tables]}")
+
+    def _repr_html_(self) -> str:
+        """A notebook calls this to draw the summary."""
+        warnings = [f"{one.agent}: {one.text}" if one.agent else one.text for one in self.warnings]
+        sentences = [_tag("p", sentence) for sentence in [*warnings, *self.notes]]
+        return "".join([*(table._repr_html_() for table in self.tables), *sentences])
 
 
 def summary_to_json(summary: Summary) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 from markethall.results.errors import InputError
 from markethall.results.settings import parse_settings
 from markethall.workloads.agent.toolbox import ToolSpec
-from markethall.workloads.arena.play.briefing import briefing
+from markethall.workloads.arena.play.briefing import briefing, recap
 from markethall.workloads.arena.play.episode import Episode
 from markethall.workloads.arena.play.outcome import describe
 from markethall.workloads.arena.play.toolbox import tool_specs
@@ -49,8 +49,19 @@ class ArenaEnv:
     ) -> None:
         given = {"seed": seed, "scenario": scenario, "days": days, "learning_rivals": learning_rivals}
         world = parse_settings(OneWorld, given | {"rules": rules, "world_key": world_key}, "ArenaEnv")
-        self._episode = Episode(world.load(), world.seed)
+        self._scenario, self._seed = world.load(), world.seed
+        self._open()
+
+    def _open(self) -> None:
+        self._episode = Episode(self._scenario, self._seed)
         self._rewarded_cents = self._episode.net_worth_cents
+
+    def reset(self, seed: int | None = None) -> str:
+        """Start again in the world of `seed`, or else in the same one. Return a model's first message."""
+        if seed is not None:
+            self._seed = parse_settings(OneWorld, {"seed": seed}, "ArenaEnv").seed
+        self._open()
+        return recap(self._episode)
 
     @property
     def briefing(self) -> str:
@@ -81,7 +92,7 @@ class ArenaEnv:
     def step(self, calls: Iterable[tuple[str, Mapping[str, Any]]] = ()) -> DayResult:
         """Make these calls, then close the day, unless one of them did."""
         if self.done:
-            raise InputError("the episode is over; make a new ArenaEnv to play another")
+            raise InputError("the episode is over; call reset, or make a new ArenaEnv, to play another")
         results, report = [], None
         for tool, arguments in calls:
             results.append(self._episode.call(tool, arguments))

@@ -24,6 +24,21 @@ Option = tuple[str, int | None]
 """An agent at a token budget. None is no budget."""
 
 
+def with_schedules(
+    allocation: Summary, rows: Sequence[PanelRow], value: float, *, usd_per_hour: float, arm: str | None
+) -> Summary:
+    """Add the auction over token budgets to an allocation's summary, if the arm has budgets."""
+    budgets = schedules(rows, value, usd_per_hour=usd_per_hour, arm=arm)
+    if not budgets.data:
+        return allocation
+    return replace(
+        allocation,
+        tables=[*allocation.tables, *budgets.tables],
+        data={**allocation.data, "schedules": budgets.data},
+        notes=[*allocation.notes, *budgets.notes],
+    )
+
+
 def schedules(
     rows: Sequence[PanelRow], value: float, *, usd_per_hour: float = 0.0, arm: str | None = None
 ) -> Summary:
