@@ -97,7 +97,9 @@ async def converse(
     else:
         if model is None:
             system = host.agent.system_for(kind, system)
-        opened = journal.Opened(clean_text(system), clean_text(prompt), journal.VERSION, tuple(toolbox.tools))
+        opened = journal.Opened(
+            clean_text(system), clean_text(prompt), journal.VERSION, tools=tuple(toolbox.tools)
+        )
         conversation, events = Conversation(opened, tuple(toolbox.tools)), []
         host.note(journal.to_entry(opened))
 
