@@ -75,7 +75,10 @@ def _add_answers(steps: list[Json], moment: Moment) -> None:
     """A tool's result joins the step of the reply that asked for it. Other text is a step of the user's."""
     for message in moment.added:
         if isinstance(message, ToolResult):
-            results = steps[-1].setdefault("observation", {"results": []})["results"]
+            asker = next(
+                step for step in reversed(steps) if _tool_call(message.call) in step.get("tool_calls", ())
+            )
+            results = asker.setdefault("observation", {"results": []})["results"]
             results.append({"source_call_id": message.call.id, "content": message.text})
         elif isinstance(message, User):
             steps.append({"source": "user", "message": message.text})

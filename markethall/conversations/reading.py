@@ -13,7 +13,7 @@ from markethall.results.variants import agent_columns
 from markethall.workloads.agent import journal
 from markethall.workloads.agent.conversation import Conversation
 from markethall.workloads.market.panel.from_run import FORECAST, calibration_rewards
-from markethall.workloads.models.messages import Message, ToolSpec
+from markethall.workloads.models.messages import Message, RequestedCall, ToolResult, ToolSpec, User
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,22 @@ class Moment:
     """The paid call behind a reply. A reply that a fork inherited from another trial has none."""
 
 
+class _ProgramMessages:
+    """An agent program's messages, in the order in which the gateway first saw them."""
+
+    def __init__(self, opened: journal.Opened) -> None:
+        self.messages: list[Message] = [User(opened.prompt)]
+        self._asked: dict[str, RequestedCall] = {}
+
+    def apply(self, event: journal.Event) -> None:
+        if isinstance(event, journal.Replied):
+            self.messages.append(event.reply)
+            self._asked |= {call.id: call for call in event.reply.calls}
+        elif isinstance(event, journal.Prompted):
+            self.messages += (ToolResult(self._asked[call], text) for call, text in event.results.items())
+            self.messages += map(User, event.texts)
+
+
 @dataclass(frozen=True)
 class StoredConversation:
     """A scored trial's conversation, with what an export says about the trial."""
@@ -58,7 +74,7 @@ class StoredConversation:
     record: TrialRecord
     reward: float | None
     about_agent: Mapping[str, Any]
-    """The agent's model and varied settings, and whether it is a script."""
+    """The agent's model, program and varied settings, and whether it is a script."""
     opened: journal.Opened
     tools: Sequence[ToolSpec]
     events: Sequence[journal.Event]
@@ -77,7 +93,8 @@ class StoredConversation:
 
     def replay(self) -> Iterator[Moment]:
         """Play the journal through the same state as the agent loop did, so the messages are the same."""
-        state = Conversation(self.opened, self.tools)
+        by_program = self.about_agent["program"] is not None
+        state = _ProgramMessages(self.opened) if by_program else Conversation(self.opened, self.tools)
         yield Moment(self.opened, list(state.messages), state.messages, None)
         inherited = sum(isinstance(event, journal.Replied) for event in self.events) - len(self.calls)
         calls = iter([*[None] * inherited, *self.calls])
@@ -102,15 +119,39 @@ def read_conversations(run: Run, choice: Choice) -> Iterator[StoredConversation]
         reward = rewards.get(record.trial_id) if record.kind == FORECAST else record.score
         if record.status != "scored" or not choice.allows(record, reward):
             continue
-        events = [event for event in map(journal.to_event, run.journal(record.trial_id)) if event]
+        events = _events_that_count(run, record)
         opened = events[0] if events else None
         if isinstance(opened, journal.Opened) and any(isinstance(one, journal.Replied) for one in events):
             agent = agents.get(record.agent, {})
             model = models.get(record.agent)
-            about = {"model": model, "varied": agent.get("varied") or {}, "scripted": model is None}
-            tools = opened.tools or tools_of_release(record, agent)
+            program = _program_of(agent, events)
+            about = {
+                "model": model,
+                "program": program,
+                "varied": agent.get("varied") or {},
+                "scripted": model is None,
+            }
+            tools = opened.tools if opened.tools or program else tools_of_release(record, agent)
             calls = [call for call in run.calls(record.trial_id) if call.accepted]
             yield StoredConversation(record, reward, about, opened, tools, events[1:], calls)
+
+
+def _events_that_count(run: Run, record: TrialRecord) -> list[journal.Event]:
+    """An agent program that was interrupted began again, and only its last try was scored."""
+    events: list[journal.Event] = []
+    for event in filter(None, map(journal.to_event, run.journal(record.trial_id))):
+        if isinstance(event, journal.Restarted):
+            events = []
+        else:
+            events.append(event)
+    return events
+
+
+def _program_of(agent: Mapping[str, Any], events: Sequence[journal.Event]) -> str | None:
+    """Return the agent program that held this conversation, or None if our own loop did."""
+    if any(isinstance(event, journal.Observed) for event in events):
+        return None
+    return agent.get("program") or ("command" if agent.get("command") else None)
 
 
 def _require_known(what: str, wanted: Sequence[str], known: set[str]) -> None:

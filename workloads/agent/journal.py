@@ -151,7 +151,8 @@ def to_event(entry: Entry) -> Event | None:
     try:
         return _codec(entry.kind).validate_python(entry.data)
     except ValidationError as error:
-        raise InputError(f"an entry of this trial's journal is damaged: {error}") from None
+        where = ".".join([entry.kind, *map(str, error.errors()[0]["loc"])])
+        raise InputError(f"an entry of this trial's journal is damaged: {where} cannot be read") from None
 
 
 @functools.cache

@@ -22,6 +22,7 @@ from markethall.workloads.arena.settings import EpisodeLimits, WorkspaceSettings
 from markethall.workloads.arena.workload import seat
 from markethall.workloads.models.messages import RequestedCall
 from markethall.workloads.protocol import Setup, Workload
+from markethall.workloads.sizes import check_size
 
 
 class ForkSettings(Settings):
@@ -60,6 +61,7 @@ class ForkWorkload(Workload):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings = parse_settings(ForkSettings, setup.settings, "fork")
+        check_size("fork", len(setup.agents) * settings.repeats)
         with Run(setup.folder / settings.run) as run:
             self._source = source = run.trial(settings.trial)
             recording = read_recording(run, source)
