@@ -29,7 +29,8 @@ from markethall.results.store.run import Run
 from markethall.results.store.status import RunStatus
 from markethall.results.store.writer import Store, explaining_write_failures
 from markethall.results.summary import Summary
-from markethall.workloads.agent.checks import api_key, key_variables, price_of
+from markethall.workloads.agent.checks import price_of
+from markethall.workloads.agent.keys import api_key, secret_variables
 from markethall.workloads.models.pricing import ModelPrice
 from markethall.workloads.protocol import Upcoming
 
@@ -232,7 +233,7 @@ def _keys(sweep: Sweep, names: Iterable[str]) -> SendKeys:
             if key := api_key(sweep.agents[name]):
                 keys[name] = key
         except InputError as error:
-            faults.setdefault(key_variables(sweep.agents[name]), str(error))
+            faults.setdefault(secret_variables(sweep.agents[name]), str(error))
     if faults:
         raise InputError("\n".join(faults.values()))
     return SendKeys(keys)

@@ -16,7 +16,8 @@ from markethall.cluster.sweep.plan import Plan
 from markethall.cluster.sweep.settings import ClusterSettings
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.sandbox.engine import engine_info, leftover_containers, remove_all
-from markethall.workloads.agent.checks import api_key, key_variables, price_of
+from markethall.workloads.agent.checks import price_of
+from markethall.workloads.agent.keys import api_key, key_variables, secret_variables
 from markethall.workloads.models.spec import Agent
 
 Level = Literal["ok", "warning", "failed"]
@@ -90,7 +91,7 @@ def _leftovers(clean: bool) -> Finding:
 
 
 def _key(agent: Agent) -> Finding:
-    variables = " or ".join(key_variables(agent))
+    variables = " or ".join(key_variables(agent)) or " with ".join(secret_variables(agent))
     return _tried(
         f"key of {agent.name}", lambda: f"{variables} is set" if api_key(agent) else "none is needed"
     )

@@ -39,7 +39,10 @@ class Host(Recorder, Protocol):
 
     @property
     def api_key(self) -> str | None:
-        """That agent's key. It is never to be stored or logged."""
+        """That agent's key. It is never to be stored or logged.
+
+        For an agent with `headers_env` or `sign_in`, it is all its secrets, which `Secrets.unpack` reads.
+        """
 
     @property
     def labels(self) -> Mapping[str, str]:

@@ -1,44 +1,16 @@
 """What is settled about an agent before a cent is spent. Light to import."""
 
 import math
-import os
-import re
 from dataclasses import astuple
 
 from markethall.results.errors import InputError
 from markethall.results.records import Usage, digest
+from markethall.workloads.agent.keys import secret_variables
 from markethall.workloads.models import constants
 from markethall.workloads.models.pricing import ModelPrice, worst_cost
 from markethall.workloads.models.spec import Agent, Caps, Price
 
 PREFLIGHT_RUNNER = "markethall.workloads.agent.preflight:preflight"
-
-
-def key_variables(agent: Agent) -> tuple[str, ...]:
-    """Name the variables that may hold the key. A provider's usual key never goes to another URL."""
-    if agent.scripted:
-        return ()
-    if agent.api_key_env:
-        return (agent.api_key_env,)
-    return () if agent.base_url else agent.provider.key_variables
-
-
-def api_key(agent: Agent) -> str | None:
-    """Return the key from the environment, or None for an agent that needs none."""
-    variables = key_variables(agent)
-    for variable in variables:
-        if key := os.environ.get(variable, "").strip():
-            if not re.fullmatch(r"[!-~]+", key):
-                raise InputError(
-                    f"agents.{agent.name}: {variable} holds characters that no key has. Set it again."
-                )
-            return key
-    if variables:
-        raise InputError(
-            f"agents.{agent.name} needs a key, and {variables[0]} is not set. "
-            f"Run `export {variables[0]}=...`, or name another variable in api_key_env."
-        )
-    return None
 
 
 def price_of(agent: Agent) -> Price | None:
@@ -85,7 +57,8 @@ def endpoint_of(agent: Agent) -> str:
     """Name the agent's endpoint. Agents with the same one share a provider's rate limit."""
     if agent.scripted:
         return f"scripted {agent.name}"
-    return " ".join([agent.base_url or agent.provider.url, agent.model_name, *key_variables(agent)[:1]])
+    place = [agent.base_url or agent.provider.url or agent.provider.name, agent.region, agent.project]
+    return " ".join(filter(None, [*place, agent.model_name, *secret_variables(agent)[:1]]))
 
 
 def guessed_within(calls: int, usage: Usage, caps: Caps, price: Price | None) -> tuple[int, Usage]:

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from markethall.workloads.models import constants
+from markethall.workloads.models.secrets import Secrets
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SHORTEST_KEY = 4
@@ -63,8 +64,8 @@ def scrubbed(text: str, *keys: str | None, only_long: bool = False) -> str:
 def _spellings(keys: tuple[str | None, ...]) -> list[tuple[str, re.Pattern[str] | None]]:
     """Each way to write a key, with the pattern that finds it standing alone if the key is short."""
     found: dict[str, re.Pattern[str] | None] = {}
-    for key in keys:
-        if not key or len(key) < _SHORTEST_KEY:
+    for key in (text for packed in keys for text in Secrets.unpack(packed).texts()):
+        if len(key) < _SHORTEST_KEY:
             continue
         escaped = json.dumps(key)[1:-1]
         for spelling in (key, escaped, escaped.replace("/", "\\/"), quote(key, safe="")):

@@ -75,6 +75,8 @@ class Client:
         `stream` says whether the body asks for a stream. Return how the call ended, and the response with its
         raw bytes, or None when no whole response came.
         """
+        headers = {name.lower(): value for name, value in (headers or {}).items()}
+        body = self._format.relayed(body, headers)
         return await self._exchange(body, stream, len(body), headers, keep_raw=True)
 
     async def _exchange(

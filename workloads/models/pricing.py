@@ -47,9 +47,10 @@ def listed_window(agent: Agent) -> int | None:
     """Return the context window that the price table gives for a model of this name, at any host."""
     from genai_prices.data_snapshot import get_snapshot
 
-    provider = None if agent.provider is COMPATIBLE else agent.provider.name
     try:
-        _, listed = get_snapshot().find_provider_model(agent.model_name, None, provider, None)
+        _, listed = get_snapshot().find_provider_model(
+            agent.model_name, None, agent.provider.price_list, None
+        )
     except LookupError:
         return None
     return listed.context_window
@@ -59,7 +60,7 @@ def _look_up(agent: Agent) -> "ModelInfo | None":
     """A bare name is priced only at a host that the table knows: elsewhere it could be anything."""
     from genai_prices.data_snapshot import get_snapshot  # Slow to load. It never uses the network unasked.
 
-    provider, url = (None, agent.base_url) if agent.provider is COMPATIBLE else (agent.provider.name, None)
+    provider, url = agent.provider.price_list, agent.base_url if agent.provider is COMPATIBLE else None
     name = agent.model_name.removeprefix("models/") if agent.provider is GOOGLE else agent.model_name
     try:
         _, listed = get_snapshot().find_provider_model(name, None, provider, url)

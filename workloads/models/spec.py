@@ -3,7 +3,7 @@
 import json
 import re
 from typing import Any, Literal, Self, get_args
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import (
     Field,
@@ -18,7 +18,17 @@ from pydantic import (
 from markethall.results.records import Usage, digest
 from markethall.results.settings import Settings, suggest
 from markethall.workloads.models import constants
-from markethall.workloads.models.providers import COMPATIBLE, HOSTED, Provider, split_model
+from markethall.workloads.models.providers import (
+    ANTHROPIC,
+    AZURE,
+    BEDROCK,
+    COMPATIBLE,
+    HOSTED,
+    OPENROUTER,
+    VERTEX,
+    Provider,
+    split_model,
+)
 
 Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -35,6 +45,18 @@ _OURS = {
     *("stream", "background", "previousresponseid", "conversation", "apikey", "authorization"),
 }
 _CHANGES_THE_PRICE = {"servicetier", "speed", "inferencegeo", "promptcacheoptions"}
+_SECRET_NAME = re.compile(
+    r"(auth(orization)?|key|token|secret|password|cookie|^sig(nature)?|^code)$", re.IGNORECASE
+)
+"""The names of headers, and of a query's parameters, that hold what must not be stored."""
+_OUR_HEADERS = (
+    "host",
+    "connection",
+    "content-length",
+    "content-type",
+    "content-encoding",
+    "transfer-encoding",
+)
 
 
 class Price(Settings):
@@ -81,13 +103,17 @@ class Agent(Settings):
     name: str
 
     model: str | None = None
+    """`PROVIDER:NAME`, or with `base_url` any name that an OpenAI-compatible server knows."""
     base_url: str | None = None
+    """The endpoint's address, if it is not the provider's. It may have a query."""
     max_tokens: PositiveInt = constants.DEFAULT_MAX_TOKENS
     """The most that one reply may use, reasoning included."""
     temperature: NonNegativeFloat | None = None
+    """By default it is the endpoint's. Many reasoning models refuse one."""
     reasoning: Effort | PositiveInt | None = None
     """An effort, or a budget in tokens."""
     context_window: PositiveInt | None = None
+    """The tokens of prompt and reply that the endpoint holds together. Declare it for a local server."""
     json_replies: bool | None = None
     """Where a workload asks for JSON, have the endpoint hold the reply to its schema."""
     extra: dict[str, Any] | None = None
@@ -115,12 +141,25 @@ class Agent(Settings):
     """For a hybrid: the mechanisms that the model decides. The strategy runs the rest."""
 
     api_key_env: str | None = None
+    """The environment variable that holds the key."""
+    sign_in: Literal["environment", "default"] | None = None
+    """Sign in to a cloud with its own library: from its usual variables, or by its default search."""
+    region: str | None = Field(default=None, pattern=r"^[a-z0-9-]{1,40}$")
+    """The region of a `bedrock:` model, or of a `vertex:` model, for which it is `global` by default."""
+    project: str | None = Field(default=None, pattern=r"^[a-z0-9][a-z0-9.:-]{0,99}$")
+    """The Google Cloud project of a `vertex:` model."""
+    headers: dict[str, str] | None = None
+    """Further headers for every request. They are stored with the run."""
+    headers_env: dict[str, str] | None = None
+    """Headers that are secret, each with the environment variable that holds its value."""
     price: Price | None = None
+    """The model's rates, in place of the price table's."""
     prompt_cache: bool = True
+    """Ask the provider to cache prompts, where it must be asked."""
     timeout: PositiveFloat = constants.DEFAULT_TIMEOUT_SECONDS
     """The seconds that one call may take."""
     stream: bool | None = None
-    """Ask for replies as streams. By default they are, unless `base_url` is given."""
+    """Ask for replies as streams. By default only a provider's own endpoint is asked."""
     silence_timeout: PositiveFloat = constants.DEFAULT_SILENCE_SECONDS
     """The seconds for which a stream may send nothing."""
     usd: PositiveFloat | None = None
@@ -164,9 +203,32 @@ class Agent(Settings):
             usable = False
         if not usable or not re.fullmatch(r"[!-~]+", url):
             raise ValueError('give a URL such as "http://127.0.0.1:8000/v1"')
-        if "@" in parts.netloc or "?" in url or "#" in url:
-            raise ValueError("it is stored, so it may hold no password or query; name the key in api_key_env")
-        return url.rstrip("/").removesuffix("/chat/completions")
+        names = [name for name, _ in parse_qsl(parts.query, keep_blank_values=True)]
+        if "@" in parts.netloc or "#" in url or any(map(_SECRET_NAME.search, names)):
+            raise ValueError(
+                "it is stored, so it may hold no password or key; use api_key_env or headers_env"
+            )
+        address = url.partition("?")[0].rstrip("/").removesuffix("/chat/completions")
+        return f"{address}?{parts.query}" if parts.query else address
+
+    @field_validator("headers")
+    @classmethod
+    def _plain_headers(cls, headers: dict[str, str] | None) -> dict[str, str] | None:
+        for name, value in (headers or {}).items():
+            if _SECRET_NAME.search(_header_name(name)):
+                raise ValueError(
+                    f"these are stored, so put {name} in headers_env, with the name of a variable"
+                )
+            if not re.fullmatch(r"[ -~]*", value):
+                raise ValueError(f"{name} may hold only plain characters, on one line")
+        return headers and {_header_name(name): value.strip() for name, value in headers.items()}
+
+    @field_validator("headers_env")
+    @classmethod
+    def _headers_name_variables(cls, headers: dict[str, str] | None) -> dict[str, str] | None:
+        for variable in (headers or {}).values():
+            cls._names_a_variable(variable)
+        return headers and {_header_name(name): variable for name, variable in headers.items()}
 
     @field_validator("moved_from")
     @classmethod
@@ -176,7 +238,7 @@ class Agent(Settings):
     @model_validator(mode="after")
     def _model_or_strategy(self) -> Self:
         if not self.model and not self.strategy:
-            raise ValueError('give it a model, such as "anthropic:claude-sonnet-4-5", or a strategy')
+            raise ValueError('give it a model, such as "anthropic:claude-sonnet-5-5", or a strategy')
         if bool(self.model and self.strategy) != bool(self.decides):
             raise ValueError("a hybrid needs all of model, strategy and decides; other agents only one")
         return self
@@ -197,21 +259,42 @@ class Agent(Settings):
         if not self.model:
             return self
         if not re.fullmatch(r"[!-~]+( [!-~]+)*", self.model_name):
-            raise ValueError('model needs a name in plain characters, such as "anthropic:claude-sonnet-4-5"')
+            raise ValueError('model needs a name in plain characters, such as "anthropic:claude-sonnet-5-5"')
         if self.provider is COMPATIBLE and not self.base_url:
             prefix, colon, _ = self.model.partition(":")
             hint = f" ({suggest(prefix, HOSTED)})" if colon else ""
             raise ValueError(
-                f'start model with "openai:", "anthropic:" or "google:"{hint}, '
+                f"start model with one of {', '.join(f'{name}:' for name in HOSTED)}{hint}, "
                 "or give the base_url of an OpenAI-compatible endpoint"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _cloud_is_described(self) -> Self:
+        provider = self.provider
+        if self.sign_in and provider.library is None:
+            raise ValueError("sign_in is only for azure:, bedrock: and vertex: models")
+        if self.sign_in and self.api_key_env:
+            raise ValueError("give it sign_in or api_key_env, not both")
+        if self.region and provider not in (BEDROCK, VERTEX):
+            raise ValueError("region is only for bedrock: and vertex: models")
+        if self.project and provider is not VERTEX:
+            raise ValueError("project is only for vertex: models")
+        if provider is AZURE and not self.base_url:
+            raise ValueError('give the base_url of its resource, such as "https://NAME.openai.azure.com"')
+        if provider is BEDROCK and not self.region and (self.sign_in or not self.base_url):
+            raise ValueError('give its region, such as "us-east-1"')
+        needs_project = self.sign_in or self.region or self.is_claude or "/" in self.model_name
+        if provider is VERTEX and needs_project and not self.project:
+            raise ValueError("give the id of its Google Cloud project, as project")
         return self
 
     @model_validator(mode="after")
     def _budget_is_usable(self) -> Self:
         if not self.model or not isinstance(self.reasoning, int):
             return self
-        least = self.provider.least_reasoning_budget
+        is_resold_claude = self.is_claude and self.provider in (AZURE, BEDROCK, VERTEX, OPENROUTER)
+        least = (ANTHROPIC if is_resold_claude else self.provider).least_reasoning_budget
         if least is None:
             raise ValueError('this endpoint takes reasoning as an effort, such as "medium", not as tokens')
         if not least <= self.reasoning < self.max_tokens:
@@ -243,14 +326,30 @@ class Agent(Settings):
         return split_model(self.model or "")[1]
 
     @property
+    def is_claude(self) -> bool:
+        return "claude" in self.model_name.lower()
+
+    @property
+    def address(self) -> str | None:
+        """Its `base_url` without the query."""
+        return self.base_url and self.base_url.partition("?")[0]
+
+    @property
+    def at_its_provider(self) -> bool:
+        """Whether the endpoint is the provider's own, and so may be sent the provider's usual key."""
+        parts = urlsplit(self.base_url or "")
+        is_in_domain = parts.scheme == "https" and (parts.hostname or "").endswith(self.provider.domains)
+        return self.base_url is None or is_in_domain
+
+    @property
     def streams(self) -> bool:
         """Whether replies are asked for as streams."""
-        return self.base_url is None if self.stream is None else self.stream
+        return self.at_its_provider if self.stream is None else self.stream
 
     @property
     def at_its_maker(self) -> bool:
-        """Whether the endpoint is a provider's own, which refuses a setting rather than ignore it."""
-        return self.base_url is None
+        """Whether no gateway stands before the provider, which refuses a setting rather than ignore it."""
+        return self.at_its_provider and self.provider is not OPENROUTER
 
     @property
     def first_requests(self) -> bool:
@@ -286,13 +385,17 @@ class Agent(Settings):
         operational = {"api_key_env", "price", "usd", "concurrency", "tags"}
         operational |= {"requests_per_minute", "tokens_per_minute", "prompt_cache", "timeout"}
         operational |= {"stream", "silence_timeout", "moved_from", "renamed_from", "variant_of", "varied"}
+        operational |= {"sign_in", "region", "project", "headers", "headers_env"}
         operational |= {"files"}  # The folder may move. Its content is in the spec of each trial.
         settings = self.model_dump(mode="json", exclude=operational)
         settings["name"] = self.renamed_from or self.name
         settings["system_prompt"] = _prompt_for(self.system_prompt, kind)
         settings["append_prompt"] = _prompt_for(self.append_prompt, kind)
+        settings["base_url"] = self.address
         if self.moved_from:
-            settings["base_url"] = None if self.moved_from == "provider" else self.moved_from
+            settings["base_url"] = (
+                None if self.moved_from == "provider" else self.moved_from.partition("?")[0]
+            )
         return {key: value for key, value in settings.items() if value is not None}
 
     def identity(self, kind: str = "") -> str:
@@ -305,6 +408,14 @@ def _prompt_for(prompt: Prompt | None, kind: str) -> str | None:
     if isinstance(prompt, dict):
         return next((text or None for name, text in prompt.items() if name == kind), None)
     return prompt if prompt and kind != "preflight" else None
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,100}", name):
+        raise ValueError("a header's name may hold only letters, digits and hyphens")
+    if name.lower() in _OUR_HEADERS:
+        raise ValueError(f"{name} is set by markethall: remove it")
+    return name.lower()
 
 
 def _plain(key: str) -> str:

@@ -1,18 +1,24 @@
 """One HTTP exchange with a model's endpoint, streamed or not."""
 
+import asyncio
 import codecs
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import aiohttp
+from yarl import URL
 
 from markethall.results.records import Receipt
 from markethall.workloads.models import constants
 from markethall.workloads.models.cleaning import scrubbed
 from markethall.workloads.models.connections import Proxy, proxy_for
 from markethall.workloads.models.formats.base import Format
+from markethall.workloads.models.secrets import Secrets
+from markethall.workloads.models.sign_in import signed_headers
 from markethall.workloads.models.streams.base import BrokenStreamError, Stream
+from markethall.workloads.models.streams.bedrock import CONTENT_TYPE as AMAZON_STREAM
+from markethall.workloads.models.streams.bedrock import AmazonFrames
 
 _STREAM_OPENINGS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 
@@ -46,7 +52,10 @@ class Transport:
         self._format = api_format
         self._agent = api_format.agent
         self._session = session
-        self._headers = {"content-type": "application/json", **api_format.headers(key)}
+        self._key = key
+        secrets = Secrets.unpack(key)
+        key_headers = api_format.key_headers(secrets.key) if secrets.key else {}
+        self._headers = {**key_headers, **api_format.headers(), **secrets.headers}
 
     async def post(
         self, body: bytes, *, stream: bool, headers: Mapping[str, str] | None = None, keep_raw: bool = False
@@ -63,6 +72,10 @@ class Transport:
                 f"The proxy {proxy.name} is not an HTTP proxy; name another, or add the host to NO_PROXY"
             )
             raise NoResponseError(Receipt("refused", refusal="bad_request", error=problem))
+        headers = {**self._headers, **(headers or {})}
+        for name in self._format.headers_in_the_body:
+            headers.pop(name, None)
+        signature = await self._sign(url, headers, body) if agent.sign_in else {}
         timeout = aiohttp.ClientTimeout(
             total=agent.timeout,
             connect=min(constants.CONNECT_SECONDS, agent.timeout / 2),
@@ -70,9 +83,9 @@ class Transport:
         )
         try:
             async with self._session.post(
-                url,
+                URL(url, encoded=True) if signature else url,  # A signed URL must be sent to the letter.
                 data=aiohttp.BytesPayload(body),
-                headers=self._headers | {name.lower(): value for name, value in (headers or {}).items()},
+                headers=headers | signature,
                 timeout=timeout,
                 proxy=proxy.url if proxy else None,
                 allow_redirects=False,
@@ -80,14 +93,29 @@ class Transport:
                 received = await self._receive(response, keep_raw)
         except (aiohttp.ClientError, OSError, BrokenStreamError) as error:
             raise NoResponseError(self._receipt(error, proxy)) from None
+        if signature and received.status != 200:
+            received = _without_tokens(received, signature)
         return replace(received, proxy=proxy.name) if proxy else received
+
+    async def _sign(self, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
+        provider, region = self._agent.provider, self._agent.region or ""
+        try:
+            return await asyncio.to_thread(signed_headers, provider, region, self._key, url, headers, body)
+        except Exception as error:  # Each library has errors of its own, and any of them may pass.
+            problem = f"Could not sign in to {provider.name}: {type(error).__name__}: {error}"
+            raise NoResponseError(Receipt("refused", refusal="unavailable", error=problem)) from None
 
     async def _receive(self, response: aiohttp.ClientResponse, keep_raw: bool) -> Response:
         """Read the body. Its first bytes say whether it is a stream, since servers mislabel both kinds."""
         content, size = bytearray(), 0
         stream: Stream | None = None
-        async for chunk in response.content.iter_any():
-            size += len(chunk)
+        headers = response.headers.copy()
+        frames = AmazonFrames() if response.content_type == AMAZON_STREAM else None
+        if frames:
+            headers["content-type"] = "text/event-stream"
+        async for received in response.content.iter_any():
+            size += len(received)
+            chunk = frames.events(received) if frames else received
             if keep_raw or stream is None:
                 content += chunk
             if stream is not None:
@@ -101,7 +129,7 @@ class Transport:
         whole = bytes(content) if stream is None else json.dumps(stream.body()).encode()
         if len(whole) > constants.REPLY_BYTES:
             raise aiohttp.ClientPayloadError(f"the reply passed the limit of {constants.REPLY_BYTES} bytes")
-        return Response(response.status, response.headers, whole, bytes(content) if keep_raw else b"")
+        return Response(response.status, headers, whole, bytes(content) if keep_raw else b"")
 
     def _receipt(self, error: Exception, proxy: Proxy | None) -> Receipt:
         """A request that was never sent costs nothing. Any other may have been billed."""
@@ -126,6 +154,15 @@ class Transport:
         return Receipt(
             "cut_off", error=scrubbed(f"{type(error).__name__}: {error}", proxy and proxy.password)
         )
+
+
+def _without_tokens(response: Response, signature: Mapping[str, str]) -> Response:
+    """A cloud that refuses a signature may repeat the request's headers. These tokens are known only here."""
+    tokens = [
+        signature.get(name, "").removeprefix("Bearer ") for name in ("authorization", "x-amz-security-token")
+    ]
+    whole = scrubbed(response.whole.decode(errors="replace"), *tokens).encode()
+    return replace(response, whole=whole, raw=whole if response.raw else b"")
 
 
 def _opens_a_stream(content: bytearray) -> bool:

@@ -1,3 +1,7 @@
+import os
+import re
+import socket
+
 import pytest
 
 from markethall.workloads.models import constants
@@ -27,3 +31,20 @@ def serve():
     for endpoint in started:
         endpoint.stop()
     assert not [why for endpoint in started for why in endpoint.invalid]
+
+
+@pytest.fixture
+def only_loopback(monkeypatch, tmp_path):
+    """Keeps the makers' libraries from the machine's credentials, and from every host but loopback."""
+    for name in list(os.environ):
+        if re.match(r"AWS_|AZURE_|GOOGLE_|GEMINI_|ANTHROPIC_|OPENAI_|\w+_PROXY$", name, re.IGNORECASE):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    resolve = socket.getaddrinfo
+
+    def resolve_loopback(host, *more, **options):
+        assert host == "127.0.0.1", f"a library tried to reach {host}"
+        return resolve(host, *more, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_loopback)

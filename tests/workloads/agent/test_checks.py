@@ -10,6 +10,7 @@ from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Trial
 from markethall.results.settings import parse_settings
 from markethall.workloads.agent import checks
+from markethall.workloads.agent.keys import api_key
 from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.spec import Agent, Caps, Price
 from support.conversation import host_at
@@ -30,7 +31,17 @@ def agent(model="ours", **settings):
         ({"api_key_env": "sk-secret-123"}, "never the key itself"),
         ({"api_key_env": "gsk_secret0123456789abcdefgh"}, "never the key itself"),
         ({"base_url": "http://user:secret@127.0.0.1/v1"}, "no password"),
-        ({"base_url": "http://127.0.0.1/v1?key=secret"}, "no password or query"),
+        ({"base_url": "http://127.0.0.1/v1?key=secret"}, "no password or key"),
+        ({"headers": {"X-Api-Key": "secret"}}, "put X-Api-Key in headers_env"),
+        ({"headers": {"x-team": "a\r\nb: secret"}}, "on one line"),
+        ({"headers": {"Content-Length": "1"}}, "set by markethall"),
+        ({"headers_env": {"x-gate": "sk-secret-123"}}, "never the key itself"),
+        ({"sign_in": "default"}, "only for azure:"),
+        ({"region": "us-east-1"}, "only for bedrock:"),
+        ({"model": "azure:gpt-5"}, "base_url of its resource"),
+        ({"model": "bedrock:m"}, "give its region"),
+        ({"model": "bedrock:m", "region": "a.example/secret"}, "region"),
+        ({"model": "vertex:claude-sonnet-5"}, "Google Cloud project"),
         ({"base_url": "127.0.0.1:8000"}, "give a URL"),
         ({"base_url": "http://127.0.0.1:port"}, "give a URL"),
         ({"base_url": "http://a..b/v1"}, "give a URL"),
@@ -75,16 +86,16 @@ def test_a_colon_in_a_local_name_is_kept():
 def test_a_providers_key_goes_only_to_the_provider(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", " theirs\n")
     monkeypatch.setenv("LAB_KEY", "ours")
-    assert checks.api_key(agent(SONNET)) == "theirs"
-    assert checks.api_key(agent(SONNET, base_url=LOCAL)) is None
-    assert checks.api_key(agent(SONNET, base_url=LOCAL, api_key_env="LAB_KEY")) == "ours"
+    assert api_key(agent(SONNET)) == "theirs"
+    assert api_key(agent(SONNET, base_url=LOCAL)) is None
+    assert api_key(agent(SONNET, base_url=LOCAL, api_key_env="LAB_KEY")) == "ours"
 
 
 @pytest.mark.parametrize(("value", "message"), [("", "export LAB_KEY="), ("two\nlines", "LAB_KEY holds")])
 def test_a_missing_or_mangled_key_names_its_variable(monkeypatch, value, message):
     monkeypatch.setenv("LAB_KEY", value)
     with pytest.raises(InputError, match=message):
-        checks.api_key(agent(api_key_env="LAB_KEY"))
+        api_key(agent(api_key_env="LAB_KEY"))
 
 
 def test_prices_come_from_the_sweep_then_the_table_and_are_never_guessed():

@@ -8,26 +8,37 @@ from markethall.workloads.models import constants
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader
 from markethall.workloads.models.json_values import Json, as_count, as_dicts, as_text, merged, without_none
 from markethall.workloads.models.messages import Reply, Request, RequestedCall, ToolResult, User
-from markethall.workloads.models.providers import ANTHROPIC
+from markethall.workloads.models.providers import ANTHROPIC, BEDROCK, VERTEX
 from markethall.workloads.models.spec import Agent
 from markethall.workloads.models.streams.anthropic import AnthropicStream
 
 _THINKING = ("thinking", "redacted_thinking")
 _TAKES_ONLY_A_BUDGET = re.compile(r"claude-(3|(opus|sonnet|haiku)-4([-.][015]\b|[-@]\d{8}|$))")
 """Later models take an effort, and most of them refuse a budget."""
-_CACHED = {"cache_control": {"type": "ephemeral"}}
+CACHED = {"cache_control": {"type": "ephemeral"}}
 INTERLEAVED_THINKING = "interleaved-thinking-2025-05-14"
 
 
 def needs_interleaving(agent: Agent) -> bool:
     """Say whether this is a Claude that thinks after a tool's result only when a beta is asked for.
 
-    All other reasoning models do so unasked. Claude 3 cannot.
+    All other reasoning models do so unasked. Claude 3 cannot, and the clouds refuse the beta for Haiku.
     """
     name = agent.model_name
     if agent.reasoning in (None, "off") or agent.first_requests or "claude-3" in name:
         return False
+    if agent.provider in (BEDROCK, VERTEX) and "haiku" in name:
+        return False
     return isinstance(agent.reasoning, int) or bool(_TAKES_ONLY_A_BUDGET.search(name))
+
+
+def marked_groups(groups: int) -> set[int]:
+    """Return the three groups of a history that are marked for the cache.
+
+    The opening stays cached when old turns are dropped. The end of the previous request is where this one
+    reads from the cache. The end of this request is written for the next one.
+    """
+    return {0, max(0, groups - 3), groups - 1}
 
 
 class Anthropic(Format):
@@ -36,20 +47,21 @@ class Anthropic(Format):
     name = "anthropic"
     history_field = "messages"
     stream = AnthropicStream
+    key_header = "x-api-key"
 
     def locate(self, base_url: str) -> str:
         return f"{base_url.removesuffix('/messages').removesuffix('/v1')}/v1/messages"
 
-    def headers(self, key: str | None) -> dict[str, str]:
+    def own_headers(self) -> dict[str, str]:
         betas = INTERLEAVED_THINKING if needs_interleaving(self.agent) else None
-        return without_none({"anthropic-version": "2023-06-01", "anthropic-beta": betas, "x-api-key": key})
+        return without_none({"anthropic-version": "2023-06-01", "anthropic-beta": betas})
 
     def fixed(self, request: Request) -> Json:
         tools = [
             {"name": t.name, "description": t.description, "input_schema": t.parameters}
             for t in request.tools
         ]
-        system = [_text(request.system) | (_CACHED if self._caches(request) else {})]
+        system = [_text(request.system) | (CACHED if self._caches(request) else {})]
         return without_none({"system": system if request.system.strip() else None, "tools": tools or None})
 
     def settings(self, request: Request) -> Json:
@@ -79,21 +91,20 @@ class Anthropic(Format):
             return {}
         return {"thinking": {"type": "enabled", "budget_tokens": min(reasoning, max(least, max_tokens - 1))}}
 
+    @property
+    def asks_for_cache(self) -> bool:
+        return self.agent.prompt_cache
+
     def _caches(self, request: Request) -> bool:
         """Cache only with tools: a write costs extra, and a plain question is seldom followed up."""
-        return self.agent.prompt_cache and bool(request.tools)
+        return self.asks_for_cache and bool(request.tools)
 
     def cache_marks(self, request: Request, groups: int) -> Iterable[int]:
-        """Mark three places for the cache.
-
-        The opening stays cached when old turns are dropped. The end of the previous request is where this one
-        reads from the cache. The end of this request is written for the next one.
-        """
-        return {0, max(0, groups - 3), groups - 1} if self._caches(request) else ()
+        return marked_groups(groups) if self._caches(request) else ()
 
     def marked(self, items: list[Json]) -> list[Json]:
         *blocks, last = items[0]["content"]
-        return [items[0] | {"content": [*blocks, last | _CACHED]}]
+        return [items[0] | {"content": [*blocks, last | CACHED]}]
 
     def encode_user(self, messages: Sequence[User | ToolResult]) -> list[Json]:
         blocks = [

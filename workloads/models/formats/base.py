@@ -4,7 +4,7 @@ import json
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from markethall.results.records import Usage, digest
@@ -21,6 +21,7 @@ from markethall.workloads.models.messages import (
     ToolResult,
     User,
 )
+from markethall.workloads.models.providers import AZURE, BEDROCK, VERTEX
 from markethall.workloads.models.spec import Agent
 from markethall.workloads.models.streams.base import Stream
 
@@ -47,27 +48,61 @@ class Format(ABC):
     model_field = "model"
     stream: type[Stream]
     """Call it for an assembler of one streamed reply."""
+    key_header = "authorization"
+    headers_in_the_body: tuple[str, ...] = ()
+    """Headers that this endpoint refuses, and whose values `settings` and `relayed` put in the body."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, base_url: str | None = None) -> None:
+        """`base_url` is where a cloud serves this format. By default it is the agent's or its provider's."""
         self.agent = agent
-        self.url = self.locate(agent.base_url or agent.provider.url)
+        base_url = base_url or agent.address or agent.provider.url
+        query = (agent.base_url or "").partition("?")[2]
+        self.url = _with_query(self.locate(base_url), query)
+        self.stream_url = _with_query(self.locate_stream(base_url), query)
 
     @abstractmethod
     def locate(self, base_url: str) -> str:
         """Return the URL that requests are posted to."""
 
-    @property
-    def stream_url(self) -> str:
-        """The URL that requests for a stream are posted to."""
-        return self.url
+    def locate_stream(self, base_url: str) -> str:
+        """Return the URL that requests for a stream are posted to."""
+        return self.locate(base_url)
 
     def stream_settings(self) -> Json:
         """Return the fields that ask for a stream, with its usage."""
         return {"stream": True}
 
-    def headers(self, key: str | None) -> dict[str, str]:
-        """Return the headers that the format needs, with the key."""
-        return {"authorization": f"Bearer {key}"} if key else {}
+    def own_headers(self) -> dict[str, str]:
+        """Return the headers that the format needs."""
+        return {}
+
+    def headers(self) -> dict[str, str]:
+        """Return the format's headers with the agent's own. Betas add up, and any other is replaced."""
+        headers = {"content-type": "application/json"} | self.own_headers()
+        for name, value in (self.agent.headers or {}).items():
+            ours = headers.get(name, "") if name.endswith("-beta") else ""
+            headers[name] = value if ours in value else f"{ours},{value}"
+        return headers
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        """Return the header that carries the key. A cloud has the same one for all its formats."""
+        name, provider = self.key_header, self.agent.provider
+        if provider is AZURE and name == "authorization":
+            name = "api-key"
+        elif provider is BEDROCK:
+            name = "authorization"
+        elif provider is VERTEX:  # Google's access tokens start so, and its API keys do not.
+            name = "authorization" if key.startswith("ya29.") else "x-goog-api-key"
+        return {name: f"Bearer {key}" if name == "authorization" else key}
+
+    def relayed(self, body: bytes, headers: Mapping[str, str]) -> bytes:
+        """Return the body of another program's request, with these headers, as this endpoint takes it."""
+        return body
+
+    @property
+    def asks_for_cache(self) -> bool:
+        """Whether a conversation with tools asks this endpoint to cache its prompts."""
+        return False
 
     @abstractmethod
     def fixed(self, request: Request) -> Json:
@@ -148,6 +183,10 @@ class Format(ABC):
         tagged, words = split_reasoning(content)
         native = Native(self.agent.model or "", items) if items and (signed or tagged) else None
         return Reply(clean_text(words), tuple(calls.read), clean_text(reasoning or tagged), finish, native)
+
+
+def _with_query(url: str, query: str) -> str:
+    return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
 
 
 class ToolCallReader:

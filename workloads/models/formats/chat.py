@@ -11,6 +11,7 @@ from markethall.workloads.models.dialects import dialects
 from markethall.workloads.models.formats.base import NO_TEXT, Format, NoReplyError, ToolCallReader, reconcile
 from markethall.workloads.models.json_values import Json, as_count, as_dict, as_dicts, as_text, without_none
 from markethall.workloads.models.messages import Reply, Request, RequestedCall, ToolResult, User
+from markethall.workloads.models.providers import AZURE
 from markethall.workloads.models.spec import Agent
 from markethall.workloads.models.streams.chat import ChatStream
 
@@ -24,8 +25,8 @@ class Chat(Format):
     history_field = "messages"
     stream = ChatStream
 
-    def __init__(self, agent: Agent) -> None:
-        super().__init__(agent)
+    def __init__(self, agent: Agent, base_url: str | None = None) -> None:
+        super().__init__(agent, base_url)
         self.user_may_follow_tool = agent.first_requests or not _MISTRAL.search(agent.model_name)
         """Where it may not, as in Mistral's templates, the user's words end the last tool result."""
 
@@ -51,7 +52,8 @@ class Chat(Format):
     def settings(self, request: Request) -> Json:
         agent, schema = self.agent, request.response_schema
         # OpenAI's reasoning models refuse the old name, and many other servers ignore the new one.
-        renamed = (urlsplit(self.url).hostname or "").endswith((".openai.com", ".azure.com"))
+        host = urlsplit(self.url).hostname or ""
+        renamed = agent.provider is AZURE or host.endswith((".openai.com", ".azure.com"))
         response_format = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
         return without_none(
             {

@@ -23,6 +23,7 @@ class Google(Format):
     name = "google"
     history_field = "contents"
     stream = GoogleStream
+    key_header = "x-goog-api-key"
     usage_field = "usageMetadata"
     model_field = "modelVersion"
 
@@ -32,15 +33,11 @@ class Google(Format):
             f"{root}/models/{quote(self.agent.model_name.removeprefix('models/'), safe='')}:generateContent"
         )
 
-    @property
-    def stream_url(self) -> str:
-        return self.url.removesuffix(":generateContent") + ":streamGenerateContent?alt=sse"
+    def locate_stream(self, base_url: str) -> str:
+        return self.locate(base_url).removesuffix(":generateContent") + ":streamGenerateContent?alt=sse"
 
     def stream_settings(self) -> Json:
         return {}
-
-    def headers(self, key: str | None) -> dict[str, str]:
-        return without_none({"x-goog-api-key": key})
 
     def fixed(self, request: Request) -> Json:
         tools = [

@@ -55,6 +55,11 @@ class Responses(Format):
             }
         )
 
+    @property
+    def asks_for_cache(self) -> bool:
+        """The cache key is only a hint, which a gateway is free to drop."""
+        return self.agent.prompt_cache and self.agent.at_its_maker
+
     def encode_user(self, messages: Sequence[User | ToolResult]) -> list[Json]:
         return [
             {"type": "function_call_output", "call_id": message.call.id, "output": message.text}
