@@ -33,7 +33,9 @@ def played(tmp_path_factory):
     """An episode that is trimmed, and two questions of which the model gets the first right."""
     folder = tmp_path_factory.mktemp("played")
     with Endpoint(script) as endpoint:
-        sweep = quiz(folder, 2, {"m": endpoint.agent("m", vary={"reasoning": ["low"]})})
+        sweep = quiz(
+            folder, 2, {"m": endpoint.agent("m", vary={"reasoning": ["low"]})}, stages=["before", "after"]
+        )
         sweep["arena"] = {"days": 12, "reference": False, "limits": {"context_tokens": 20_000}}
         play(sweep, folder)
     with Run(folder / "run") as run:
@@ -87,6 +89,7 @@ def test_filters_and_a_forecasts_reward(played):
     assert [kind for kind, _ in found()] == ["attempt", "attempt", "episode"]
     assert found(min_score=1, max_score=1) == [("attempt", 1)]
     assert found(kinds=["forecast"]) == [("forecast", -0.64), ("forecast", 0.96)]
+    assert found(kinds=["review"]) == [("review", -0.64), ("review", 0.96)]
     with pytest.raises(InputError, match="no agent 'm-lo'; did you mean 'm-low'"):
         found(agents=["m-lo"])
 
@@ -126,7 +129,7 @@ def test_the_commands_list_show_and_export_trials(played, tmp_path):
     folder = played[0].folder
     listed = markethall_json("trials", folder, "--kind", "attempt", "--sort", "-score")
     assert [trial["score"] for trial in listed["trials"]] == [1, 0]
-    assert "1 of 5 trials are listed" in markethall("trials", folder, "--limit", 1).stdout
+    assert "1 of 7 trials are listed" in markethall("trials", folder, "--limit", 1).stdout
     assert "did you mean 'm-low'" in markethall("trials", folder, "--agent", "m-lw", expect=2).stderr
     episode = played[0].trials(kind="episode")[0].trial_id[:8]
     assert "turns are left out" in markethall("trials", folder, episode).stdout

@@ -1,8 +1,9 @@
 """Score, allocate and compare panels of forecasts. None of these calls a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from markethall.api import AnyPath
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from markethall.workloads.market.panel.rows import Panel
 
 PanelSource: TypeAlias = "AnyPath | pa.Table | Sequence[Mapping[str, Any]]"
+Errors = Literal["exclude", "fail", "refuse"]
 
 
 def analyze_panel(
@@ -21,6 +23,10 @@ def analyze_panel(
     prices: AnyPath | None = None,
     penalty: float = 2.0,
     max_reserve: float = 1.0,
+    arm: str | None = None,
+    tasks: Collection[str] | None = None,
+    errors: Errors = "exclude",
+    everything: bool = False,
 ) -> "Summary":
     """Score a panel's forecasts and run its auctions. `.data` is what `market analyze --json` prints.
 
@@ -31,6 +37,10 @@ def analyze_panel(
         prices: A file of the models' prices, for a panel that gives tokens and no dollars.
         penalty: The dollars that a failed attempt forfeits.
         max_reserve: The reserve price is drawn between zero and this many dollars.
+        arm: CARD or CARD/STYLE. By default, the plainest arm.
+        tasks: The ids of the benchmark, for published results that list only what was solved.
+        errors: What to do with attempts that have no outcome: leave them out, fail them, or stop.
+        everything: Also give what the tables leave out by default.
 
     Raises:
         InputError: The panel cannot be read. The message names the row and the column.
@@ -40,9 +50,14 @@ def analyze_panel(
         >>> markethall.analyze_panel(rows).data["pooled"]["brier"]
         0.25
     """
+    from markethall.workloads.market.panel.gaps import under_policy
+    from markethall.workloads.market.panel.unscored import pass_rates
     from markethall.workloads.market.scoring.analyze import analyze
 
-    return analyze(_panel(source, prices), penalty, max_reserve)
+    panel = _panel(source, prices, tasks)
+    figures = analyze(under_policy(panel, errors), penalty, max_reserve, arm=arm, everything=everything)
+    rates = pass_rates(panel.attempts, errors)
+    return replace(figures, tables=[*rates.tables, *figures.tables], data={**figures.data, **rates.data})
 
 
 def allocate_panel(
@@ -53,24 +68,29 @@ def allocate_panel(
     reserve: float = 0.0,
     usd_per_hour: float = 0.0,
     seed: int = 0,
+    hold_out: Literal["folds", "repository"] = "folds",
     arm: str | None = None,
+    errors: Errors = "exclude",
+    everything: bool = False,
 ) -> "Summary":
     """Share out a panel's tasks by every rule. `.data` is what `market allocate --json` prints.
 
     Args:
-        source: A panel, in any form that `analyze_panel` takes.
+        source: A panel. This, `prices`, `arm`, `errors` and `everything` are as in `analyze_panel`.
         value: The dollars that a solved task is worth.
-        prices: A file of the models' prices, for a panel that gives tokens and no dollars.
         reserve: The dollars that first price and second score must leave the principal.
         usd_per_hour: The cost of waiting, when choosing a token budget.
         seed: Seeds the held-out splits.
-        arm: CARD or CARD/STYLE. By default, the plainest arm.
+        hold_out: Whether rules learn from other folds of tasks, or only from other repositories.
     """
     from markethall.workloads.market.auctions.allocation import allocate
     from markethall.workloads.market.auctions.schedules import with_schedules
+    from markethall.workloads.market.panel.gaps import under_policy
 
-    panel = _panel(source, prices)
-    summary = allocate(panel, value, reserve=reserve, seed=seed, arm=arm)
+    panel = under_policy(_panel(source, prices), errors)
+    summary = allocate(
+        panel, value, reserve=reserve, seed=seed, arm=arm, hold_out=hold_out, everything=everything
+    )
     return with_schedules(summary, panel, value, usd_per_hour=usd_per_hour, arm=arm)
 
 
@@ -83,34 +103,37 @@ def compare_panels(
     value: float = 2.0,
     reference: str | None = None,
     known_as: Mapping[str, str] | None = None,
+    errors: Errors = "exclude",
+    everything: bool = False,
 ) -> "Summary":
     """Compare cards and styles with paired intervals. `.data` is what `market compare --json` prints.
 
     Args:
-        source: A panel, in any form that `analyze_panel` takes, with the same `prices` and auction.
+        source: A panel. This and the arguments that are not listed here are as in `analyze_panel`.
         more: Further run folders or panel files, if `source` is one too.
         value: The dollars that a solved task is worth.
         reference: The arm that the others are compared with. By default, the plainest.
         known_as: An agent's other name, where the sources differ.
     """
     from markethall.results.errors import InputError
+    from markethall.workloads.market.panel.gaps import under_policy
     from markethall.workloads.market.panel.source import load_sources
     from markethall.workloads.market.scoring.comparison import compare
 
     if isinstance(source, str | PathLike):
-        panel = load_sources([source, *more], prices, known_as)
+        panel = load_sources([source, *more], prices, known_as, errors)
     elif more:
         raise InputError("a table in memory is compared alone; put the other panels' rows into it")
     else:
-        panel = _panel(source, prices)
-    return compare(panel, penalty, max_reserve, value, reference=reference)
+        panel = under_policy(_panel(source, prices), errors)
+    return compare(panel, penalty, max_reserve, value, reference=reference, everything=everything)
 
 
-def _panel(source: PanelSource, prices: AnyPath | None) -> "Panel":
+def _panel(source: PanelSource, prices: AnyPath | None, tasks: Collection[str] | None = None) -> "Panel":
     from markethall.results.reader.records import Unsaved
     from markethall.workloads.market.panel.rows import load_panel
     from markethall.workloads.market.panel.source import load_source
 
     if isinstance(source, str | PathLike):
-        return load_source(source, prices)
-    return load_panel(Unsaved.of(source), prices)
+        return load_source(source, prices, tasks)
+    return load_panel(Unsaved.of(source), prices, tasks)

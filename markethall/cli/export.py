@@ -28,7 +28,7 @@ def export(
     ] = None,
     kinds: Annotated[
         list[str] | None,
-        typer.Option("--kind", help="Only episode, attempt or forecast. Forecasts must be asked for."),
+        typer.Option("--kind", help="Only episode, attempt, forecast or review. By default, the first two."),
     ] = None,
     min_score: Annotated[
         float | None, typer.Option(help="Only conversations with at least this reward.")

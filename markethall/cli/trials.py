@@ -19,7 +19,7 @@ def trials(
         str | None, typer.Argument(metavar="[ID]", help="Show this trial. The start of its id is enough.")
     ] = None,
     agent: Annotated[str, typer.Option(help="Only this agent's.")] = "",
-    kind: Annotated[str, typer.Option(help="Only episodes, attempts or forecasts, as in `episode`.")] = "",
+    kind: Annotated[str, typer.Option(help="Only this kind, such as episode, attempt or forecast.")] = "",
     section: Annotated[str, typer.Option(help="Only those of this section of the sweep.")] = "",
     status: Annotated[Status | None, typer.Option(help="Only those in this state.")] = None,
     stop_reason: Annotated[str, typer.Option(help="Only those that ended for this reason.")] = "",

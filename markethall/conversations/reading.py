@@ -12,8 +12,14 @@ from markethall.results.store.run import Run
 from markethall.results.variants import agent_columns
 from markethall.workloads.agent import journal
 from markethall.workloads.agent.conversation import Conversation
-from markethall.workloads.market.panel.from_run import FORECAST, calibration_rewards
+from markethall.workloads.market.panel.from_run import FORECAST, SECTION, forecast_rows
+from markethall.workloads.market.scoring.training import calibration_reward
+from markethall.workloads.market.stages.records import REVIEW
+from markethall.workloads.market.stages.rows import reviewed_attempts
 from markethall.workloads.models.messages import Message, RequestedCall, ToolResult, ToolSpec, User
+
+_FORECASTS = frozenset({FORECAST, REVIEW})
+"""The kinds of trial whose score is a stated probability, which is no reward."""
 
 
 @dataclass(frozen=True)
@@ -22,17 +28,17 @@ class Choice:
 
     agents: Sequence[str] = ()
     kinds: Sequence[str] = ()
-    """Forecasts are left out unless they are named here."""
+    """Forecasts and reviews are left out unless they are named here."""
     min_score: float | None = None
     max_score: float | None = None
-    """Both bounds are on the reward, which is the score of every trial but a forecast."""
+    """Both bounds are on the reward, which is the score of every trial but those two."""
     split_at_trims: bool = False
     """For `messages`: a line for each stretch between two trims, in place of one for each trial."""
 
     def allows(self, record: TrialRecord, reward: float | None) -> bool:
         if self.agents and record.agent not in self.agents:
             return False
-        if record.kind not in self.kinds and (self.kinds or record.kind == FORECAST):
+        if record.kind not in self.kinds and (self.kinds or record.kind in _FORECASTS):
             return False
         if self.min_score is not None and (reward is None or reward < self.min_score):
             return False
@@ -112,11 +118,11 @@ def read_conversations(run: Run, choice: Choice) -> Iterator[StoredConversation]
     records = [record for record in run.trials() if not record.auxiliary]
     _require_known("agent", choice.agents, {record.agent for record in records})
     _require_known("kind", choice.kinds, {record.kind for record in records})
-    rewards = calibration_rewards(records) if FORECAST in choice.kinds else {}
+    rewards = _forecast_rewards(records) if _FORECASTS.intersection(choice.kinds) else {}
     agents = run.agents
     models = agent_columns(agents)["model"]
     for record in records:
-        reward = rewards.get(record.trial_id) if record.kind == FORECAST else record.score
+        reward = rewards.get(record.trial_id) if record.kind in _FORECASTS else record.score
         if record.status != "scored" or not choice.allows(record, reward):
             continue
         events = _events_that_count(run, record)
@@ -134,6 +140,19 @@ def read_conversations(run: Run, choice: Choice) -> Iterator[StoredConversation]
             tools = opened.tools if opened.tools or program else tools_of_release(record, agent)
             calls = [call for call in run.calls(record.trial_id) if call.accepted]
             yield StoredConversation(record, reward, about, opened, tools, events[1:], calls)
+
+
+def _forecast_rewards(records: Sequence[TrialRecord]) -> dict[str, float]:
+    """Return the reward of each readable forecast or review whose outcome is known, by its trial's id."""
+    market = [record for record in records if record.workload == SECTION]
+    stated = [(row["trial_id"], row["p"], row["outcome"]) for row in forecast_rows(market, {})]
+    for attempt in reviewed_attempts(market):
+        stated += [(review.trial_id, review.p, attempt.row.outcome) for review in attempt.reviews]
+    return {
+        trial_id: calibration_reward(p, outcome)
+        for trial_id, p, outcome in stated
+        if p is not None and outcome is not None
+    }
 
 
 def _events_that_count(run: Run, record: TrialRecord) -> list[journal.Event]:

@@ -126,7 +126,7 @@ class MarketWorkload(Workload):
     def widen(cls, sections: Sequence[PlayedSection]) -> Mapping[str, Any]:
         parsed = [parse_settings(MarketSettings, dict(section.settings), SECTION) for section in sections]
         wider: dict[str, Any] = {}
-        for key in ("cards", "styles", "token_budgets"):
+        for key in ("cards", "styles", "token_budgets", "stages", "checkpoints", "after_styles", "reviewers"):
             if len({getattr(settings, key) for settings in parsed}) > 1:
                 wider[key] = list(dict.fromkeys(one for settings in parsed for one in getattr(settings, key)))
         if len({settings.repeats for settings in parsed}) > 1:

@@ -1,11 +1,11 @@
 """The `market` commands that read finished results or simulate. None of them calls a model."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from markethall.api import panels
 from markethall.dashboards.terminal.output import JsonFlag, print_summary
 from markethall.results.errors import InputError
 from markethall.results.summary import Summary
@@ -67,20 +67,17 @@ def analyze(
 
     Example: markethall market analyze panel.csv --prices prices.csv
     """
-    from markethall.workloads.market.panel.gaps import under_policy
-    from markethall.workloads.market.panel.source import load_source
-    from markethall.workloads.market.panel.unscored import pass_rates
-    from markethall.workloads.market.scoring import analyze as analysis
-
-    panel = load_source(source, prices, _task_ids(tasks))
-    figures = analysis.analyze(
-        under_policy(panel, errors), penalty, max_reserve, arm=arm, everything=everything
+    summary = panels.analyze_panel(
+        source,
+        prices=prices,
+        penalty=penalty,
+        max_reserve=max_reserve,
+        arm=arm,
+        tasks=_task_ids(tasks),
+        errors=errors,
+        everything=everything,
     )
-    rates = pass_rates(panel.attempts, errors)
-    _show(
-        replace(figures, tables=[*rates.tables, *figures.tables], data={**figures.data, **rates.data}),
-        as_json,
-    )
+    _show(summary, as_json)
 
 
 def allocate(
@@ -107,18 +104,18 @@ def allocate(
 
     Example: markethall market allocate runs/a --value 2
     """
-    from markethall.workloads.market.auctions import allocation
-    from markethall.workloads.market.auctions.schedules import schedules
-    from markethall.workloads.market.panel.gaps import under_policy
-    from markethall.workloads.market.panel.source import load_source
-
-    panel = under_policy(load_source(source, prices), errors)
-    summary = allocation.allocate(
-        panel, value, reserve=reserve, seed=seed, arm=arm, hold_out=hold_out, everything=everything
+    summary = panels.allocate_panel(
+        source,
+        value,
+        prices=prices,
+        reserve=reserve,
+        usd_per_hour=usd_per_hour,
+        seed=seed,
+        hold_out=hold_out,
+        arm=arm,
+        errors=errors,
+        everything=everything,
     )
-    if (budgets := schedules(panel, value, usd_per_hour=usd_per_hour, arm=arm)).data:
-        data = {**summary.data, "schedules": budgets.data}
-        summary = Summary([*summary.tables, *budgets.tables], data, [*summary.notes, *budgets.notes])
     _show(summary, as_json)
 
 
@@ -141,14 +138,18 @@ def compare(
 
     Example: markethall market compare runs/cards
     """
-    from markethall.workloads.market.panel.source import load_sources
-    from markethall.workloads.market.scoring import comparison
-
-    panel = load_sources(sources, prices, _pairs(known_as or []), errors)
-    _show(
-        comparison.compare(panel, penalty, max_reserve, value, reference=reference, everything=everything),
-        as_json,
+    summary = panels.compare_panels(
+        *sources,
+        prices=prices,
+        penalty=penalty,
+        max_reserve=max_reserve,
+        value=value,
+        reference=reference,
+        known_as=_pairs(known_as or []),
+        errors=errors,
+        everything=everything,
     )
+    _show(summary, as_json)
 
 
 def replay(

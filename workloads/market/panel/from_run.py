@@ -10,7 +10,7 @@ from markethall.results.store.run import Run
 from markethall.workloads.market.panel.rows import Arm, Panel, PanelRow
 from markethall.workloads.market.panel.unscored import count_attempts
 from markethall.workloads.market.records import forecast_details, forecast_spec
-from markethall.workloads.market.scoring.training import calibration_reward, proper_scores
+from markethall.workloads.market.scoring.training import proper_scores
 from markethall.workloads.models.spec import Price
 
 SECTION = "market"
@@ -164,13 +164,6 @@ def _forecast_row(forecast: TrialRecord, attempt: TrialRecord | None, card: str 
         },
         "brier": None if result is None or p is None else (p - result.outcome) ** 2,
     }
-
-
-def calibration_rewards(records: Sequence[TrialRecord]) -> dict[str, float]:
-    """Return the reward of each readable forecast whose outcome is known, by its trial's id."""
-    rows = forecast_rows([record for record in records if record.workload == SECTION], {})
-    known = (row for row in rows if row["brier"] is not None)
-    return {row["trial_id"]: calibration_reward(row["p"], row["outcome"]) for row in known}
 
 
 def training_examples(run: Run) -> Iterator[dict[str, Any]]:
