@@ -5,7 +5,7 @@ import functools
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import resources
@@ -80,6 +80,17 @@ def asset(name: str, package: str = _HERE) -> str:
 @functools.cache
 def plotly_script() -> str:
     return (resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+def page_scripts(*, with_charts: bool = True) -> list[str]:
+    """The scripts of a page that is one file. Plotly is most of their size, so it can be left out."""
+    ours = [asset("charts.js"), asset("page.js")]
+    return [plotly_script(), *ours] if with_charts else ours
+
+
+def inline_policy(scripts: Sequence[str]) -> dict[str, str]:
+    """For a page that is one file: only these scripts run, and nothing can be fetched."""
+    return {"script-src": " ".join(map(policy_hash, scripts)), "style-src": "'unsafe-inline'"}
 
 
 def content_policy(sources: Mapping[str, str]) -> str:

@@ -10,8 +10,8 @@ from markethall.dashboards.drawing.pages import (
     asset,
     content_policy,
     environment,
-    plotly_script,
-    policy_hash,
+    inline_policy,
+    page_scripts,
 )
 from markethall.dashboards.drawing.table_formats import FORMATS
 from markethall.dashboards.report.document import Source
@@ -19,15 +19,6 @@ from markethall.dashboards.scoreboard.board import rank_text
 from markethall.results.files import replacing
 
 _HERE = "markethall.dashboards.report"
-
-
-def _scripts() -> list[str]:
-    return [plotly_script(), asset("charts.js"), asset("page.js")]
-
-
-def page_policy() -> dict[str, str]:
-    """Only our own scripts run, and nothing can be fetched."""
-    return {"script-src": " ".join(map(policy_hash, _scripts())), "style-src": "'unsafe-inline'"}
 
 
 def render_page(sources: Sequence[Source], title: str | None = None) -> str:
@@ -47,7 +38,7 @@ def render_figure_page() -> str:
 
 
 def _render(template: str, **values: object) -> str:
-    shared = {"policy": content_policy(page_policy()), "scripts": map(Markup, _scripts())}
+    shared = {"policy": content_policy(inline_policy(page_scripts())), "scripts": map(Markup, page_scripts())}
     return environment(_HERE).get_template(template).render(shared | values)
 
 

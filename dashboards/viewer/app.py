@@ -20,15 +20,19 @@ from markethall.dashboards.drawing.pages import (
     asset,
     content_policy,
     environment,
+    inline_policy,
+    page_scripts,
     plotly_script,
     policy_hash,
     slug,
 )
-from markethall.dashboards.report.page import page_policy, render_page
+from markethall.dashboards.report.page import render_page
 from markethall.dashboards.report.sources import read_sources
+from markethall.dashboards.viewer.compare import compare_view
 from markethall.dashboards.viewer.health import health_view
 from markethall.dashboards.viewer.listing import listing_view
 from markethall.dashboards.viewer.navigation import Query, View, link
+from markethall.dashboards.viewer.saved import file_name, render_trial
 from markethall.dashboards.viewer.trial import find_trial, trial_view
 from markethall.results.errors import InputError
 from markethall.results.store.database import StoreError
@@ -69,8 +73,10 @@ def create_app(folder: Path) -> Starlette:
         Route("/", pages.of(health_view)),
         Route("/trials", pages.of(listing_view)),
         Route("/trials/{trial}", pages.of(trial_view)),
+        Route("/trials/{trial}/page", pages.saved),
         Route("/trials/{trial}/{tab}", pages.of(trial_view)),
         Route("/trials/{trial}/files/{name:path}", pages.attachment),
+        Route("/compare", pages.of(compare_view)),
         Route("/report", pages.report),
         Route("/static/{name}", _static),
     ]
@@ -106,8 +112,14 @@ class _Pages:
         headers = {"content-disposition": f'attachment; filename="{saved_as}"'}
         return Response(content, headers=headers, media_type="application/octet-stream")
 
+    def saved(self, request: Request) -> Response:
+        with Run(self._folder) as run:
+            record = find_trial(run, request.path_params["trial"])
+            headers = {"content-disposition": f'attachment; filename="{file_name(record)}"'}
+            return HTMLResponse(render_trial(run, record), headers=headers)
+
     def report(self, request: Request) -> Response:
-        headers = {"content-security-policy": content_policy(page_policy() | _NO_FRAMES)}
+        headers = {"content-security-policy": content_policy(inline_policy(page_scripts()) | _NO_FRAMES)}
         return HTMLResponse(render_page(read_sources([self._folder])), headers=headers)
 
     def problem(self, request: Request, error: Exception) -> Response:

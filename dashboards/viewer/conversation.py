@@ -41,6 +41,11 @@ class ToolUse(NamedTuple):
     seconds: float
 
 
+def has_turns(run: Run, record: TrialRecord) -> bool:
+    """Whether the trial holds a conversation with a model."""
+    return run.last_step(record.trial_id, "agent.opening") is not None
+
+
 def read_transcript(run: Run, trial_id: str) -> Transcript:
     """A journal only grows, so its last step tells whether it must be read again."""
     return _transcript(run.folder, run.facts.run_id, trial_id, run.last_step(trial_id))

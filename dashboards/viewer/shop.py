@@ -8,7 +8,8 @@ from typing import Any
 
 from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import DOLLARS, Chart, Facet, Mark, Plot
-from markethall.dashboards.viewer.conversation import ROWS_PER_PAGE, brief, read_transcript
+from markethall.dashboards.viewer.conversation import ROWS_PER_PAGE, brief, has_turns, read_transcript
+from markethall.dashboards.viewer.listing import is_episode
 from markethall.dashboards.viewer.navigation import Pager, Query, number_in
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
@@ -54,27 +55,46 @@ class EpisodeDays:
     """Net worth in dollars at each close, setup first."""
     note: str = ""
 
+    @property
+    def last_day(self) -> int:
+        return max(0, len(self.closes) - 1, *(call.day for call in self.calls[-1:]))
+
+    def calls_on(self, day: int, *, reads: bool = False) -> list[ShownCall]:
+        """A day's calls. Those that only read are left out unless `reads` is set."""
+        return [call for call in self.calls if call.day == day and (reads or not call.only_reads)]
+
+    def change(self, day: int) -> float | None:
+        """What a day added to the net worth, or None if it has not closed."""
+        if day >= len(self.closes):
+            return None
+        return self.closes[day] - (self.closes[day - 1] if day else CAPITAL)
+
+
+def has_days(run: Run, record: TrialRecord) -> bool:
+    """Whether the trial is an episode that can be shown day by day."""
+    recorded = ATTACHMENT in run.attachment_names(record.trial_id)
+    return is_episode(run, record) and (recorded or has_turns(run, record))
+
+
+def read_days(run: Run, record: TrialRecord) -> EpisodeDays:
+    if record.status == "scored" and ATTACHMENT in run.attachment_names(record.trial_id):
+        return _recorded(run.folder, run.facts.run_id, record.trial_id)
+    return _from_journal(read_transcript(run, record.trial_id))
+
 
 def day_by_day(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
-    if record.status == "scored" and ATTACHMENT in run.attachment_names(record.trial_id):
-        diary = _recorded(run.folder, run.facts.run_id, record.trial_id)
-    else:
-        diary = _from_journal(read_transcript(run, record.trial_id))
-    last = max(0, len(diary.closes) - 1, *(call.day for call in diary.calls[-1:]))
-    day = number_in(query, "day", 0, last)
-    calls = [call for call in diary.calls if call.day == day]
-    shown = [call for call in calls if query.get("reads") or not call.only_reads]
+    diary = read_days(run, record)
+    day = number_in(query, "day", 0, diary.last_day)
+    shown = diary.calls_on(day, reads=bool(query.get("reads")))
     pager = Pager.of(query, len(shown), ROWS_PER_PAGE)
-    levels = [CAPITAL, *diary.closes]
     return {
         "diary": diary,
         "day": day,
-        "changes": [levels[n + 1] - levels[n] if n < len(diary.closes) else None for n in range(last + 1)],
-        "reads": sum(call.only_reads for call in calls),
+        "changes": [diary.change(number) for number in range(diary.last_day + 1)],
+        "reads": sum(call.only_reads for call in diary.calls_on(day, reads=True)),
         "calls": pager.cut(shown),
         "pager": pager,
         "chart": _net_worth(diary.closes, day) if diary.closes else None,
-        "signed": charts.signed,
     }
 
 

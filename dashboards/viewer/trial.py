@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
+from markethall.dashboards.drawing.charts import signed
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.viewer import conversation, shop, work
 from markethall.dashboards.viewer.listing import is_episode, score_text
-from markethall.dashboards.viewer.navigation import Query, View
+from markethall.dashboards.viewer.navigation import Pager, Query, View
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.store.run import Run
 from markethall.results.store.search import running_among
-from markethall.workloads.arena.play.recording import ATTACHMENT
 
 _LONGEST_VALUE = 2000
 
@@ -53,21 +53,28 @@ def trial_view(run: Run, query: Query, trial: str, tab: str = "") -> View:
         "base": f"/trials/{record.trial_id}",
         "tabs": tabs,
         "tab": tab,
-        "clip": conversation.clipper(query),
-        "brief": conversation.brief,
-        "page_of": conversation.page_of,
-        "arguments_text": conversation.arguments_text,
+        **text_helpers(query),
     }
     title = f"{label} on {record.task}: {tabs[tab].title.lower()}"
     return View(tabs[tab].template, title, values | tabs[tab].values(run, record, query))
 
 
+def text_helpers(query: Query) -> dict[str, Any]:
+    """The functions with which the templates write out a trial's texts and sums."""
+    return {
+        "clip": conversation.clipper(query),
+        "brief": conversation.brief,
+        "page_of": conversation.page_of,
+        "arguments_text": conversation.arguments_text,
+        "signed": signed,
+    }
+
+
 def _tabs_of(run: Run, record: TrialRecord) -> dict[str, Tab]:
     files = run.attachment_names(record.trial_id)
-    talked = run.last_step(record.trial_id, "agent.opening") is not None
-    played = is_episode(run, record) and (talked or ATTACHMENT in files)
+    talked, played = conversation.has_turns(run, record), shop.has_days(run, record)
     every = {
-        "": (True, Tab("Overview", "overview.html", _overview)),
+        "": (True, Tab("Overview", "overview.html", overview)),
         "shop": (played, Tab("Shop", "shop.html", shop.day_by_day)),
         "forecast": (record.kind in work.PAIRED_KINDS, Tab("Forecast", "forecast.html", work.forecasts)),
         "transcript": (talked, Tab("Transcript", "transcript.html", conversation.turns)),
@@ -76,13 +83,37 @@ def _tabs_of(run: Run, record: TrialRecord) -> dict[str, Tab]:
             Tab("Tool calls", "tools.html", conversation.tool_calls),
         ),
         "calls": (record.calls > 0, Tab("Cost per call", "calls.html", conversation.costs)),
-        "patch": (work.PATCH in files, Tab("Patch", "text.html", work.patch)),
-        "log": (work.TEST_LOG in files, Tab("Test log", "text.html", work.log_of_tests)),
+        "patch": (
+            work.PATCH in files,
+            Tab("Patch", "text.html", partial(work.page_of_file, name=work.PATCH)),
+        ),
+        "log": (
+            work.TEST_LOG in files,
+            Tab("Test log", "text.html", partial(work.page_of_file, name=work.TEST_LOG)),
+        ),
+        "compare": (talked or played, Tab("Compare", "rivals.html", _rivals)),
     }
     return {name: tab for name, (has, tab) in every.items() if has}
 
 
-def _overview(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
+def _rivals(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
+    rivals = sorted(run.rivals_of(record), key=lambda one: (one.score is None, -(one.score or 0)))
+    pager = Pager.of(query, len(rivals), conversation.ROWS_PER_PAGE)
+    return {"rivals": pager.cut(rivals), "pager": pager, "roster": Roster.of(run), "particulars": particulars}
+
+
+def particulars(record: TrialRecord) -> str:
+    """What tells a trial from its agent's other trials on the same task."""
+    spec = record.spec
+    words = [
+        "card" in spec and f"{spec['card']}/{spec.get('style')}",
+        spec.get("token_budget") and f"{spec['token_budget']} tokens",
+        record.repeat and f"repeat {record.repeat}",
+    ]
+    return ", ".join(str(word) for word in words if word)
+
+
+def overview(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
     drawn, details = shop.episode_blocks(record) if is_episode(run, record) else ([], record.details)
     return {
         "blocks": drawn,

@@ -1,7 +1,7 @@
 """A market trial's own pages: the card and the forecast, the patch, and the test log."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from markethall.dashboards.viewer.conversation import brief
@@ -42,13 +42,18 @@ _LOG_TONES = (
 def forecasts(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
     """Every forecast about the same attempt, beside that attempt."""
     paired = [one for one in run.on_same_task(record) if Slot.of(one) == Slot.of(record)]
-    names = {"Card": CARD_ATTACHMENT, "Reply": REPLY_ATTACHMENT, "Prompt": PROMPT_ATTACHMENT}
-    stored = {title: run.attachment(record.trial_id, name) for title, name in names.items()}
     return {
         "forecasts": [one for one in paired if one.kind == FORECAST],
         "attempts": [(one, _measured(one)) for one in paired if one.kind in (ATTEMPT, IMPORTED)],
-        "texts": {title: text.decode(errors="replace") for title, text in stored.items() if text is not None},
+        "texts": forecast_texts(run, record),
     }
+
+
+def forecast_texts(run: Run, record: TrialRecord) -> dict[str, str]:
+    """A forecast's card, reply and prompt, by their titles. Any other trial has none."""
+    names = {"Card": CARD_ATTACHMENT, "Reply": REPLY_ATTACHMENT, "Prompt": PROMPT_ATTACHMENT}
+    stored = {title: run.attachment(record.trial_id, name) for title, name in names.items()}
+    return {title: text.decode(errors="replace") for title, text in stored.items() if text is not None}
 
 
 def _measured(attempt: TrialRecord) -> Mapping[str, Any]:
@@ -62,24 +67,27 @@ def _measured(attempt: TrialRecord) -> Mapping[str, Any]:
     }
 
 
-def patch(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
-    lines, values = _page_of_lines(run, record, query, PATCH)
-    tones = [next((tone for start, tone in _DIFF_TONES if line.startswith(start)), "") for line in lines]
-    return values | {"lines": list(zip(tones, lines, strict=True))}
-
-
-def log_of_tests(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
-    coloured, values = _page_of_lines(run, record, query, TEST_LOG)
-    lines = [_COLOUR.sub("", line).removesuffix("\r") for line in coloured]
-    tones = [next((tone for pattern, tone in _LOG_TONES if pattern.search(line)), "") for line in lines]
-    return values | {"lines": list(zip(tones, lines, strict=True))}
-
-
-def _page_of_lines(
-    run: Run, record: TrialRecord, query: Query, name: str
-) -> tuple[list[str], dict[str, Any]]:
-    content = run.attachment(record.trial_id, name) or b""
-    every = content.removesuffix(b"\n").split(b"\n") if content else []
+def page_of_file(run: Run, record: TrialRecord, query: Query, *, name: str) -> dict[str, Any]:
+    every = _lines(run, record, name)
     pager = Pager.of(query, len(every), LINES_PER_PAGE)
-    lines = [brief(line.decode(errors="replace"), _LONGEST_LINE) for line in pager.cut(every)]
-    return lines, {"pager": pager, "file": name}
+    return {"pager": pager, "file": name, "lines": _toned(pager.cut(every), name)}
+
+
+def toned_file(run: Run, record: TrialRecord, name: str) -> list[tuple[str, str]]:
+    """Every line of the patch or the test log, after the name of the style that it is shown in."""
+    return _toned(_lines(run, record, name), name)
+
+
+def _lines(run: Run, record: TrialRecord, name: str) -> list[bytes]:
+    content = run.attachment(record.trial_id, name)
+    return content.removesuffix(b"\n").split(b"\n") if content else []
+
+
+def _toned(stored: Sequence[bytes], name: str) -> list[tuple[str, str]]:
+    lines = [brief(line.decode(errors="replace"), _LONGEST_LINE) for line in stored]
+    if name == PATCH:
+        tones = [next((tone for start, tone in _DIFF_TONES if line.startswith(start)), "") for line in lines]
+    else:
+        lines = [_COLOUR.sub("", line).removesuffix("\r") for line in lines]
+        tones = [next((tone for pattern, tone in _LOG_TONES if pattern.search(line)), "") for line in lines]
+    return list(zip(tones, lines, strict=True))

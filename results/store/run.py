@@ -85,6 +85,11 @@ class Run(Database):
         where = "(planned OR t.trial_id = ?) AND workload = ? AND t.agent = ? AND task = ?"
         return list(self.records(where, [record.trial_id, record.workload, record.agent, record.task]))
 
+    def rivals_of(self, record: TrialRecord) -> list[TrialRecord]:
+        """The other measurements of the current plan that share this trial's section, kind and task."""
+        where = "planned AND NOT auxiliary AND t.trial_id != ? AND workload = ? AND kind = ? AND task = ?"
+        return list(self.records(where, [record.trial_id, record.workload, record.kind, record.task]))
+
     def agents_with_flag(self, key: str) -> set[str]:
         """The agents that have a trial in whose spec this key is true."""
         rows = self.query("SELECT DISTINCT agent FROM trials WHERE json_extract(spec, ?)", [f"$.{key}"])

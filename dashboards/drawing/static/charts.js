@@ -183,7 +183,7 @@ const Charts = (() => {
     const rows = size.rows.length && {
       tickvals: size.rows.map((_, row) => row), ticktext: size.rows, range: [size.rows.length - 0.45, -0.55], ticklabelstandoff: 6,
     };
-    const nticks = Math.max(4, Math.min(10, Math.round(size.panelWidth / (panel.x.type === "date" ? 90 : 55))));
+    const nticks = Math.max(size.panelWidth < 170 ? 3 : 4, Math.min(10, Math.round(size.panelWidth / (panel.x.type === "date" ? 90 : 55))));
     layout[`xaxis${suffix}`] = { ...common, showline: true, ticks: "outside", ticklen: 3, tickangle: 0, nticks, ...titled(panel.x), domain: across, anchor: `y${suffix}` };
     layout[`yaxis${suffix}`] = {
       ...common, ticks: "", ticklabelstandoff: 4, ...rows, ...titled(column ? { ...panel.y, title: null } : panel.y),

@@ -7,7 +7,9 @@ from dataclasses import asdict
 from urllib.parse import quote, urlsplit
 
 import pytest
+from typer.testing import CliRunner
 
+from markethall.cli import app
 from markethall.dashboards.viewer.server import Viewer
 from markethall.results.errors import InputError
 from markethall.results.records import Outcome
@@ -182,3 +184,38 @@ def test_the_command_serves_on_loopback_until_it_is_interrupted(folder):
             assert "Traceback" not in process.stderr.read()
         finally:
             process.kill()
+
+
+def test_two_conversations_are_paired_turn_by_turn_until_the_longer_ends(url, long):
+    short = re.search(r'href="/trials/(\w+)"', fetch(url, "/trials?q=task-000").text)[1]
+    address = f"/compare?a={short[:8]}&b={long.removeprefix('/trials/')}"
+    first, last = fetch(url, address).text, fetch(url, f"{address}&page=last").text
+    assert re.search(r'first differ in <a href="[^"]+#turn-2">', first)
+    assert (first.count("cat file-1<"), first.count("cat file-2<")) == (2, 1)
+    assert "step 60" in last
+    assert "Only two episodes can be compared by day" in fetch(url, f"{address}&by=day").text
+    faulty = ["/compare", f"/compare?a={short}&b=nothing", f"{address}&by=week"]
+    assert [fetch(url, path).status for path in faulty] == [400, 404, 400]
+
+
+def test_a_trial_is_saved_whole_by_the_command(folder, long, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trial = long.removeprefix("/trials/")[:8]
+    done = CliRunner().invoke(app, ["view", str(folder), "--trial", trial, "--json"], catch_exceptions=False)
+    assert json.loads(done.stdout) == {"page": f"b-long-{trial}.html"}
+    page = (tmp_path / f"b-long-{trial}.html").read_text()
+    assert page.count("x" * 5000 + "the end") == 60
+    assert len(page) < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--trial", "nothing"], "no trial whose id starts"),
+        (["--trial", "0", "--out", "store.sqlite"], "not the name of an HTML file"),
+        (["--out", "page.html"], "--out goes with --trial"),
+    ],
+)
+def test_a_page_that_cannot_be_saved_says_why(folder, arguments, said):
+    with pytest.raises(InputError, match=said):
+        CliRunner().invoke(app, ["view", str(folder), *arguments], catch_exceptions=False)

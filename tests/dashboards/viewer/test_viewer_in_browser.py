@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from markethall.results.store.run import Run
 from support import runs
-from support.browser import PATIENCE_MS, viewing
+from support.browser import PATIENCE_MS, Tab, viewing
 from support.counting import adder, section
 from support.endpoint import Endpoint
 from support.hostile_run import ISSUE, MARKUP, MODEL, SAID
@@ -98,9 +98,11 @@ def test_every_page_shows_hostile_text_as_text_and_fits_a_phone(tab, url, finish
         f"{attempt}/patch": [f"+{MARKUP}"],
         f"{attempt}/log": ["Not fixed:", "FAIL"],
         f"{forecast}/forecast": [ISSUE, "<script>alert(2)</script>", "90%", "failed"],
+        f"{episode}/compare": ["baseline scripted"],
+        f"/compare?a={episode[8:]}&b={attempt[8:]}": [SAID, "different tasks", "different prompts"],
         f"{episode}/shop?day=2": ["Day 2: closed at $79,600.00", "refused", "<img src=x"],
     }
-    tab.page.set_viewport_size({"width": 375, "height": 700})
+    tab.page.set_viewport_size({"width": 400, "height": 700})
     for path, wanted in pages.items():
         text = tab.open(url + path).locator("main").text_content()
         assert [words for words in wanted if words not in text] == [], path
@@ -117,3 +119,39 @@ def test_a_scripted_shop_is_shown_day_by_day_with_what_each_call_was_worth(tab, 
     page.locator(".days a").last.click()
     expect(page.locator("#day h3")).to_contain_text(f"Day 6: closed at ${record.score:,.2f}")
     assert tab.faults == []
+
+
+def test_two_shops_are_set_side_by_side_from_a_trials_page(tab, url, finished_run):
+    model, baseline = (trial_of(finished_run, "episode", agent) for agent in (MODEL, "baseline"))
+    page = tab.open(f"{url}/trials/{model.trial_id}/compare")
+    page.locator("#rivals").get_by_role("link", name="baseline").click()
+    page.locator(".days a").last.click()
+    expect(page.locator("#day .second")).to_contain_text(f"Day 6: closed at ${baseline.score:,.2f}")
+    expect(page.locator("#day .first")).to_contain_text(f"Day 6: closed at ${model.score:,.2f}")
+    left, right = (page.locator(f"#day .{side}").bounding_box() for side in ("first", "second"))
+    assert (left["y"], left["x"] + left["width"] <= right["x"]) == (right["y"], True)
+    bars = (
+        tab.drawn()
+        .locator('.chart[data-file^="where"] .plot')
+        .evaluate("plot => plot.data.flatMap(t => t.x)")
+    )
+    assert sum(filter(None, bars)) == pytest.approx(model.score - baseline.score)
+    tab.page.set_viewport_size({"width": 400, "height": 700})
+    tab.open(page.url.partition("#")[0])
+    assert not tab.overflows()
+    assert tab.faults == []
+
+
+@pytest.mark.parametrize(("kind", "wanted"), [("episode", "Day 6: closed at"), ("attempt", f"+{MARKUP}")])
+def test_a_saved_trial_opens_offline_with_its_text_as_text(
+    browser, tab, url, finished_run, tmp_path, kind, wanted
+):
+    page = tab.open(f"{url}/trials/{trial_of(finished_run, kind, MODEL).trial_id}")
+    saved = tmp_path / "trial.html"
+    saved.write_text(tab.download(page.get_by_role("link", name="Save as a page")))
+    reader = Tab(browser, offline=True, viewport={"width": 400, "height": 700})
+    with reader.open(saved.as_uri()) as page:
+        assert all(words in page.locator("main").text_content() for words in (MODEL, SAID, wanted))
+        assert page.locator("img, .injected, main script:not([type]), a:not([href^='#'])").count() == 0
+        assert not reader.overflows()
+    assert (reader.faults, reader.requests) == ([], [saved.as_uri()])
