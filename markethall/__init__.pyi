@@ -30,6 +30,7 @@ from .results.summary import Summary as Summary
 from .results.summary import Table as Table
 from .workloads.agent.loop import Ending as Ending
 from .workloads.agent.loop import converse as converse
+from .workloads.agent.programs.presets import Preset as Preset
 from .workloads.agent.scripted import Say as Say
 from .workloads.agent.toolbox import Observation as Observation
 from .workloads.agent.toolbox import Step as Step

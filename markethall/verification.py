@@ -62,7 +62,10 @@ def _check_trial(run: Run, record: TrialRecord, found: Verification, replay_epis
     found.calls += len(calls)
     found.cost_usd += sum(call.cost_usd or 0.0 for call in calls)
     if events := [event for entry in run.journal(record.trial_id) if (event := journal.to_event(entry))]:
-        _replay_conversation(events)
+        if isinstance(events[0], journal.Opened) and events[0].by_program:
+            events = _since_restart(events)  # Its process is gone, so there is no conversation to rebuild.
+        else:
+            _replay_conversation(events)
         replies = [event for event in events if isinstance(event, journal.Replied)]
         _check_bills(record, replies, [call for call in calls if call.accepted])
         found.conversations_replayed += 1
@@ -71,6 +74,12 @@ def _check_trial(run: Run, record: TrialRecord, found: Verification, replay_epis
         if net_worth != record.score:
             raise InputError(f"its episode replays to ${net_worth:,.2f}, but its score is {record.score}")
         found.episodes_replayed += 1
+
+
+def _since_restart(events: list[journal.Event]) -> list[journal.Event]:
+    """Return the events that count for the trial."""
+    restarts = [index for index, event in enumerate(events) if isinstance(event, journal.Restarted)]
+    return events[max(restarts, default=0) :]
 
 
 def _replay_conversation(events: Sequence[journal.Event]) -> None:

@@ -1,6 +1,7 @@
 """Say what is missing before anything is spent."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Iterable
 
 from markethall.results.errors import InputError
 from markethall.sandbox.settings import SandboxSettings
@@ -35,6 +36,17 @@ def require_engine(settings: SandboxSettings, images: Collection[str], *, offlin
     if engine.free_disk_bytes is not None:
         note += f", where {engine.free_disk_bytes / 1e9:,.0f} GB are free"
     return [note + "."]
+
+
+def require_allowed(settings: SandboxSettings, models: Iterable[str]) -> None:
+    """Code that a model wrote runs on the host only when the user has named that model."""
+    refused = sorted(set(models) - set(settings.allow_on_host))
+    if settings.backend == "local" and refused:
+        raise InputError(
+            f"the local back end would run code written by {', '.join(refused)} on this machine, with your "
+            f'rights and no isolation. Use the "docker" back end, or accept that by name: '
+            f"allow_on_host = {json.dumps(refused)} in the sweep, or --allow-on-host NAME."
+        )
 
 
 def _gigabytes(images: int) -> str:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Protocol, TypeVar
 
+from markethall.sandbox.protocol import CommandResult
 from markethall.sandbox.settings import OUTPUT_BYTES
 
 CHUNK_BYTES = 2**16
@@ -29,6 +30,10 @@ class HeadAndTail:
         if (excess := len(self.tail) - self._tail_limit) > 0:
             del self.tail[:excess]
             self.cut_bytes += excess
+
+    def joined(self) -> bytes:
+        """Return all that is kept, with a line in the middle if some is missing."""
+        return CommandResult(None, bytes(self.head), bytes(self.tail), self.cut_bytes).output
 
 
 class Channel:

@@ -35,6 +35,8 @@ class SandboxSettings(Settings):
     lifetime_seconds: int = Field(default=300, ge=1)
     """How long it outlives the last sign of life from a frozen owner. A dead owner's ends at once."""
     network: bool = False
+    allow_on_host: tuple[str, ...] = ()
+    """The models, by their agents' names, whose code may run on this machine with the local back end."""
 
     def limits(self) -> dict[str, Any]:
         """Return the limits that can change what a command does, for a trial's identity."""

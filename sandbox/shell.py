@@ -61,14 +61,16 @@ class Sandbox:
         self,
         command: str,
         *,
-        timeout: float = COMMAND_SECONDS,
+        timeout: float | None = COMMAND_SECONDS,
         max_output: int = OUTPUT_BYTES,
         stdin: bytes = b"",
         stop_when_cut: bool = False,
+        output: HeadAndTail | None = None,
     ) -> CommandResult:
         """Run bash text in a new shell. What it leaves in the background lives on.
 
-        At the timeout, or when the caller is cancelled, it is killed with all that it started.
+        At the timeout, or when the caller is cancelled, it is killed with all that it started. Give
+        `output`, in place of `max_output`, to have what it printed even then.
         """
         # A mark ends the output, since a process left in the background may hold the pipe open.
         mark = secrets.token_hex(12)
@@ -76,7 +78,7 @@ class Sandbox:
         body = f"exec 2>/dev/null; {fed} 2>&1; printf '{mark}%0{_STATUS_DIGITS}d' $?"
         stream = await self._start(command, body)
         feeding = asyncio.create_task(stream.send(stdin))
-        output, began = HeadAndTail(max_output), time.monotonic()
+        output, began = output or HeadAndTail(max_output), time.monotonic()
         exit_code, timed_out = None, False
         try:
             async with asyncio.timeout(timeout):
@@ -183,8 +185,7 @@ class Process:
     @property
     def stderr(self) -> bytes:
         """The head and tail of what it has written there, as far as its output has been read."""
-        ends = self._channel.stderr
-        return CommandResult(None, bytes(ends.head), bytes(ends.tail), ends.cut_bytes).output
+        return self._channel.stderr.joined()
 
     async def begin(self, command: bytes) -> bool:
         """Hand over the command, and say whether its shell answered."""

@@ -82,11 +82,15 @@ class Responses(Chat):
     overflow = "Input tokens exceed the configured limit of {window} tokens. You sent {sent}."
 
     def read(self, body, path, headers):
-        messages = []
+        instructions, messages = body.get("instructions", ""), []
         for item, following in zip(body["input"], [*body["input"][1:], {"role": "user"}], strict=True):
             kind = item.get("type", "message")
-            if kind == "function_call_output":
-                messages.append(Message("tool", item["output"], ids=[item["call_id"]]))
+            if kind.endswith("_output"):
+                output = words(item["output"]) if "output" in item else json.dumps(item["tools"])
+                messages.append(Message("tool", output, ids=[item["call_id"]]))
+                continue
+            if item.get("role") in ("system", "developer"):
+                instructions += words(item["content"])
                 continue
             if item.get("role") == "user":
                 messages.append(Message("user", words(item["content"])))
@@ -99,11 +103,14 @@ class Responses(Chat):
             elif kind == "function_call":
                 messages[-1].calls.append((item["name"], strict_loads(item["arguments"])))
                 messages[-1].ids.append(item["call_id"])
+            elif kind in ("custom_tool_call", "tool_search_call"):
+                messages[-1].calls.append((item.get("name", "tool_search"), {"input": item.get("input")}))
+                messages[-1].ids.append(item["call_id"])
             else:
                 messages[-1].text += words(item["content"])
         require(body["max_output_tokens"] >= 16, "max_output_tokens must be at least 16")
-        tools = {tool["name"]: tool["parameters"] for tool in body.get("tools", ())}
-        system, limit = body.get("instructions", ""), body["max_output_tokens"]
+        tools = {tool.get("name", tool["type"]): tool.get("parameters") for tool in body.get("tools", ())}
+        system, limit = instructions, body["max_output_tokens"]
         return (
             Asked("responses", body["model"], system, tools, messages, limit, body, headers)
             .check()
@@ -192,11 +199,13 @@ class Anthropic:
 
     def _messages(self, item):
         blocks = item["content"]
+        if isinstance(blocks, str):
+            blocks = [{"type": "text", "text": blocks}]
         require(blocks and blocks[-1]["type"] != "thinking", "a message is empty, or ends in thinking")
         require(all(b["text"].strip() for b in blocks if b["type"] == "text"), "a text block is blank")
-        if item["role"] == "user":
+        if item["role"] != "assistant":
             return [
-                Message("tool", b["content"], ids=[b["tool_use_id"]], marked="cache_control" in b)
+                Message("tool", words(b["content"]), ids=[b["tool_use_id"]], marked="cache_control" in b)
                 if b["type"] == "tool_result"
                 else Message("user", b["text"], marked="cache_control" in b)
                 for b in blocks

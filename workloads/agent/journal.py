@@ -25,6 +25,8 @@ class Opened:
     system: str
     prompt: str
     version: int
+    by_program: bool = False
+    """An agent program holds the conversation. It is journalled with `Prompted` in place of `Observed`."""
     tools: tuple[ToolSpec, ...] = ()
     """The tools that were offered, for exports. Version 0.1 did not store them."""
 

@@ -71,6 +71,17 @@ class WorkspaceSettings(Settings):
         return SandboxSettings(image=self.image, pull=self.pull, memory_mb=self.memory_mb)
 
 
+class ProgramSandbox(SandboxSettings):
+    """Where agent programs run while they play. Its image needs bash, tar and a Python."""
+
+    @field_validator("network")
+    @classmethod
+    def _no_network(cls, network: bool) -> bool:
+        if network:
+            raise ValueError("an agent program never has a network; remove this key")
+        return network
+
+
 class ArenaSettings(WorldSettings):
     """The `[arena]` section: the worlds, who plays them, and under which limits."""
 
@@ -81,6 +92,8 @@ class ArenaSettings(WorldSettings):
     repeats: int = Field(default=1, ge=1, le=100_000)
     limits: EpisodeLimits = EpisodeLimits()
     workspace: WorkspaceSettings | bool = False
+    sandbox: ProgramSandbox | None = None
+    """Where agent programs run. By default it is a container like the workspace's."""
     reference: bool = True
     """If no agent is the expert, play it once on each seed all the same, as a yardstick."""
 

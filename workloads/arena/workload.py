@@ -1,5 +1,6 @@
 """The `[arena]` section: every agent on every seed, so many times each."""
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,14 +10,17 @@ from markethall.results.records import Trial, TrialRecord
 from markethall.results.settings import as_ranges, parse_settings, suggest
 from markethall.results.store.run import Run
 from markethall.results.summary import Summary
+from markethall.sandbox.require import require_allowed, require_engine
+from markethall.sandbox.settings import SandboxSettings
 from markethall.workloads.agent.checks import check_caps
+from markethall.workloads.agent.programs.program import program_of
 from markethall.workloads.arena.analysis import leaderboard
 from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY
 from markethall.workloads.arena.play.folder import keep_key, scenario_for
 from markethall.workloads.arena.play.recording import world_digest
 from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin
 from markethall.workloads.arena.play.trials import Game, Player, choice_of, decisions_of, score_trial
-from markethall.workloads.arena.settings import ArenaSettings, WorkspaceSettings
+from markethall.workloads.arena.settings import ArenaSettings
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.models.spec import Agent
 from markethall.workloads.protocol import PlayedSection, Setup, Workload
@@ -35,7 +39,12 @@ class ArenaWorkload(Workload):
         super().__init__(setup)
         self._settings = settings = parse_settings(ArenaSettings, setup.settings, "arena")
         self._scenario = scenario_for(settings, setup)
-        game = Game(self._scenario, limits=settings.limits, workspace=settings.workspace_settings)
+        game = Game(
+            self._scenario,
+            limits=settings.limits,
+            workspace=settings.workspace_settings,
+            sandbox=settings.sandbox,
+        )
         self._players = seat(_entrants(settings.agents, setup), game, setup)
         check_size("arena", len(self._players) * len(settings.seeds) * settings.repeats)
         self._proposed = False
@@ -113,33 +122,31 @@ def _entrants(named: Sequence[str] | None, setup: Setup) -> list[Agent]:
 
 def seat(agents: Sequence[Agent], game: Game, setup: Setup, fork: ForkOrigin | None = None) -> list[Player]:
     """Make a player of each agent, checking all that can be checked before a cent is spent."""
-    models = [agent for agent in agents if not agent.scripted]
-    for agent in models:
+    check_image = functools.cache(lambda sandbox: _check_image(sandbox, setup))
+    players = []
+    for agent in agents:
         check_caps(agent, game.limits)
-    image, notes = _check_image(game.workspace, setup) if game.workspace and models else (None, [])
-    return [
-        Player(
-            agent,
-            replace(game, choice=choice_of(agent, game, setup.folder), decides=decisions_of(agent)),
-            fork,
-            image,
-            notes,
-        )
-        for agent in agents
-    ]
+        own = replace(game, choice=choice_of(agent, game, setup.folder), decides=decisions_of(agent))
+        if program := program_of(agent, setup.folder, with_tools=True):
+            # A program has a shell of its own, so it is not offered the workspace's tools.
+            sandbox = game.sandbox or (game.workspace.sandbox if game.workspace else SandboxSettings())
+            require_allowed(sandbox, [agent.name])
+            own = replace(own, program=program, sandbox=sandbox, workspace=None)
+        image, notes = check_image(own.container) if own.needs.image and not agent.scripted else (None, [])
+        players.append(Player(agent, own, fork, image, notes))
+    return players
 
 
-def _check_image(workspace: WorkspaceSettings, setup: Setup) -> tuple[str | None, list[str]]:
+def _check_image(sandbox: SandboxSettings, setup: Setup) -> tuple[str | None, list[str]]:
     """Return the image's digest, and notes. In a dry run, what this machine lacks is a note."""
     if setup.remote:
         return None, []
     from markethall.sandbox.images import own_image_digest
-    from markethall.sandbox.require import require_engine
 
     try:
-        notes = require_engine(workspace.sandbox, [workspace.image], offline=setup.offline)
+        notes = require_engine(sandbox, [sandbox.image], offline=setup.offline)
     except InputError as error:
         if not setup.dry_run:
             raise
         return None, [f"This machine could not run it yet: {error}"]
-    return own_image_digest(workspace.image) or None, notes
+    return own_image_digest(sandbox.image) or None, notes

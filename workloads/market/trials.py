@@ -78,6 +78,7 @@ class MarketTrials:
                 )
         if self._imported is None:
             for agent in self.agents.values():
+                self._scaffold(agent)  # It refuses a program that this source cannot run.
                 for budget in budgets:
                     check_caps(agent, self.caps(budget))
             self.source.prepare([*self.tasks.values()], [*self.agents.values()])
@@ -177,6 +178,11 @@ class MarketTrials:
             trial = replace(trial, renamed_from=earlier_name)
         return replace(trial, spec={**trial.spec, **extra}) if extra else trial
 
+    def _scaffold(self, agent: Agent) -> str:
+        if self._imported:
+            return self._imported
+        return self.source.program_scaffold(agent) if agent.runs_program else self.source.scaffold()
+
     def _wanted(self, agent: str, token_budget: int | None) -> list[str]:
         wanted = ["p", "tokens"]
         if self.prices[agent]:
@@ -192,7 +198,7 @@ class MarketTrials:
             caps = Caps(tokens=token_budget)
         question = prompt.render(
             "question",
-            scaffold=self._imported or self.source.scaffold(),
+            scaffold=self._scaffold(self.agents[agent]),
             limits=prompt.limits_in_words(self.source.binding(caps)),
             price=price and prompt.price_in_words(price),
             repo_label=self.source.repo_label,

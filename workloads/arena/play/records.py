@@ -54,6 +54,10 @@ class EpisodeSpec:
     """A digest of the briefing and the tools. Only a model's episode has one, and `limits`."""
     limits: Mapping[str, Any] | None = None
     workspace: Mapping[str, Any] | None = None
+    program: str | None = None
+    """A digest of the agent program that plays, with its version and its files."""
+    sandbox: Mapping[str, Any] | None = None
+    """The image and the limits of that program's sandbox."""
     score_only: bool | None = None
     """Only the score is kept, with no details and no recording."""
     served: bool | None = None

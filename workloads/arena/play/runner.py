@@ -89,16 +89,21 @@ async def play_episode(
             workspace=workspace,
             script_calls_per_day=game.workspace.script_calls_per_day if game.workspace else 0,
         )
-        ending = await converse(
-            host,
-            toolbox,
-            system=game.briefing,
-            prompt=recap(episode),
-            caps=game.limits,
-            history=history,
-            window=game.limits.context_tokens,
-            kind=trial.kind,
-        )
+        if game.program:
+            from markethall.workloads.arena.play.programs import play_program
+
+            ending = await play_program(game, episode, toolbox, host)
+        else:
+            ending = await converse(
+                host,
+                toolbox,
+                system=game.briefing,
+                prompt=recap(episode),
+                caps=game.limits,
+                history=history,
+                window=game.limits.context_tokens,
+                kind=trial.kind,
+            )
     last_day = episode.day
     await coast(partner)
     others = [inherited, *(partner.turns if partner else ())]

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.records import Entry, Needs, Trial, Usage, digest
 from markethall.results.settings import suggest
+from markethall.sandbox.settings import SandboxSettings
 from markethall.workloads.agent.checks import guessed_within, identity_under, price_of
+from markethall.workloads.agent.programs.program import Program
 from markethall.workloads.arena.mechanisms import DECIDABLE
 from markethall.workloads.arena.play.briefing import briefing
 from markethall.workloads.arena.play.episode import Scenario
@@ -52,11 +55,30 @@ class Game:
     start: ForkPoint | None = None
     rivals: str = ""
     """What the briefing says of the other agents' shops, in a match."""
+    program: Program | None = None
+    """The agent program that plays in place of our loop."""
+    sandbox: SandboxSettings | None = None
+    """Where that program runs."""
 
     @property
     def role(self) -> Role:
         """The mechanisms that the model decides."""
         return Role(only=frozenset(self.decides)) if self.decides else EVERYTHING
+
+    @property
+    def container(self) -> SandboxSettings | None:
+        """The sandbox that a model's episode opens: its program's, or its workspace."""
+        if self.program:
+            return self.sandbox
+        return self.workspace.sandbox if self.workspace else None
+
+    @property
+    def needs(self) -> Needs:
+        """What a model's episode needs of a node."""
+        box = self.container
+        if box is None or box.backend == "local":
+            return Needs(sandbox=box is not None)
+        return Needs(sandbox=True, image=box.image, memory_mb=box.memory_mb)
 
     @property
     def briefing(self) -> str:
@@ -130,12 +152,11 @@ class Player:
         if agent.scripted:
             return trial
         calls, usage = self._guess_usage()
-        box = game.workspace
         return replace(
             trial,
             runner=f"{_RUNNERS}:play_model",
             agent_identity=identity_under(agent, game.limits, "episode"),
-            needs=Needs(sandbox=True, image=box.image, memory_mb=box.memory_mb) if box else Needs(),
+            needs=game.needs,
             expected_calls=calls,
             expected_usage=usage,
         )
@@ -153,6 +174,8 @@ class Player:
             prompt=digest([game.briefing, [asdict(tool) for tool in tools]]),
             limits=game.limits.model_dump(exclude_none=True),
             workspace=game.workspace.model_dump(exclude={"pull"}) if game.workspace else None,
+            program=game.program.digest if game.program else None,
+            sandbox=_program_sandbox(game),
         )
 
     def _guess_usage(self) -> tuple[int, Usage]:
@@ -162,6 +185,13 @@ class Player:
         calls = min(calls, game.limits.calls or calls)
         usage = Usage(**{kind: n * calls for kind, n in asdict(GUESSED_REPLY).items()})
         return guessed_within(calls, usage, game.limits, price_of(self.agent))
+
+
+def _program_sandbox(game: Game) -> dict[str, Any] | None:
+    """Return the settings of a program's sandbox that can change its result."""
+    if game.program is None or game.sandbox is None:
+        return None
+    return game.sandbox.limits() | ({"image": game.sandbox.image} if game.needs.image else {})
 
 
 def score_trial(label: str, game: Game, seed: int, *, auxiliary: bool = False) -> Trial:

@@ -18,7 +18,7 @@ from markethall.workloads.arena.play.recording import read_recording
 from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin, details_of
 from markethall.workloads.arena.play.trials import ForkPoint, Game, Player
 from markethall.workloads.arena.play.workspace import WORKSPACE_TOOLS, snapshot_name
-from markethall.workloads.arena.settings import EpisodeLimits, WorkspaceSettings
+from markethall.workloads.arena.settings import EpisodeLimits, ProgramSandbox, WorkspaceSettings
 from markethall.workloads.arena.workload import seat
 from markethall.workloads.models.messages import RequestedCall
 from markethall.workloads.protocol import Setup, Workload
@@ -78,7 +78,7 @@ class ForkWorkload(Workload):
     def _with_memory(self, player: Player, start: ForkPoint, journal: Sequence[Entry]) -> Player:
         """Give back what the first player knew that morning, where the new one can take it in."""
         source, game = EpisodeSpec.of(self._source), player.game
-        if source.fork:
+        if source.fork or source.program or game.program:
             return player
         if player.agent.scripted:
             same_strategy = game.choice and game.choice.digest == source.strategy and not source.prompt
@@ -126,13 +126,15 @@ def _game_of(run: Run, source: TrialRecord, start: ForkPoint) -> Game:
     limits = spec.limits or section.get("limits", {})
     of_sweep = section.get("workspace", False)
     workspace = dict(of_sweep) if isinstance(of_sweep, dict) else {}
-    has_workspace = spec.workspace is not None if spec.prompt else of_sweep is not False
+    has_workspace = spec.workspace is not None if spec.prompt and not spec.program else of_sweep is not False
     workspace.update(spec.workspace or {})
+    sandbox = section.get("sandbox")
     return Game(
         start.past.scenario,
         limits=parse_settings(EpisodeLimits, limits, "limits"),
         workspace=parse_settings(WorkspaceSettings, workspace, "workspace") if has_workspace else None,
         start=start,
+        sandbox=parse_settings(ProgramSandbox, sandbox, "sandbox") if sandbox else None,
     )
 
 

@@ -4,18 +4,19 @@ from typing import cast
 
 from markethall.results.records import Entry, Outcome, Trial, Usage
 from markethall.results.records import digest as digest_of
+from markethall.sandbox.require import require_allowed
 from markethall.workloads import plugins
 from markethall.workloads.agent.checks import identity_under
-from markethall.workloads.agent.loop import converse
+from markethall.workloads.agent.loop import Ending, converse
+from markethall.workloads.agent.programs.program import Program
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.grading import grade_patch
-from markethall.workloads.market.swe.prompts import words, words_digest
+from markethall.workloads.market.swe.prompts import program_words_digest, words, words_digest
 from markethall.workloads.market.swe.records import AttemptEnding, AttemptInputs, AttemptSpec
-from markethall.workloads.market.swe.require import require_allowed
 from markethall.workloads.market.swe.settings import MOST_LISTED, SCAFFOLD_VERSION, SweSettings, grader
 from markethall.workloads.market.swe.task import SweTask
 from markethall.workloads.market.swe.toolbox import ShellToolbox
-from markethall.workloads.market.swe.workspace import TaskEnvironment
+from markethall.workloads.market.swe.workspace import Changes, TaskEnvironment
 from markethall.workloads.models.spec import Agent, Caps
 
 PATCH = "patch"
@@ -37,6 +38,7 @@ def attempt_trial(
     digest: str,
     repeat: int = 0,
     scripted: str | None = None,
+    program: Program | None = None,
 ) -> Trial:
     """`digest` is from the details of the task's check.
 
@@ -51,6 +53,9 @@ def attempt_trial(
         caps=caps.model_dump(mode="json", exclude_none=True),
         scripted=_FROZEN_ACTOR_NAME if scripted else None,
     )
+    if program:
+        spec["scaffold"] = [program.digest, program_words_digest()]
+        spec["sandbox"] = settings.limits()
     calls = min(_SMALL_TASK_CALLS if task.files else _TYPICAL_CALLS, caps.calls or 10**9)
     return Trial(
         kind="attempt",
@@ -60,7 +65,7 @@ def attempt_trial(
         spec=spec,
         agent_identity=identity_under(agent, caps, "attempt"),
         repeat=repeat,
-        inputs=AttemptInputs(task=task, settings=settings, caps=caps, scripted=scripted),
+        inputs=AttemptInputs(task=task, settings=settings, caps=caps, scripted=scripted, program=program),
         needs=settings.needs(task),
         scoring=digest_of([grader(), task.answer_digest, settings.grading()]),
         expected_calls=calls,
@@ -99,6 +104,10 @@ async def _work(
     task, scripted = environment.task, inputs["scripted"]
     if not scripted:
         require_allowed(environment.settings, [trial.agent])
+    if program := inputs["program"]:
+        from markethall.workloads.market.swe.programs import attempt_by_program
+
+        return await _store_patch(host, *await attempt_by_program(program, environment, inputs["caps"], host))
     async with ShellToolbox.open(environment, host) as toolbox:
         ended = await converse(
             host,
@@ -109,15 +118,18 @@ async def _work(
             kind=trial.kind,
             model=plugins.load(scripted, "the script")(task, host.agent, trial.repeat) if scripted else None,
         )
-        changes = await toolbox.final_changes()
-        ending: AttemptEnding = {
-            "stop_reason": ended.stop_reason,
-            "seconds": round(ended.seconds, 2),
-            "flags": list(ended.flags),
-            "patch_bytes": len(changes.patch),
-            "left_out": list(changes.left_out[:MOST_LISTED]),
-        }
-        host.attach(PATCH, changes.patch)
-        host.note(Entry(_PATCH_STORED, ending))
-        await host.flush()
+        return await _store_patch(host, ended, await toolbox.final_changes())
+
+
+async def _store_patch(host: Host, ended: Ending, changes: Changes) -> tuple[AttemptEnding, bytes]:
+    ending: AttemptEnding = {
+        "stop_reason": ended.stop_reason,
+        "seconds": round(ended.seconds, 2),
+        "flags": list(ended.flags),
+        "patch_bytes": len(changes.patch),
+        "left_out": list(changes.left_out[:MOST_LISTED]),
+    }
+    host.attach(PATCH, changes.patch)
+    host.note(Entry(_PATCH_STORED, ending))
+    await host.flush()
     return ending, changes.patch

@@ -21,9 +21,15 @@ def words_digest() -> str:
     texts = {
         name.removesuffix(".md"): text.strip() if name.endswith(".md") else text
         for name, text in _TEMPLATES.sources.items()
-        if name != "scaffold.md"
+        if name != "scaffold.md" and not name.startswith("program-")
     }
     return digest({name: re.sub(r"\{\{ (\w+) \}\}", r"$\1", text) for name, text in texts.items()})
+
+
+@cache
+def program_words_digest() -> str:
+    """Return a digest of all that an agent program is told."""
+    return digest([_TEMPLATES.sources[name] for name in ("program-system.md", "prompt.md")])
 
 
 def describe_scaffold(settings: SweSettings) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any, TypedDict
 
+from markethall.workloads.agent.programs.program import Program
 from markethall.workloads.market.swe.settings import SweSettings
 from markethall.workloads.market.swe.task import SweTask
 from markethall.workloads.models.spec import Caps
@@ -26,6 +27,7 @@ class AttemptInputs(TypedDict):
     settings: SweSettings
     caps: Caps
     scripted: str | None
+    program: Program | None
 
 
 class AttemptEnding(TypedDict):

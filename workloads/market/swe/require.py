@@ -1,11 +1,10 @@
 """What must hold before a task is attempted or graded."""
 
-import json
 import shutil
 from collections.abc import Iterable, Sequence
 
 from markethall.results.errors import InputError
-from markethall.sandbox.require import require_engine
+from markethall.sandbox.require import require_allowed, require_engine
 from markethall.workloads.market.swe.settings import SweSettings
 from markethall.workloads.market.swe.task import SweTask
 from markethall.workloads.models.spec import Agent
@@ -34,17 +33,6 @@ def require_sandbox(
         if not setup.dry_run:
             raise
         return [*notes, f"This machine could not run it yet: {error}"]
-
-
-def require_allowed(settings: SweSettings, models: Iterable[str]) -> None:
-    """Code that a model wrote runs on the host only when the user has named that model."""
-    refused = sorted(set(models) - set(settings.allow_on_host))
-    if settings.backend == "local" and refused:
-        raise InputError(
-            f"the local back end would run code written by {', '.join(refused)} on this machine, with your "
-            f'rights and no isolation. Use the "docker" back end, or accept that by name: '
-            f"allow_on_host = {json.dumps(refused)} in the sweep, or --allow-on-host NAME."
-        )
 
 
 def _require_machine(settings: SweSettings, tasks: Sequence[SweTask], offline: bool) -> list[str]:

@@ -40,8 +40,6 @@ class SweSettings(SandboxSettings):
     """How much of a command's output the agent is shown."""
     test_seconds: PositiveFloat = 1800.0
     """For a task's whole test script. It is swebench's own default."""
-    allow_on_host: tuple[str, ...] = ()
-    """The models, by their agents' names, whose code may run on this machine with the local back end."""
 
     def image_for(self, task: SweTask) -> str | None:
         return None if self.backend == "local" else task.image or self.image

@@ -10,12 +10,13 @@ from markethall.results.errors import InputError
 from markethall.results.records import Outcome, Trial, TrialRecord, digest
 from markethall.results.settings import parse_settings
 from markethall.results.summary import Cell, Column, Summary, Table
+from markethall.sandbox.require import require_allowed
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.check import PROVEN, check_trial, grading_spec
 from markethall.workloads.market.swe.grading import grade_patch
 from markethall.workloads.market.swe.loading import load_tasks, subset_ids
 from markethall.workloads.market.swe.predictions import Prediction, read_predictions
-from markethall.workloads.market.swe.require import require_allowed, require_sandbox
+from markethall.workloads.market.swe.require import require_sandbox
 from markethall.workloads.market.swe.settings import SweSettings, grader
 from markethall.workloads.market.swe.task import SweTask, as_bytes
 from markethall.workloads.market.swe.workspace import TaskEnvironment

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from shlex import quote
 
 from markethall.results.errors import InfrastructureError
@@ -34,13 +35,17 @@ class TaskEnvironment:
     labels: Mapping[str, str]
     digest: str | None = None
     """The exact image. None takes whichever bears the task's image name."""
+    bundle: Path | None = None
+    """The installed agent program that is to work there."""
 
     @asynccontextmanager
     async def open(self, *, network: bool = False) -> AsyncIterator[Sandbox]:
         """A new sandbox that holds the starting tree."""
         settings = self.settings.model_copy(update={"network": network})
         image = self.digest or self.task.image
-        async with open_sandbox(settings, image=image, labels=self.labels, workdir=WORKDIR) as sandbox:
+        async with open_sandbox(
+            settings, image=image, labels=self.labels, workdir=WORKDIR, bundle=self.bundle
+        ) as sandbox:
             if self.task.files:
                 await sandbox.restore(_archive(self.task.files))
                 await sandbox.capture(script("start", sandbox))
@@ -73,7 +78,7 @@ class Workspace:
     """The agent's copy of the repository. Its patch against the starting tree is also its snapshot."""
 
     def __init__(self, sandbox: Sandbox, settings: SweSettings) -> None:
-        self._sandbox, self._settings = sandbox, settings
+        self.sandbox, self._settings = sandbox, settings
 
     @classmethod
     @asynccontextmanager
@@ -91,10 +96,14 @@ class Workspace:
                 raise InfrastructureError(f"the agent's files could not be restored: {complaint}")
             yield cls(sandbox, environment.settings)
 
+    @property
+    def prelude(self) -> str:
+        """Bash text that gives a shell the task's own environment."""
+        return f"source {quote(f'{self.sandbox.scratch}/variables')}"
+
     async def run(self, command: str) -> CommandResult:
-        variables = quote(f"{self._sandbox.scratch}/variables")
-        return await self._sandbox.run(
-            f"source {variables}; {command}",
+        return await self.sandbox.run(
+            f"{self.prelude}; {command}",
             timeout=self._settings.command_seconds,
             max_output=self._settings.output_bytes,
         )
@@ -102,11 +111,11 @@ class Workspace:
     async def changes(self, *, final: bool = False) -> Changes:
         """Raises CommandError when the agent has left the tree unreadable, or changed too much."""
         if final:
-            await self._sandbox.stop_processes()
+            await self.sandbox.stop_processes()
         for largest in NEW_FILE_BYTES:
-            command = script("changes", self._sandbox, largest=largest, list_ignored="yes" if final else "")
+            command = script("changes", self.sandbox, largest=largest, list_ignored="yes" if final else "")
             try:
-                listed, _, patch = (await self._sandbox.capture(command, max_bytes=PATCH_BYTES)).partition(
+                listed, _, patch = (await self.sandbox.capture(command, max_bytes=PATCH_BYTES)).partition(
                     b"\0"
                 )
             except TooLarge:

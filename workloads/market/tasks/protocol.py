@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.workloads.market.swe.settings import SweSettings
 from markethall.workloads.models.spec import Agent, Caps
@@ -94,6 +95,13 @@ class TaskSource:
     def scaffold(self) -> str:
         """A few sentences that tell a forecaster how it will work, and what counts as success."""
         raise NotImplementedError
+
+    def program_scaffold(self, agent: Agent) -> str:
+        """The same for an agent that has a program. A source that cannot run one leaves this as it is."""
+        raise InputError(
+            f"agents.{agent.name} is an agent program, and only SWE-bench tasks can be given to one. "
+            "Name the other agents in this section's `agents`."
+        )
 
     def attempt(self, order: Order) -> Trial:
         """A trial of kind `attempt` that scores 1 or 0. Its details may give the `seconds` it took."""

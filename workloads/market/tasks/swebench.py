@@ -8,6 +8,7 @@ from typing import ClassVar
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord, digest
 from markethall.results.settings import Settings, parse_settings
+from markethall.workloads.agent.programs.program import Program, describe, program_of
 from markethall.workloads.agent.scripted import ScriptedModel
 from markethall.workloads.agent.toolbox import ToolCall
 from markethall.workloads.market.bidders import own_actor
@@ -15,7 +16,7 @@ from markethall.workloads.market.scripted import Part, actor, is_built_in
 from markethall.workloads.market.swe.attempt import PATCH, attempt_trial
 from markethall.workloads.market.swe.check import check_trial
 from markethall.workloads.market.swe.loading import load_tasks, subset_ids
-from markethall.workloads.market.swe.prompts import describe_scaffold
+from markethall.workloads.market.swe.prompts import describe_scaffold, words
 from markethall.workloads.market.swe.require import require_sandbox
 from markethall.workloads.market.swe.task import SweTask
 from markethall.workloads.market.tasks.protocol import KnownSolution, Order, SourceSetup, Task, TaskSource
@@ -49,12 +50,16 @@ class SweBench(TaskSource):
             raise InputError(f'{error}\nFor questions and answers, add source = "questions".') from None
         self._rows = {row.instance_id: row for row in rows}
         self._notes: list[str] = []
+        self._programs: dict[str, Program | None] = {}
 
     def tasks(self) -> Sequence[Task]:
         return [_public(row) for row in self._rows.values()]
 
     def scaffold(self) -> str:
         return describe_scaffold(self.setup.sandbox)
+
+    def program_scaffold(self, agent: Agent) -> str:
+        return words("program-scaffold.md", program=describe(agent))
 
     def subset(self, name: str) -> Sequence[str]:
         return subset_ids(name)
@@ -68,6 +73,7 @@ class SweBench(TaskSource):
 
     def prepare(self, tasks: Sequence[Task], agents: Sequence[Agent]) -> None:
         rows = [self._rows[task.id] for task in tasks]
+        self._programs = {agent.name: program_of(agent, self.setup.folder) for agent in agents}
         self._notes = require_sandbox(self.setup.sandbox, rows, agents, self.setup.section)
 
     def plan_notes(self) -> Sequence[str]:
@@ -83,7 +89,10 @@ class SweBench(TaskSource):
         row, agent = self._rows[order.task.id], order.agent
         image = order.proof.details["digest"] if order.proof else ""
         script = f"{__name__}:act" if agent.scripted else None
-        trial = attempt_trial(row, agent, self.setup.sandbox, order.caps, image, order.repeat, script)
+        program = self._programs[agent.name] if agent.runs_program else None
+        trial = attempt_trial(
+            row, agent, self.setup.sandbox, order.caps, image, order.repeat, script, program
+        )
         if not is_built_in(agent):
             return trial
         part = Part.of(agent, row.instance_id, _known_solution(row), order.repeat)
