@@ -7,7 +7,7 @@ Everything else may change between releases.
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that the command line and the workers start quickly.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
