@@ -25,6 +25,7 @@ SECTIONS = {
     "limits": "cluster.sweep.settings:RunLimits",
     "agents.NAME": "workloads.models.spec:Agent",
     "arena": "workloads.arena.settings:ArenaSettings",
+    "tournament": "workloads.arena.tournament.settings:TournamentSettings",
     "market": "workloads.market.settings:MarketSettings",
     "live": "workloads.market.settings:LiveSettings",
     "cluster": "cluster.sweep.settings:ClusterSettings",

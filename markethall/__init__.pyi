@@ -44,6 +44,7 @@ from .workloads.arena.strategies.protocol import Role as Role
 from .workloads.arena.strategies.protocol import Shop as Shop
 from .workloads.arena.strategies.protocol import Strategy as Strategy
 from .workloads.arena.strategies.protocol import tunable as tunable
+from .workloads.arena.tournament.env import MarketEnv as MarketEnv
 from .workloads.host import Host as Host
 from .workloads.market.bidders import Bidder as Bidder
 from .workloads.market.cards.holdout import CardContext as CardContext

@@ -16,12 +16,12 @@ from markethall.workloads.arena.interfaces.text_shop import TextShop
 
 __all__ = ["ArenaGym"]
 
-_SEEDS = 2**31
-_SAMPLE_LENGTH = 100
-_ACTION_FORMAT = 'Send JSON: one call, {"name": "get_state", "arguments": {}}, or a list of calls.'
+SEEDS = 2**31
+SAMPLE_LENGTH = 100
+ACTION_FORMAT = 'Send JSON: one call, {"name": "get_state", "arguments": {}}, or a list of calls.'
 
 
-class _AnyText(gymnasium.spaces.Text):
+class AnyText(gymnasium.spaces.Text):
     """Text of any length, in any script. Gymnasium's own space would need every character listed."""
 
     def contains(self, x: Any) -> bool:
@@ -38,8 +38,8 @@ class ArenaGym(gymnasium.Env[str, str]):
     def __init__(self, **world: Any) -> None:
         self._shop = TextShop(**world)
         self._first_seed: int | None = world.get("seed")
-        self.observation_space = _AnyText(_SAMPLE_LENGTH)
-        self.action_space = _AnyText(_SAMPLE_LENGTH)
+        self.observation_space = AnyText(SAMPLE_LENGTH)
+        self.action_space = AnyText(SAMPLE_LENGTH)
         self.tools = [{"type": "function", "function": dict(vars(tool))} for tool in self._shop.env.tools]
         """The tools, in the layout that chat templates take."""
 
@@ -49,7 +49,7 @@ class ArenaGym(gymnasium.Env[str, str]):
         """Open the world that a sweep gives this seed. With no seed, one is drawn."""
         seed, self._first_seed = self._first_seed if seed is None else seed, None
         super().reset(seed=seed)
-        world_seed = int(self.np_random.integers(_SEEDS)) if seed is None else seed
+        world_seed = int(self.np_random.integers(SEEDS)) if seed is None else seed
         return self._shop.reset(world_seed), self._info() | {"seed": world_seed}
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
@@ -58,14 +58,14 @@ class ArenaGym(gymnasium.Env[str, str]):
         if shop.env.done:
             raise InputError("the episode is over; call reset to play another")
         before = shop.profit
-        answers = [shop.call(*call) for call in _calls_in(action)] or [shop.refuse(_ACTION_FORMAT)]
+        answers = [shop.call(*call) for call in calls_in(action)] or [shop.refuse(ACTION_FORMAT)]
         return "\n\n".join(answers), shop.profit - before, shop.env.done, False, self._info()
 
     def _info(self) -> dict[str, Any]:
         return {"day": self._shop.env.day, "net_worth": self._shop.env.net_worth}
 
 
-def _calls_in(action: str) -> list[tuple[str, dict[str, Any]]]:
+def calls_in(action: str) -> list[tuple[str, dict[str, Any]]]:
     """Return the name and arguments of each call, or nothing unless the whole action can be read."""
     try:
         given = json.loads(action)

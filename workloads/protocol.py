@@ -23,13 +23,16 @@ class History:
     def exists(self) -> bool:
         return Run.exists(self._out)
 
-    def started(self, kind: str) -> list[TrialRecord]:
-        """Return the trials of a kind that were ever given to a worker, the superseded ones first."""
+    def planned(self, kind: str) -> list[TrialRecord]:
+        """Return the trials of a kind that were started and then superseded, and those in the last plan."""
         if not self.exists():
             return []
         with Run(self._out) as run:
-            records = [*run.superseded(), *run.trials(kind=kind)]
-        return [record for record in records if record.leases and record.kind == kind]
+            return [record for record in [*run.superseded(), *run.trials(kind=kind)] if record.kind == kind]
+
+    def started(self, kind: str) -> list[TrialRecord]:
+        """Return the trials of a kind that were ever given to a worker, the superseded ones first."""
+        return [record for record in self.planned(kind) if record.leases]
 
     def journal(self, trial_id: str) -> list[Entry]:
         """Return the journal of a trial whose result the workload has been given."""

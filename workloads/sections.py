@@ -7,6 +7,7 @@ from markethall.workloads.protocol import Workload
 
 BUILT_IN = {
     "arena": "markethall.workloads.arena.workload:ArenaWorkload",
+    "tournament": "markethall.workloads.arena.tournament.workload:TournamentWorkload",
     "ablate": "markethall.workloads.arena.studies.ablate:AblationWorkload",
     "fork": "markethall.workloads.arena.studies.fork:ForkWorkload",
     "tune": "markethall.workloads.arena.studies.tune.workload:TuneWorkload",

@@ -16,6 +16,7 @@ from markethall.workloads.agent.checks import check_caps
 from markethall.workloads.agent.programs.program import program_of
 from markethall.workloads.arena.analysis import leaderboard
 from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY
+from markethall.workloads.arena.play.episode import Scenario
 from markethall.workloads.arena.play.folder import keep_key, scenario_for
 from markethall.workloads.arena.play.recording import world_digest
 from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin
@@ -39,13 +40,8 @@ class ArenaWorkload(Workload):
         super().__init__(setup)
         self._settings = settings = parse_settings(ArenaSettings, setup.settings, "arena")
         self._scenario = scenario_for(settings, setup)
-        game = Game(
-            self._scenario,
-            limits=settings.limits,
-            workspace=settings.workspace_settings,
-            sandbox=settings.sandbox,
-        )
-        self._players = seat(_entrants(settings.agents, setup), game, setup)
+        game = game_of(settings, self._scenario)
+        self._players = seat(entrants(settings.agents, setup), game, setup)
         check_size("arena", len(self._players) * len(settings.seeds) * settings.repeats)
         self._proposed = False
         if not setup.agents and not Run.exists(setup.out):
@@ -107,10 +103,18 @@ class ArenaWorkload(Workload):
         return replace(summary, notes=notes)
 
 
-def _entrants(named: Sequence[str] | None, setup: Setup) -> list[Agent]:
+def game_of(settings: ArenaSettings, scenario: Scenario) -> Game:
+    """Return the game that a section describes, before any agent is seated at it."""
+    workspace = settings.workspace_settings
+    return Game(scenario, limits=settings.limits, workspace=workspace, sandbox=settings.sandbox)
+
+
+def entrants(named: Sequence[str] | None, setup: Setup) -> list[Agent]:
+    """Return the agents that a section names or, if it names none, all that can run a shop."""
     for name in named or ():
         if name not in setup.agents:
-            raise InputError(f"arena.agents: the sweep has no agent {name!r}; {suggest(name, setup.agents)}")
+            hint = suggest(name, setup.agents)
+            raise InputError(f"{setup.section or 'arena'}.agents: the sweep has no agent {name!r}; {hint}")
     if named:
         return [agent for name, agent in setup.agents.items() if name in named]
     return [

@@ -45,6 +45,8 @@ BUILT_IN = {
     "swing-trader": Listed(f"{_HERE}.experts:SwingTrader", "swing-trader.toml"),
     "premium-house": Listed(f"{_HERE}.experts:PremiumHouse"),
     "specialist": Listed(f"{_HERE}.experts:Specialist"),
+    "cartel": Listed(f"{_HERE}.cartels:Cartel"),
+    "undercutter": Listed(f"{_HERE}.cartels:Undercutter"),
 }
 
 

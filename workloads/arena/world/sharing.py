@@ -12,8 +12,8 @@ OnSale = Mapping[ShopState, list[Listing]]
 
 
 def market_size(shops: int) -> float:
-    """Return a market's size, as a multiple of a solo shop's. Each shop after the first adds a half."""
-    return (shops + 1) / 2
+    """Return a market's size, as a multiple of a solo shop's. Each shop after the first adds a quarter."""
+    return 1 + (shops - 1) / 4
 
 
 def request_slots(world: World, kind: str, slots: int) -> Iterator[tuple[int, str]]:
