@@ -13,6 +13,7 @@ from markethall.cli import (
     machine,
     market,
     merge,
+    power,
     report,
     run,
     setup,
@@ -37,6 +38,7 @@ app.command()(summary.summary)
 app.command()(report.report)
 app.command()(view.view)
 app.command()(export.export)
+app.command()(power.power)
 app.command()(merge.merge)
 app.command()(upkeep.verify)
 app.command()(upkeep.copy)
