@@ -58,6 +58,8 @@ class MarketTrials:
         }
         self.set_aside: dict[str, str] = {}
         """Why, for each task that failed its proof."""
+        self.forecast_marks: dict[str, int] = {}
+        """What the section adds to the spec of each forecast, so that a later run can read it back."""
         self._proven: dict[str, TrialRecord] = {}
         self._question = cache(self._write_question)
         self._code = {
@@ -171,7 +173,9 @@ class MarketTrials:
 
     def own(self, trial: Trial) -> Trial:
         """Add to its id the section that it belongs to, and the code of a user's own bidder."""
-        extra = {} if self.where == SECTION else {"section": self.where}
+        extra: dict[str, object] = {} if self.where == SECTION else {"section": self.where}
+        if trial.kind == FORECAST:
+            extra |= self.forecast_marks
         if not trial.auxiliary and trial.agent in self._code:
             extra["bidder"] = self._code[trial.agent]
         if not trial.auxiliary and (earlier_name := self.everyone[trial.agent].renamed_from):

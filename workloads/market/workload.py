@@ -158,7 +158,7 @@ class MarketWorkload(Workload):
 
     def _begin(self) -> Iterator[Trial]:
         self._proofs = self._market.proofs()
-        for task in self._market.tasks:
+        for task in self.settings.shuffled(self._market.tasks):
             yield from [self._proofs[task]] if task in self._proofs else self._open(task)
 
     def _open(self, task: str) -> Iterator[Trial]:

@@ -157,7 +157,13 @@ def replay(
     value: Value,
     prices: Prices = None,
     attempts: Annotated[int, typer.Option(help="The most agents that may try one task.")] = 2,
-    reputation: Annotated[bool, typer.Option("--reputation", help="Break tied scores by record.")] = False,
+    reputation: Annotated[
+        bool, typer.Option("--reputation", help="Discount stated chances by record.")
+    ] = False,
+    formula: Annotated[
+        Literal["payoff", "authors"],
+        typer.Option(help="Score bids by the principal's expected payoff, or as the paper's authors do."),
+    ] = "payoff",
     escrow: Annotated[
         bool, typer.Option("--escrow", help="Lock the ask and the penalty at the award.")
     ] = False,
@@ -180,7 +186,7 @@ def replay(
     from markethall.workloads.market.panel.source import load_source
 
     given = {"attempts": attempts, "reputation": reputation, "escrow": escrow, "endowment": endowment}
-    rules = parse_settings(MarketRules, {**given, "markup": markup}, "replay")
+    rules = parse_settings(MarketRules, {**given, "markup": markup, "formula": formula}, "replay")
     panel = under_policy(load_source(source, prices), errors)
     _show(live_summary.replay(panel, value, rules, arm=arm), as_json)
 

@@ -222,3 +222,13 @@ def test_a_users_own_bidder_forecasts_and_works_in_the_shell(tmp_path):
     (row,) = played.summary.datasets["forecasts"]
     assert (row["p"], row["outcome"], row["scripted"]) == (0.6, True, True)
     assert all("bidder" in trial.spec for trial in played.ran if not trial.auxiliary)
+
+
+def test_tasks_start_in_one_seeded_shuffled_order_for_all_agents(tmp_path):
+    def order(agent, **settings):
+        trials = workloads_of(quiz(tmp_path, 40, **settings), tmp_path)["market"].propose([])
+        return [trial.task for trial in trials if (trial.kind, trial.agent) == ("attempt", agent)]
+
+    shuffled = order("timid")
+    assert shuffled == order("braggart") != order("timid", seed=1)
+    assert 6 <= sum(task < "q20" for task in shuffled[:20]) <= 14

@@ -3,10 +3,10 @@
 Money moves only by transfers of whole nanodollars between accounts, so the books always sum to zero.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -14,8 +14,13 @@ from markethall.results.settings import Settings
 from markethall.workloads.market.panel.frame import check_amount
 
 NANODOLLARS = 10**9
-REPUTATION_START, REPUTATION_GAIN, REPUTATION_LOSS = 1.0, 0.06, 0.20
-REPUTATION_RANGE = (0.5, 1.25)
+REPUTATION_START = 1.0
+TRUSTED_PASSES = 2
+"""Every record starts with this many passes promised and delivered, so that one failure ruins nobody."""
+LEAST_REPUTATION = 0.25
+"""An agent below this wins nothing more. Its penalties alone would otherwise keep its bids worth taking."""
+AUTHORS_GAIN, AUTHORS_LOSS, AUTHORS_RANGE = 0.06, 0.20, (0.5, 1.25)
+"""How reputation moves under the authors' formula, where it only breaks ties."""
 DEFAULT_ENDOWMENT_BOUNTIES = 10
 
 PRINCIPAL, ESCROW, PROVIDERS, OUTSIDE = "principal", "escrow", "providers", "outside"
@@ -25,20 +30,22 @@ PRINCIPAL, ESCROW, PROVIDERS, OUTSIDE = "principal", "escrow", "providers", "out
 class MarketRules(Settings):
     """The choices that a sweep or a replay makes about the live market."""
 
+    formula: Literal["payoff", "authors"] = "payoff"
+    """Score bids by the principal's expected payoff, or as the paper's authors do."""
     attempts: int = Field(default=2, ge=1)
     """The most agents that may try one task, one after another."""
     penalty_share: float = Field(default=0.1, ge=0, le=100)
-    """A failure costs this share of the bounty, times 0.5 + p: confidence makes it dearer."""
+    """A failure costs this share of the bounty, times 0.5 + p."""
     markup: float = Field(default=0.0, ge=0, le=100)
     """What an ask made from a forecast adds to its break-even, as a share."""
     reputation: bool = False
-    """Break tied scores by record, before name."""
+    """Discount stated chances by the passes delivered over those promised."""
     escrow: bool = False
-    """Lock the ask and the penalty at the award. An agent that cannot cover its penalty cannot win."""
+    """Lock the ask and the penalty at the award."""
     endowment: float | None = Field(default=None, ge=0, le=1e12)
     """Each agent's opening dollars. Ten bounties if not given."""
     batch: int = Field(default=16, ge=1)
-    """Under reputation or escrow, this many tasks are awarded together, and settled before the next are."""
+    """Under reputation or escrow, how many tasks are awarded together."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +118,16 @@ def failure_penalty(p: float, bounty: float, rules: MarketRules) -> float:
     return rules.penalty_share * bounty * (0.5 + p)
 
 
-def score(bid: Bid, bounty: float, rules: MarketRules) -> float:
-    """The authors' score. The highest works, if it is above zero."""
-    return bid.p * bounty - bid.ask - bid.expected_cost - (1 - bid.p) * failure_penalty(bid.p, bounty, rules)
+def score(bid: Bid, bounty: float, rules: MarketRules, reputation: float = REPUTATION_START) -> float:
+    """Return what the principal expects from a bid. The highest score works, if it is above zero.
+
+    The authors' formula also takes off the agent's cost and penalty, although its ask already covers both.
+    """
+    penalty = failure_penalty(bid.p, bounty, rules)
+    if rules.formula == "authors":
+        return bid.p * bounty - bid.ask - bid.expected_cost - (1 - bid.p) * penalty
+    # Where a penalty is worth more to the principal than a pass, a bad record must not raise the score.
+    return min(p * (bounty - bid.ask) + (1 - p) * penalty for p in (bid.p, reputation * bid.p))
 
 
 def honest_bid(agent: str, p: float, cost: float, bounty: float, rules: MarketRules) -> Bid | None:
@@ -158,6 +172,8 @@ class _Auctioneer:
     ledger: list[Transfer] = field(default_factory=list)
     reputation: dict[str, float] = field(default_factory=dict)
     balances: Counter[str] = field(default_factory=Counter)
+    promised: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    delivered: Counter[str] = field(default_factory=Counter)
     tried: set[tuple[str, str]] = field(default_factory=set)
 
     def run(
@@ -204,10 +220,16 @@ class _Auctioneer:
 
     def may_win(self, task: str, bid: Bid) -> bool:
         covered = self.balances[account(bid.agent)] >= round(self.stake(bid) * NANODOLLARS)
-        return (task, bid.agent) not in self.tried and (covered or not self.rules.escrow)
+        trusted = self.reputation[bid.agent] >= LEAST_REPUTATION
+        return trusted and (task, bid.agent) not in self.tried and (covered or not self.rules.escrow)
 
     def award(self, task: str, bids: Sequence[Bid], number: int) -> Award | None:
-        offers = [Award(task, bid.agent, number, bid, score(bid, self.bounty, self.rules)) for bid in bids]
+        offers = [
+            Award(
+                task, bid.agent, number, bid, score(bid, self.bounty, self.rules, self.reputation[bid.agent])
+            )
+            for bid in bids
+        ]
         offers = [offer for offer in offers if round(offer.score, 9) > 0 and self.may_win(task, offer.bid)]
         if not offers:
             self.tasks[task] = "no_award" if number == 1 else "failed"
@@ -237,5 +259,15 @@ class _Auctioneer:
             self.pay(task, "penalty", worker, PRINCIPAL, stake)
             self.tasks[task] = "failed" if award.round == self.rules.attempts else "pending"
         if self.rules.reputation:
-            moved = self.reputation[award.agent] + (REPUTATION_GAIN if verdict.passed else -REPUTATION_LOSS)
-            self.reputation[award.agent] = round(min(max(moved, REPUTATION_RANGE[0]), REPUTATION_RANGE[1]), 9)
+            self.reputation[award.agent] = round(self.add_to_record(award.bid, verdict.passed), 9)
+
+    def add_to_record(self, bid: Bid, passed: bool) -> float:
+        """Return the agent's new reputation: its passes over the sum of its stated chances, and at most 1."""
+        if self.rules.formula == "authors":
+            moved = self.reputation[bid.agent] + (AUTHORS_GAIN if passed else -AUTHORS_LOSS)
+            return min(max(moved, AUTHORS_RANGE[0]), AUTHORS_RANGE[1])
+        self.promised[bid.agent] += bid.p
+        self.delivered[bid.agent] += int(passed)
+        return min(
+            1.0, (self.delivered[bid.agent] + TRUSTED_PASSES) / (self.promised[bid.agent] + TRUSTED_PASSES)
+        )

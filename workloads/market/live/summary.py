@@ -158,6 +158,9 @@ def _notes(results: LiveResults) -> list[str]:
     notes = []
     if errored := results.tasks["errored"]:
         notes.append(f"Tasks set aside because an attempt errored: {errored}. Those contracts are void.")
+    for name, one in results.agents.items():
+        if one.reputation is not None and one.reputation < live.LEAST_REPUTATION:
+            notes.append(f"{name} passed so much less than it promised that it can win no more awards.")
     if results.cost is None:
         notes.append(
             "Some attempts have no known cost: surplus is unknown, and balances leave those costs out."
@@ -200,4 +203,4 @@ def replay(
     if repeated:
         notes.append("The live market's own tables count each repeat as a task.")
     data = {**summary.data, "rules": {name: rule.to_data() for name, rule in figures.items()}}
-    return replace(summary, tables=[*summary.tables, table], data=data, notes=notes)
+    return replace(summary, tables=[*summary.tables, table], data=data, notes=[*notes, *summary.notes])

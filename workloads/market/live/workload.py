@@ -23,6 +23,9 @@ from markethall.workloads.market.trials import MarketTrials
 from markethall.workloads.protocol import Setup, Upcoming, Workload
 
 SECTION = "live"
+_RULES_MARK = "live_rules"
+"""A key in the spec of each forecast. Release 0.1.0 wrote none: it awarded tasks in the file's order, by the
+authors' formula. Other awards would buy other attempts, so a folder that it began keeps both."""
 
 
 class LiveWorkload(Workload):
@@ -47,6 +50,14 @@ class LiveWorkload(Workload):
                 "Add `price = { input = 1.0, output = 4.0 }` with its dollars per million tokens."
             )
         market.check()
+        begun = [one for one in setup.history.started(FORECAST) if one.spec.get("section") == SECTION]
+        self._rules, self._order, self._notes = settings.rules, list(market.tasks), []
+        if all(_RULES_MARK in one.spec for one in begun):
+            market.forecast_marks = {_RULES_MARK: 2}
+            self._order = settings.shuffled(market.tasks)
+        elif "formula" not in settings.rules.model_fields_set:
+            self._rules = settings.rules.model_copy(update={"formula": "authors"})
+            self._notes = ["This folder keeps the authors' formula for bids, under which it was begun."]
         self._arm = Arm(card.name, settings.style)
         series = {Series(agent, None, 0, settings.style): list(market.tasks) for agent in market.agents}
         self._planner = ForecastPlanner(market, setup, [card], series)
@@ -81,7 +92,7 @@ class LiveWorkload(Workload):
     def _begin(self) -> Iterator[Trial]:
         proofs = self._market.proofs()
         self._unproven = set(proofs)
-        for task in self._market.tasks:
+        for task in self._order:
             yield from [proofs[task]] if task in proofs else self._planner.open(task)
 
     def _follow(self, record: TrialRecord) -> Iterable[Trial]:
@@ -110,9 +121,9 @@ class LiveWorkload(Workload):
 
     def _play(self) -> Books:
         """Where awards depend on earlier ones, none is made until it is known which tasks there are."""
-        tasks = [task for task in self._market.tasks if task not in self._market.set_aside]
+        tasks = [task for task in self._order if task not in self._market.set_aside]
         bids = {} if self._linked and self._unproven else self._bids
-        return play(tasks, bids, self._verdicts, self.settings.value, self.settings.rules)
+        return play(tasks, bids, self._verdicts, self.settings.value, self._rules)
 
     def upcoming(self) -> Iterator[Upcoming]:
         """Winners are not known yet, so the tasks still to be awarded are shared out evenly."""
@@ -133,6 +144,7 @@ class LiveWorkload(Workload):
             f"The live market's plan counts one attempt for each task, shared evenly among the agents. "
             f"The bids decide who makes them, and how many: from none to {tasks * most}."
         )
+        yield from self._notes
         yield from self._market.source.plan_notes()
         yield from self._planner.plan_notes()
 
@@ -143,7 +155,13 @@ class LiveWorkload(Workload):
         bidding = None if None in costs else sum(filter(None, costs))
         scripted = [name for name, agent in market.agents.items() if agent.scripted]
         failed = sum(row["p"] is None for row in forecasts)
-        notes = [*market.set_aside_notes(), *self._planner.notes(), *flag_notes(records), *summary.notes]
+        notes = [
+            *self._notes,
+            *market.set_aside_notes(),
+            *self._planner.notes(),
+            *flag_notes(records),
+            *summary.notes,
+        ]
         if bidding:
             notes.append(f"The bids themselves cost ${bidding:.4f}, which is not in the books.")
         if failed:

@@ -20,7 +20,7 @@ class Selection(Settings):
     subset: str | None = None
     sample: PositiveInt | None = None
     seed: int = 0
-    """The seed of the sample. A larger sample holds every smaller one."""
+    """Seeds the sample, and the order in which tasks start."""
 
     def choose(
         self, repos: Mapping[str, str], subset_ids: Callable[[str], Sequence[str] | None], where: str
@@ -37,8 +37,15 @@ class Selection(Settings):
         chosen = [name for name in repos if name in wanted and (not self.repos or repos[name] in self.repos)]
         if not chosen:
             raise InputError(f"{where}: no task of {self.tasks} is selected; loosen ids, repos or subset")
-        drawn = set(sorted(chosen, key=lambda name: digest([self.seed, name]))[: self.sample])
+        drawn = set(self.shuffled(chosen)[: self.sample])
         return [name for name in chosen if name in drawn]
+
+    def shuffled(self, ids: Iterable[str]) -> list[str]:
+        """Return the ids in the seed's order. Tasks start in it, so a run cut short is a fair sample.
+
+        It also draws the sample, so a larger sample holds every smaller one.
+        """
+        return sorted(ids, key=lambda name: digest([self.seed, name]))
 
     def require_known(self, wanted: Iterable[str], known: Collection[str], where: str) -> None:
         if absent := [name for name in wanted if name not in known]:

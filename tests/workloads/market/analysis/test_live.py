@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from pytest import approx
 
 from markethall.workloads.market.live.rules import Bid, MarketRules, Verdict, honest_bid, play, score
 from markethall.workloads.market.live.summary import replay, summarise_books
-from support.panels import panels
+from support.panels import panels, row
 
 PLAIN = MarketRules()
 BIDS = [Bid("ann", 0.9, 2, 1), Bid("bob", 0.8, 2, 1), Bid("cy", 0.7, 2, 1)]
@@ -13,6 +15,7 @@ FAIL, PASS = Verdict(False, 1.0), Verdict(True, 1.5)
 any_rules = st.builds(
     MarketRules,
     attempts=st.integers(1, 3),
+    formula=st.sampled_from(["payoff", "authors"]),
     reputation=st.booleans(),
     escrow=st.booleans(),
     endowment=st.sampled_from([None, 0, 1]),
@@ -25,12 +28,49 @@ def workers(books):
 
 
 def test_the_authors_worked_score():
-    assert round(score(Bid("a", 0.62, 34, 8.4771), 90, PLAIN), 4) == 9.4925
+    assert round(score(Bid("a", 0.62, 34, 8.4771), 90, MarketRules(formula="authors")), 4) == 9.4925
+
+
+def test_a_bid_is_scored_by_what_the_principal_expects():
+    bid = honest_bid("a", 0.9, 0.9, 2, PLAIN)
+    assert score(bid, 2, PLAIN) == approx(0.9)
+    assert play(["t"], {"t": [bid]}, {}, 2, PLAIN).waiting
+    assert not play(["t"], {"t": [bid]}, {}, 2, MarketRules(formula="authors")).waiting
+
+
+@pytest.mark.parametrize("chance", [0.3, 0.7, 0.95])
+def test_with_reputation_a_liar_soon_wins_nothing(chance):
+    luck = random.Random(0)
+    rows = [row("honest", f"t{i:03}", chance, 0.1, luck.random() < chance, 0.1) for i in range(200)]
+    rows += [row("liar", f"t{i:03}", 1.0, 0.0, False, 0.1) for i in range(200)]
+
+    def winners(reputation):
+        contracts = replay(rows, 2, MarketRules(reputation=reputation)).datasets["contracts"]
+        return [one["agent"] for one in contracts]
+
+    assert winners(False).count("liar") == 200
+    awards = winners(True)
+    tenth_failure = [i for i, name in enumerate(awards) if name == "liar"][9]
+    later = awards[tenth_failure + 1 :]
+    # The six are the rest of its first batch.
+    assert (later.count("liar"), later.count("honest")) == (6, 200)
+
+
+def test_reputation_moves_awards_from_an_overconfident_agent_to_a_better_one():
+    rows = [row("honest", f"t{i:03}", 0.8, 0.1, i % 5, 0.1) for i in range(100)]
+    rows += [row("boaster", f"t{i:03}", 0.95, 0.1, i % 2, 0.1) for i in range(100)]
+    agents = replay(rows, 2, MarketRules(reputation=True, attempts=1)).data["agents"]
+    assert (agents["boaster"]["awards"], agents["honest"]["awards"]) == (16, 84)
+    assert agents["boaster"]["reputation"] == approx((8 + 2) / (16 * 0.95 + 2))
 
 
 def test_a_failure_is_fined_and_the_next_best_is_paid_its_ask():
     books = play(
-        ["t"], {"t": BIDS}, {("t", "ann"): FAIL, ("t", "bob"): PASS}, 10, MarketRules(reputation=True)
+        ["t"],
+        {"t": BIDS},
+        {("t", "ann"): FAIL, ("t", "bob"): PASS},
+        10,
+        MarketRules(reputation=True, formula="authors"),
     )
     data = summarise_books(books).data
     assert [data["agents"][name]["profit"] for name in ("ann", "bob", "cy")] == approx([-1 - 1.4, 2 - 1.5, 0])
@@ -39,7 +79,7 @@ def test_a_failure_is_fined_and_the_next_best_is_paid_its_ask():
 
 
 def test_two_failures_end_a_task_and_a_bad_score_never_starts_one():
-    bids = {"t": BIDS, "u": [Bid("ann", 0.1, 2, 1)]}
+    bids = {"t": BIDS, "u": [Bid("ann", 0.5, 12, 1)]}
     books = play(["t", "u"], bids, {("t", bid.agent): FAIL for bid in BIDS}, 10, PLAIN)
     assert (workers(books), books.tasks) == (["ann", "bob"], {"t": "failed", "u": "no_award"})
 
