@@ -120,8 +120,8 @@ def _table(plan: PowerPlan, column: Column) -> Table:
     units = Column(f"{plan.unit.capitalize()}s needed", ",")
     note = (
         f"Spread is the deviation of a pair's difference on one {plan.unit}. The likely plan takes it as the "
-        f"pilot's {plan.pilot_units:,} {plan.unit}s show it, and the cautious plan allows for their being few. "
-        f"The {plan.unit}s and the cost include the pilot's."
+        f"pilot's {plan.pilot_units:,} {plan.unit}s show it, and the cautious plan allows for their being "
+        f"few. The {plan.unit}s and the cost include the pilot's."
     )
     shown = f"${plan.difference:,g}" if column.style.startswith("$") else f"{plan.difference:g}"
     title = f"{column.title}: to show a difference of {shown} with a chance of {plan.power:.0%}"
