@@ -1,7 +1,7 @@
 """All that the coordinator and a workload know of each other."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -63,6 +63,8 @@ class Setup:
     """The workload is built for a dry run that may contact no other machine."""
     section: str = ""
     """The name of its section, which the records of its trials give as their `workload`."""
+    sections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Every workload's section of the sweep file, by name."""
 
     @property
     def history(self) -> History:
@@ -93,6 +95,9 @@ class Workload:
     A workload keeps no state of its own on disk. A resumed run builds it afresh, and hands it the stored
     result of each trial that it proposes, so the same results must lead to the same proposals.
     """
+
+    borrows = False
+    """Its first trials may be another workload's too. Such a trial is run once, and stays the other's."""
 
     def __init__(self, setup: Setup) -> None:
         """Validate everything here, and raise InputError before a cent is spent."""

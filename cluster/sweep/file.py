@@ -89,7 +89,17 @@ class Sweep:
         for name, kind in kinds.items():
             settings = {key: value for key, value in self.sections[name].items() if key != "workload"}
             workloads[name] = kind(
-                Setup(settings, self.agents, self.folder, out, remote, dry_run, offline, section=name)
+                Setup(
+                    settings,
+                    self.agents,
+                    self.folder,
+                    out,
+                    remote,
+                    dry_run,
+                    offline,
+                    section=name,
+                    sections=self.sections,
+                )
             )
         playing = {name for workload in workloads.values() for name in workload.players()}
         for name, agent in self.agents.items():

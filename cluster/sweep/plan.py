@@ -57,11 +57,13 @@ class Plan:
         """As the store stood when the run began."""
         self._regrade, self._dry_run = regrade, dry_run
         self._workload_of: dict[str, str] = {}
+        self._borrowed: defaultdict[str, set[str]] = defaultdict(set)
+        """By workload, the trials that it waits for although another proposed them first."""
 
     def begin(self) -> Proposals:
         """Ask every workload for its first trials."""
         proposals = Proposals()
-        for name in self.workloads:
+        for name in sorted(self.workloads, key=lambda name: self.workloads[name].borrows):
             self._propose(name, [], proposals)
         proposals.upcoming = self.upcoming()
         return proposals
@@ -70,10 +72,13 @@ class Plan:
         """Give finished trials to their workloads, and collect the trials that they make possible."""
         proposals = Proposals()
         for name in self.workloads:
-            if own := [record for record in finished if self._workload_of.get(record.trial_id) == name]:
+            if own := [record for record in finished if self._waits_for(name, record.trial_id)]:
                 self._propose(name, own, proposals)
         proposals.upcoming = self.upcoming()
         return proposals
+
+    def _waits_for(self, name: str, trial_id: str) -> bool:
+        return self._workload_of.get(trial_id) == name or trial_id in self._borrowed[name]
 
     def upcoming(self) -> list[Upcoming]:
         """The trials that the workloads will propose once others have finished."""
@@ -86,16 +91,18 @@ class Plan:
     def _propose(self, name: str, finished: Sequence[TrialRecord], proposals: Proposals) -> None:
         """Collect one workload's trials. A stored result is handed straight back, and not bought again."""
         while True:
-            proposed = []
+            proposed, replayed = [], []
             for trial in self.workloads[name].propose(finished):
                 if trial.id in self._workload_of:
+                    if self.workloads[name].borrows and not self._waits_for(name, trial.id):
+                        self._borrowed[name].add(trial.id)
+                        replayed += filter(None, [self._result_of(trial)])
                     continue
                 if len(self._workload_of) >= MAX_TRIALS:
                     raise InputError(f"the sweep has more than the limit of {MAX_TRIALS:,} trials; split it")
                 self._workload_of[trial.id] = name
                 proposals.by_workload[name].append(trial)
                 proposed.append(trial)
-            replayed = []
             groups_to_run = {trial.group for trial in proposed if trial.group and not self._result_of(trial)}
             for trial in proposed:
                 if trial.group not in groups_to_run and (record := self._result_of(trial)):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,8 @@ from markethall.workloads.sizes import check_size
 class MarketWorkload(Workload):
     """Runs a panel: each agent forecasts each task in every arm, and attempts it once for them all."""
 
+    borrows = True
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.settings = settings = parse_settings(MarketSettings, dict(setup.settings), SECTION)
@@ -65,6 +68,7 @@ class MarketWorkload(Workload):
             reviewers=[name for name in settings.reviewers if name != SELF],
             cost_bound=settings.cost_bound,
         )
+        self._outcomes: Sequence[PanelRow] = ()
         self._imported = {} if settings.outcomes is None else self._import(settings.outcomes)
         budgets = settings.token_budgets or (None,)
         market.check(budgets)
@@ -78,7 +82,7 @@ class MarketWorkload(Workload):
         self._slots: dict[str, list[Slot]] = {task: [] for task in market.tasks}
         for slot in self._imported or map(Slot._make, every):
             self._slots[slot.task].append(slot)
-        self._planner = ForecastPlanner(market, setup, self._cards, self._series())
+        self._planner = ForecastPlanner(market, setup, self._cards, self._series(), self._outcomes)
         self._reviews = None
         if settings.later_stages:
             self._reviews = ReviewPlanner(market, settings, setup.history, len(self._cards))
@@ -94,7 +98,7 @@ class MarketWorkload(Workload):
         settings, market, path = self.settings, self._market, self.setup.folder / Path(name).expanduser()
         if clash := {"repeats", "token_budgets"} & settings.model_fields_set:
             raise InputError(f"{SECTION}.{min(clash)} comes from the outcomes in {name}; remove it")
-        panel = load_source(path, tasks=market.catalogue)
+        self._outcomes = panel = load_source(path, tasks=market.catalogue)
         self._notes += panel.notes
         every = imported_outcomes(panel, market.agents.values(), settings.known_as, path)
         found = {slot: trial for slot, trial in every.items() if slot.task in market.tasks}
@@ -139,9 +143,6 @@ class MarketWorkload(Workload):
     def players(self) -> Iterable[str]:
         return list(self._market.everyone)
 
-    def start(self) -> None:
-        self._market.source.start()
-
     def propose(self, finished: Sequence[TrialRecord]) -> list[Trial]:
         trials = [] if self._proofs is not None else list(self._begin())
         for record in finished:
@@ -179,7 +180,7 @@ class MarketWorkload(Workload):
         scored = record.status == "scored"
         if scored and self._reviews and record.kind not in (FORECAST, IMPORTED):
             yield from self._reviews.take_attempt(record)
-        if scored and record.kind not in (FORECAST, IMPORTED, ATTEMPT):
+        if scored and _is_borrowed(record):
             agent = self._market.agents[record.agent]
             yield judged_outcome(record, agent, self._market.source.solved(record))
         else:
@@ -229,18 +230,30 @@ class MarketWorkload(Workload):
         gap = self._gap.dollars()
         return {} if gap is None else {"auction_gap_usd": gap}
 
+    def _as_attempts(self, records: Sequence[TrialRecord]) -> list[TrialRecord]:
+        """Count another benchmark's trial that errored as an attempt. A scored one has its own record."""
+        return [
+            replace(record, kind=ATTEMPT) if record.status == "errored" and _is_borrowed(record) else record
+            for record in records
+        ]
+
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
         market, settings = self._market, self.settings
         planned = Counter(dict.fromkeys(product(market.agents, (ATTEMPT, FORECAST)), 0))
         for (agent, kind, _), count in self._planned().items():
             planned[agent, kind] += count
-        covered = coverage(records, market.agents, planned)
+        covered = coverage(self._as_attempts(records), market.agents, planned)
         settled = settle(panel_with_gaps(records), settings.penalty, settings.max_reserve, settings.value)
         stages = summarise_stages(records, settings.value) if self._reviews else Summary()
         staged = {"stages": stages.data} if self._reviews else {}
         return Summary(
             tables=[*covered.tables, *settled.tables, *stages.tables],
-            data={**settled.data, **covered.data, **staged, "set_aside": dict(market.set_aside)},
+            data={
+                **settled.data,
+                **covered.data,
+                **staged,
+                "set_aside": dict(market.set_aside),
+            },
             notes=[
                 *market.set_aside_notes(),
                 *self._notes,
@@ -258,6 +271,11 @@ class MarketWorkload(Workload):
             measures=settled.measures,
             warnings=[*unreadable_forecasts(records), *covered.warnings, *settled.warnings],
         )
+
+
+def _is_borrowed(record: TrialRecord) -> bool:
+    """Say whether an attempt is another benchmark's trial, which the task source must judge."""
+    return not record.auxiliary and record.kind not in (FORECAST, ATTEMPT, REVIEW)
 
 
 class _Gap:

@@ -16,16 +16,20 @@ from markethall.results.settings import suggest
 from markethall.workloads import plugins
 from markethall.workloads.market.cards.holdout import CardContext
 from markethall.workloads.market.cards.record import Past, TrackRecord
+from markethall.workloads.market.cards.rivals import Rivals
 from markethall.workloads.market.cards.similarity import Similarity
-from markethall.workloads.market.panel.rows import NO_CARD
+from markethall.workloads.market.panel.rows import NO_CARD, PanelRow
 from markethall.workloads.market.tasks.protocol import Task
 
 ENTRY_POINT_GROUP = "markethall.cards"
-BUILT_IN = (NO_CARD, "history", "pass-rate", "cost", "similar", "placebo")
+_RESERVED = (NO_CARD, "history", "pass-rate", "cost", "similar", "placebo")
+"""No card of a user's may take these names. One may take the other built-in names, as it always could."""
+BUILT_IN = (*_RESERVED, "difficulty", "cost-bound", "contracts")
 MAX_CHARACTERS = 20_000
 """The longest card. It is paid for again in every forecast."""
 
-_HISTORY_NAMES = frozenset({"history", "repo", "similar"})
+_RIVAL_NAMES = frozenset({"difficulty", "contracts"})
+_HISTORY_NAMES = _RIVAL_NAMES | {"history", "repo", "similar"}
 _NAMES = _HISTORY_NAMES | {"task"}
 
 
@@ -36,6 +40,8 @@ class Card:
     name: str
     write: Callable[[CardContext], str]
     needs_history: bool
+    needs_rivals: bool = False
+    """It reads other agents' results, and so waits for their histories too."""
 
     def text(self, context: CardContext) -> str:
         """Raises InputError for whatever goes wrong: a card is the user's own code."""
@@ -56,10 +62,10 @@ def find_cards(entries: Sequence[str], folder: Path) -> list[Card]:
     cards: dict[str, Card] = {}
     for entry in entries:
         card = _find(entry, folder)
-        if card.name in cards or (card.name in BUILT_IN and entry != card.name):
+        if card.name in cards or (card.name in _RESERVED and entry != card.name):
             raise InputError(f"card {entry!r}: another card is also called {card.name!r}; rename one")
         for context in _rehearsals():
-            card.text(context)
+            card.text(context if card.needs_rivals else replace(context, _rivals=None))
         cards[card.name] = card
     return list(cards.values())
 
@@ -67,20 +73,25 @@ def find_cards(entries: Sequence[str], folder: Path) -> list[Card]:
 def _find(entry: str, folder: Path) -> Card:
     if entry == NO_CARD:
         return Card(NO_CARD, lambda context: "", needs_history=False)
-    if entry in BUILT_IN:
-        source = resources.files(__package__) / "templates" / f"{entry}.txt"
-        return _template_card(entry, source.read_text("utf-8"), entry)
     points = plugins.installed(ENTRY_POINT_GROUP)
     file = folder / Path(entry).expanduser()
+    if entry in _RESERVED or (entry in BUILT_IN and entry not in points and not file.is_file()):
+        source = resources.files(__package__) / "templates" / f"{entry}.txt"
+        return _template_card(entry, source.read_text("utf-8"), entry)
     if entry in points:
-        return Card(entry, plugins.load(points[entry], "card"), needs_history=True)
+        return _function_card(entry, points[entry])
     if ":" in entry and not file.is_file():
-        return Card(entry.rpartition(":")[2], plugins.load(entry, "card"), needs_history=True)
+        return _function_card(entry.rpartition(":")[2], entry)
     if file.suffix or file.is_file():
         return _template_card(file.name.lstrip(".").partition(".")[0], read_text(file), str(file))
     raise InputError(
         f"there is no card {entry!r}; {suggest(entry, [*BUILT_IN, *points])} (or give a template file's path)"
     )
+
+
+def _function_card(name: str, path: str) -> Card:
+    write = plugins.load(path, "card")
+    return Card(name, write, needs_history=True, needs_rivals=getattr(write, "needs_rivals", False))
 
 
 class _Misspelt(jinja2.StrictUndefined):
@@ -121,7 +132,9 @@ def _template_card(name: str, source: str, where: str) -> Card:
                 break
         return text
 
-    return Card(name, write, needs_history=bool(used & _HISTORY_NAMES))
+    return Card(
+        name, write, needs_history=bool(used & _HISTORY_NAMES), needs_rivals=bool(used & _RIVAL_NAMES)
+    )
 
 
 def _shown(show: Callable[[float], str]) -> Callable[[float | None], str]:
@@ -136,4 +149,10 @@ def _rehearsals() -> list[CardContext]:
     bare = [Past(other, solved=i % 2 == 0) for i, other in enumerate(others)]
     full = [Past(past.task, past.solved, 0.8, 1000, 0.01, 2000, 0.02) for past in bare]
     similarity = Similarity([task, *others])
-    return [CardContext(task, TrackRecord(attempts), similarity) for attempts in ([], bare, full)]
+    rows = [
+        PanelRow(agent="rival", task=one.id, outcome=True, p=0.5, stated_usd=0.1) for one in (task, *others)
+    ]
+    cases = (([], []), (bare, rows), (full, rows))
+    return [
+        CardContext(task, TrackRecord(own), similarity, Rivals(theirs, theirs, 2)) for own, theirs in cases
+    ]

@@ -11,6 +11,7 @@ from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.workloads.market.cards.holdout import THIS_RUN, HeldOut
 from markethall.workloads.market.cards.record import Past
+from markethall.workloads.market.cards.rivals import Rivals
 from markethall.workloads.market.cards.similarity import Similarity
 from markethall.workloads.market.panel.from_run import FORECAST, Slot, panel_row
 from markethall.workloads.market.panel.rows import DEFAULT_STYLE, NO_CARD, PanelRow, notes_of
@@ -27,7 +28,7 @@ MOST_LEFT_OUT = 0.1
 
 
 class Series(NamedTuple):
-    """Forecasts that share a history. It is all one agent's, so no other agent can change a card."""
+    """Forecasts that share a history. It is all one agent's."""
 
     agent: str
     token_budget: int | None
@@ -41,7 +42,9 @@ class Series(NamedTuple):
 class Archive:
     """History from earlier runs and panel files."""
 
-    def __init__(self, market: MarketTrials, setup: Setup) -> None:
+    def __init__(self, market: MarketTrials, setup: Setup, outcomes: Sequence[PanelRow] = ()) -> None:
+        """`outcomes` stand in for this run's attempts. Here they serve only as rivals' results."""
+        self._outcomes = outcomes
         self._market, self._settings = market, market.settings.history
         self.notes: list[str] = []
         self._panels = [self._load(setup, name) for name in self._settings.sources if name != THIS_RUN]
@@ -90,6 +93,30 @@ class Archive:
         known = self._market.catalogue
         pasts = [Past.of(row, known.get(row.task) or Task(row.task, "", row.repo)) for row in rows]
         return HeldOut(pasts, self._settings, self.similarity)
+
+    def rivals(self, series: Series, peers: Iterable[PanelRow] = ()) -> Rivals:
+        """Return every other agent's rows. `peers` are those that this run made."""
+        agent, known_as = self._market.agents[series.agent], self._market.settings.known_as
+        own_names = {known_as.get(agent.name), agent.name, agent.renamed_from, agent.model}
+        attempts = [
+            row
+            for panel in self._panels_by_agent
+            for name in sorted(panel.keys() - own_names)
+            for row in _one_per_attempt(panel[name], series)
+        ]
+        # With imported outcomes, a peer's row repeats an attempt of that file, and adds only a bid.
+        peers = list(peers)
+        bids = [*attempts, *peers]
+        return Rivals(attempts if self._outcomes else bids, bids, self._market.settings.value)
+
+    @cached_property
+    def _panels_by_agent(self) -> list[dict[str, list[PanelRow]]]:
+        grouped: list[dict[str, list[PanelRow]]] = []
+        for panel in (self._outcomes, *self._panels):
+            grouped.append({})
+            for row in panel:
+                grouped[-1].setdefault(row.agent, []).append(row)
+        return grouped
 
     @cached_property
     def similarity(self) -> Similarity:

@@ -10,6 +10,7 @@ from pydantic import Field
 from markethall.results.records import digest
 from markethall.results.settings import Settings
 from markethall.workloads.market.cards.record import Past, TrackRecord
+from markethall.workloads.market.cards.rivals import Contract, Difficulty, Rivals
 from markethall.workloads.market.cards.similarity import Similarity
 from markethall.workloads.market.tasks.protocol import Task
 
@@ -34,6 +35,22 @@ class CardContext:
     history: TrackRecord
     """The agent's held-out attempts."""
     _similarity: Similarity
+    _rivals: Rivals | None = None
+
+    @cached_property
+    def difficulty(self) -> Difficulty:
+        """How hard other agents found the task."""
+        return self._known_rivals().difficulty(self.task, self.history)
+
+    @cached_property
+    def contracts(self) -> list[Contract]:
+        """The agent's bids on its held-out tasks, against other agents' bids, the latest first."""
+        return self._known_rivals().contracts(self.history)
+
+    def _known_rivals(self) -> Rivals:
+        if self._rivals is None:
+            raise LookupError("a function that reads other agents' results must have `needs_rivals = True`")
+        return self._rivals
 
     @cached_property
     def repo(self) -> TrackRecord:
@@ -59,13 +76,13 @@ class HeldOut:
         self._attempts = [(self._group(past.task), past) for past in ordered]
         self._records: dict[str, TrackRecord] = {}
 
-    def context(self, task: Task) -> CardContext:
+    def context(self, task: Task, rivals: Rivals | None = None) -> CardContext:
         group = self._group(task)
         if group not in self._records:
             self._records[group] = TrackRecord(
                 [past for other, past in self._attempts if self._apart(other, group)]
             )
-        return CardContext(task, self._records[group], self._similarity)
+        return CardContext(task, self._records[group], self._similarity, rivals)
 
     def _group(self, task: Task) -> str:
         """A fold depends on the task's id alone, so that adding tasks moves none to another fold."""

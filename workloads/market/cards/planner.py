@@ -8,9 +8,10 @@ from markethall.workloads.market.cards.card import Card
 from markethall.workloads.market.cards.history import Archive, Gathering, Series, frozen_earlier
 from markethall.workloads.market.cards.holdout import THIS_RUN, CardContext, HeldOut
 from markethall.workloads.market.cards.record import TrackRecord
+from markethall.workloads.market.cards.rivals import Rivals
 from markethall.workloads.market.cards.similarity import Similarity
 from markethall.workloads.market.panel.from_run import FORECAST, Slot
-from markethall.workloads.market.panel.rows import NO_CARD, Arm
+from markethall.workloads.market.panel.rows import NO_CARD, Arm, PanelRow
 from markethall.workloads.market.records import forecast_spec
 from markethall.workloads.market.trials import MarketTrials
 from markethall.workloads.protocol import Setup
@@ -20,12 +21,19 @@ class ForecastPlanner:
     """Makes the forecasts of each open task, and holds back those whose card still waits for its history."""
 
     def __init__(
-        self, market: MarketTrials, setup: Setup, cards: Sequence[Card], tasks: Mapping[Series, Sequence[str]]
+        self,
+        market: MarketTrials,
+        setup: Setup,
+        cards: Sequence[Card],
+        tasks: Mapping[Series, Sequence[str]],
+        outcomes: Sequence[PanelRow] = (),
     ) -> None:
-        """`tasks` are those that each series forecasts."""
+        """`tasks` are those that each series forecasts, and `outcomes` any that stand in for attempts."""
         self._market = market
         self._plain = [card for card in cards if not card.needs_history]
-        self._informed = [card for card in cards if card.needs_history]
+        self._informed = [card for card in cards if card.needs_history and not card.needs_rivals]
+        self._competitive = [card for card in cards if card.needs_rivals]
+        self._rivals: dict[Series, Rivals] = {}
         self._tasks = {series: set(names) for series, names in tasks.items()}
         self._styles = list(dict.fromkeys(series.style for series in tasks))
         self._open: list[str] = []
@@ -34,12 +42,13 @@ class ForecastPlanner:
         self._unwritten: dict[str, str] = {}
         self.texts: dict[str, str] = {}
         """The card of each forecast planned, by trial id."""
-        self._archive = Archive(market, setup) if self._informed else None
+        self._archive = Archive(market, setup, outcomes) if self._informed or self._competitive else None
         if self._archive and THIS_RUN in market.settings.history.sources:
             earlier = frozen_earlier(setup.history)
             self._gathering = {series: self._gather(series, earlier) for series in tasks}
         elif self._archive:
             self._frozen = {series: self._archive.held_out(series) for series in tasks}
+            self._rivals = {series: self._archive.rivals(series) for series in tasks if self._competitive}
 
     def _gather(self, series: Series, earlier: Mapping[str, set[str]]) -> Gathering:
         tasks, arm = self._tasks[series], Arm(NO_CARD, series.style)
@@ -56,6 +65,8 @@ class ForecastPlanner:
                     yield from self._forecasts(
                         series, self._informed, self._frozen[series].context(blank.task)
                     )
+                if series in self._rivals:
+                    yield from self._against_rivals(series, [task])
 
     def withhold(self, proof: TrialRecord) -> Iterator[Trial]:
         """The task is broken, or its proof errored, so no history waits for it."""
@@ -86,6 +97,23 @@ class ForecastPlanner:
                     yield from self._forecasts(
                         series, self._informed, held_out.context(self._market.tasks[task])
                     )
+            yield from self._freeze_rivals(series)
+
+    def _freeze_rivals(self, latest: Series) -> Iterator[Trial]:
+        """Cards that read other agents' results wait for every agent's history in the same conditions."""
+        peers = [series for series in self._tasks if series._replace(agent=latest.agent) == latest]
+        if not (self._archive and self._competitive and all(series in self._frozen for series in peers)):
+            return
+        for series in peers:
+            rows = (row for peer in peers if peer != series for row in self._gathering[peer].rows)
+            self._rivals[series] = self._archive.rivals(series, rows)
+            yield from self._against_rivals(series, self._open)
+
+    def _against_rivals(self, series: Series, tasks: Sequence[str]) -> Iterator[Trial]:
+        for task in tasks:
+            if task in self._tasks[series]:
+                context = self._frozen[series].context(self._market.tasks[task], self._rivals[series])
+                yield from self._forecasts(series, self._competitive, context)
 
     def _forecasts(self, series: Series, cards: Sequence[Card], context: CardContext) -> Iterator[Trial]:
         for card in cards:
@@ -104,7 +132,12 @@ class ForecastPlanner:
 
     def plan_notes(self) -> Iterator[str]:
         yield from self._archive.notes if self._archive else ()
-        if self._informed and self._market.settings.history.hold_out == "leave-one-out":
+        if self._competitive:
+            yield (
+                f"Cards that read rivals' results ({', '.join(card.name for card in self._competitive)}) "
+                "change with those agents, and may show outcomes that a task nobody has tried would not have."
+            )
+        if self._archive and self._market.settings.history.hold_out == "leave-one-out":
             yield (
                 "Leave-one-out history is biased: the held-out pass rate is lower exactly where the task was "
                 "solved. Use it to reproduce the paper, and folds otherwise."

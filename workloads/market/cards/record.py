@@ -1,11 +1,12 @@
 """An agent's record on other tasks, as a card sees it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
 
-from markethall.workloads.market.panel.rows import PanelRow
+from markethall.workloads.market.panel.rows import BOUND_LEVEL, PanelRow
 from markethall.workloads.market.tasks.protocol import Task
 
 CALIBRATED_WITHIN = 0.03
@@ -71,6 +72,16 @@ class TrackRecord:
     @cached_property
     def median_usd(self) -> float | None:
         return _median(past.usd for past in self.attempts)
+
+    @cached_property
+    def usd_bound(self) -> float | None:
+        """A conformal bound: a new attempt costs no more with a chance of 90%, however costs are spread.
+
+        It needs nine past costs, and tasks that come in no particular order.
+        """
+        costs = sorted(past.usd for past in self.attempts if past.usd is not None)
+        rank = math.ceil(round(BOUND_LEVEL * (len(costs) + 1), 9))
+        return costs[rank - 1] if rank <= len(costs) else None
 
     @cached_property
     def tokens_over_stated(self) -> float | None:

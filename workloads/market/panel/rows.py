@@ -17,6 +17,8 @@ from markethall.workloads.market.panel.unscored import Attempts, count_attempts
 
 NO_CARD = "none"
 DEFAULT_STYLE = "direct"
+BOUND_LEVEL = 0.9
+"""The chance with which a stated bound on cost, or a card's, is meant to hold."""
 _NEAR_MISS = 0.85
 _UNREAD_SHOWN = 12
 _KNOWN_AND_UNUSED = ("api_calls", "release_date")

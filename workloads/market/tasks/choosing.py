@@ -11,6 +11,7 @@ ENTRY_POINT_GROUP = "markethall.task_sources"
 BUILT_IN = {
     "swebench": "markethall.workloads.market.tasks.swebench:SweBench",
     "questions": "markethall.workloads.market.tasks.questions:Questions",
+    "arena": "markethall.workloads.market.tasks.arena:Worlds",
 }
 
 

@@ -111,9 +111,6 @@ class TaskSource:
         """Judge a scored attempt. Override it where `attempt` returns some other benchmark's trial."""
         return attempt.score == 1
 
-    def start(self) -> None:
-        """Called once the run folder is open; never in a dry run."""
-
     def prepare(self, tasks: Sequence[Task], agents: Sequence[Agent]) -> None:
         """Raise InputError if these agents cannot attempt these tasks."""
 

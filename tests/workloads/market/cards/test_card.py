@@ -10,8 +10,10 @@ from markethall.results.errors import InputError
 from markethall.workloads.market.cards.card import BUILT_IN, find_cards
 from markethall.workloads.market.cards.holdout import HeldOut, HistorySettings
 from markethall.workloads.market.cards.record import Past
+from markethall.workloads.market.cards.rivals import Rivals
 from markethall.workloads.market.cards.similarity import Similarity
 from markethall.workloads.market.tasks.protocol import Task
+from support.panels import row
 
 WORDS = ["parser crashes", "parser loops", "dates wrong", "cache leaks"]
 TASKS = [
@@ -19,10 +21,12 @@ TASKS = [
     for i in range(12)
 ]
 CARDS = {card.name: card for card in find_cards(BUILT_IN, Path())}
+THEIRS = [row("rival", task.id, 0.5, 0.1, i % 3, 0.1) for i, task in enumerate(TASKS)]
+RIVALS = Rivals(THEIRS, THEIRS, 2)
 
 
 def context(attempts, task, hold_out="leave-one-out"):
-    return HeldOut(attempts, HistorySettings(hold_out=hold_out), Similarity(TASKS)).context(task)
+    return HeldOut(attempts, HistorySettings(hold_out=hold_out), Similarity(TASKS)).context(task, RIVALS)
 
 
 def test_the_papers_card_as_a_worked_example():
