@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import socket
 import struct
 import uuid
@@ -14,6 +15,7 @@ from docker.errors import APIError, NotFound
 
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.sandbox import volumes
+from markethall.sandbox.architecture import require_runnable
 from markethall.sandbox.engine import connect, container_labels, engine_faults, remove_container
 from markethall.sandbox.images import ensure_image
 from markethall.sandbox.protocol import SandboxGone
@@ -23,6 +25,20 @@ from markethall.sandbox.settings import SandboxSettings
 _FRAME_HEADER = struct.Struct(">BxxxL")
 _STDOUT = 1
 _CONFLICT = 409
+_POOL_SIZES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+    "DJANGO_TEST_PROCESSES",
+    "PYTEST_XDIST_AUTO_NUM_WORKERS",
+    "PYTHON_CPU_COUNT",
+    "GOMAXPROCS",
+    "RAYON_NUM_THREADS",
+)
+"""A container sees all of its host's cores. A pool of that size would starve on its quota, or pass `pids`."""
 
 
 class DockerRuntime:
@@ -56,6 +72,7 @@ class DockerRuntime:
         self._stop_if_abandoned()
         with engine_faults(f"start a container of {self._image}"):
             self._api = connect()
+            require_runnable(self._api, self.digest)
             config = self._config(keeper)
             if self._bundle_folder:
                 config["HostConfig"]["Mounts"] = [volumes.mount_of(self._bundle_folder)]
@@ -81,6 +98,7 @@ class DockerRuntime:
             "Entrypoint": list(keeper),
             "Cmd": [],
             "User": "0",
+            "Env": [f"{name}={math.ceil(cpus)}" for name in _POOL_SIZES],
             "WorkingDir": "/",
             "Labels": container_labels(self._labels),
             "Healthcheck": {"Test": ["NONE"]},

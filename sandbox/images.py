@@ -7,6 +7,7 @@ the image's last use. Only an image with such a file is ever evicted.
 import json
 import logging
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
@@ -25,9 +26,12 @@ UNPACKED_PER_DOWNLOADED = 3.0
 """A guess at how much larger an image is on disk than on the wire."""
 SPARE_DISK_BYTES = 2 * 10**9
 """A pull that would leave less than this is stopped."""
+PULL_LIMIT_WAITS = (30, 60, 120, 300, *[900] * 26)
+"""Seconds between tries while a registry refuses pulls. They outlast Docker Hub's window of six hours."""
 _LOG_EVERY_SECONDS = 5
 _REFUSED = (400, 401, 403, 404)
 _CONFLICT = 409
+_PULL_LIMIT = re.compile(r"too ?many ?requests|rate limit", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +78,7 @@ def pull_obstacle(name: str) -> str | None:
         try:
             api.inspect_distribution(name)
         except APIError as error:
-            return explanation(error)
+            return None if _PULL_LIMIT.search(str(error)) else explanation(error)
     return None
 
 
@@ -97,7 +101,7 @@ def ensure_image(
             if not pull:
                 raise InputError(f"the image {name} is missing, and pulling is off. Build or load it first.")
             with locked(_folder() / f"{digest(name)}.lock"):
-                image = _inspect(api, name) or _pull(api, name, progress)
+                image = _inspect(api, name) or _pull_when_allowed(api, name, progress)
     with suppress(OSError):
         os.utime(_record(image["Id"]))
     return _digest_of(image)
@@ -147,6 +151,30 @@ def _record(image_id: str) -> Path:
     return _folder() / f"{digest(image_id)}.json"
 
 
+class _PullLimitError(Exception):
+    """The registry allows no more pulls for now."""
+
+
+def _pull_when_allowed(
+    api: Any, name: str, progress: Callable[[PullProgress], None] | None
+) -> Mapping[str, Any]:
+    """A pull limit is throttling: it is waited out, and uses up none of a trial's tries."""
+    for seconds in PULL_LIMIT_WAITS:
+        with suppress(_PullLimitError):
+            return _pull(api, name, progress)
+        logging.getLogger(__name__).warning(
+            "the registry's pull limit holds back %s; trying again in %g s (`docker login` raises the limit)",
+            name,
+            seconds,
+        )
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            if progress:
+                progress(PullProgress(name, 0, 0, 0))  # The caller ends the wait by raising.
+            time.sleep(min(left, 1))
+    raise InfrastructureError(f"the registry's pull limit still holds back {name}; `docker login` raises it")
+
+
 def _pull(api: Any, name: str, progress: Callable[[PullProgress], None] | None) -> Mapping[str, Any]:
     free = free_disk(api.info())
     before = {image["Id"] for image in api.images()}
@@ -173,6 +201,8 @@ def _download(api: Any, name: str) -> Iterator[PullProgress]:
     try:
         events = api.pull(name, stream=True, decode=True)
     except APIError as error:
+        if _PULL_LIMIT.search(str(error)):
+            raise _PullLimitError from None
         if error.status_code in _REFUSED:
             raise InputError(
                 f"the image {name} is missing and cannot be pulled: {explanation(error)}\n"
@@ -182,6 +212,8 @@ def _download(api: Any, name: str) -> Iterator[PullProgress]:
     sizes: dict[str, int] = {}
     done: dict[str, int] = {}
     for event in events:
+        if _PULL_LIMIT.search(event.get("error", "")):
+            raise _PullLimitError
         if "error" in event:
             raise InfrastructureError(f"the pull of {name} broke off: {event['error']}")
         layer, detail = event.get("id", ""), event.get("progressDetail") or {}

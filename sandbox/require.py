@@ -19,6 +19,7 @@ def require_engine(settings: SandboxSettings, images: Collection[str], *, offlin
     """
     if settings.backend == "local":
         return []
+    from markethall.sandbox.architecture import architecture_notes
     from markethall.sandbox.engine import engine_info
     from markethall.sandbox.images import image_digest
 
@@ -29,13 +30,14 @@ def require_engine(settings: SandboxSettings, images: Collection[str], *, offlin
             "or point DOCKER_HOST at an engine."
         )
     missing = sorted(name for name in set(images) - engine.images if image_digest(name) is None)
+    notes = architecture_notes(set(images) - set(missing), missing)
     if not missing:
-        return []
+        return notes
     _require_pullable(missing, settings, offline)
     note = f"{len(missing)} missing image(s) will be pulled: up to about {_gigabytes(len(missing))} of disk"
     if engine.free_disk_bytes is not None:
         note += f", where {engine.free_disk_bytes / 1e9:,.0f} GB are free"
-    return [note + "."]
+    return [note + ".", *notes]
 
 
 def require_allowed(settings: SandboxSettings, models: Iterable[str]) -> None:

@@ -49,6 +49,9 @@ class StandIn(BaseHTTPRequestHandler):
             "/images/json": list(engine.local.values()),
             "/containers/json": [{"ImageID": engine.local[name]["Id"]} for name in engine.in_use],
         }
+        fixed["/info"]["Architecture"] = "aarch64"
+        if engine.limited and path.startswith("/distribution/"):
+            return self.answer({"message": "slow down"}, 429)
         found = engine.registry.get(name) if path.startswith("/distribution/") else self.local(name)
         found = fixed.get(path, found)
         self.answer({"message": f"{name} not found"}, 404) if found is None else self.answer(found)
@@ -58,6 +61,9 @@ class StandIn(BaseHTTPRequestHandler):
         name = f"{query['fromImage']}:{query['tag']}"
         if name not in engine.registry:
             return self.answer({"message": "pull access denied"}, 404)
+        if engine.limited:
+            engine.limited -= 1
+            return self.answer({"message": "toomanyrequests: You have reached your pull rate limit."}, 500)
         engine.pulls.append(name)
         half = engine.registry[name] // 2
         events = [
@@ -91,6 +97,7 @@ def engine(tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
     server.registry = {f"lab/{name}:1": 100 * MB for name in "abcd"}
     server.local, server.pulls, server.in_use, server.break_off = {}, [], [], False
+    server.limited = 0
     server.root = str(tmp_path)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{server.server_port}")
@@ -194,3 +201,18 @@ def test_a_docker_package_that_hides_its_socket_elsewhere_is_named():
     ours, theirs = socket.socketpair()
     with ours, theirs, pytest.raises(InputError, match="Python package `docker`"):
         _plain_socket(ours.makefile("rb", buffering=0))
+
+
+def test_a_registrys_pull_limit_is_waited_out_and_stops_no_run(engine, monkeypatch):
+    monkeypatch.setattr("markethall.sandbox.images.PULL_LIMIT_WAITS", [0.01] * 3)
+    engine.limited = 2
+    assert "will be pulled" in require_engine(SandboxSettings(), ["lab/a:1"])[0]
+    assert ensure_image("lab/a:1") == "lab/a@sha256:abc"
+    engine.limited = 3
+    with pytest.raises(InfrastructureError, match="pull limit"):
+        ensure_image("lab/b:1")
+
+
+def test_an_official_image_for_another_processor_is_named_before_it_is_pulled(engine):
+    notes = require_engine(SandboxSettings(), ["swebench/sweb.eval.x86_64.a_1776_b-1:latest"], offline=True)
+    assert "built for amd64, and need emulation on this arm64 machine" in notes[1]

@@ -8,6 +8,7 @@ from markethall.results.errors import InfrastructureError
 from markethall.results.records import Outcome, Trial, digest
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.grading import Grade, HiddenTestsNotInstalled, run_tests
+from markethall.workloads.market.swe.needs import needs_of
 from markethall.workloads.market.swe.settings import SweSettings, grader
 from markethall.workloads.market.swe.task import SweTask, as_bytes
 from markethall.workloads.market.swe.workspace import TaskEnvironment
@@ -61,7 +62,9 @@ async def run_check(trial: Trial, host: Host) -> Outcome:
         details: dict[str, Any] = {"digest": gold.digest, "network": environment.settings.network}
         details["gold"] = gold.details()
         if not gold.resolved:
-            return Outcome("gold_failed", 0.0, details | {"why": _why(gold, environment.settings)})
+            return Outcome(
+                "gold_failed", 0.0, details | {"why": _why(gold, environment.task, environment.settings)}
+            )
         empty = await run_tests(replace(environment, digest=gold.digest), b"")
     except HiddenTestsNotInstalled as error:
         return Outcome("tests_not_installed", 0.0, {"digest": None, "why": str(error).strip()})
@@ -72,10 +75,12 @@ async def run_check(trial: Trial, host: Host) -> Outcome:
     return Outcome(PROVEN, 1.0, details)
 
 
-def _why(gold: Grade, settings: SweSettings) -> str:
+def _why(gold: Grade, task: SweTask, settings: SweSettings) -> str:
     why = f"its gold patch {_WHY_GOLD_FAILED[gold.reason]}"
     if failed := [*gold.reading.not_fixed, *gold.reading.broken]:
         why += f" ({failed[0]}{f' and {len(failed) - 1} more' if len(failed) > 1 else ''})"
+    if needs := needs_of(task, settings):
+        return f"{why}; its tests need {needs[0].what} ({needs[0].remedy})"
     if (
         gold.reason in ("tests_failed", "no_results")
         and not settings.network

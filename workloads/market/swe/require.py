@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from markethall.results.errors import InputError
 from markethall.sandbox.require import require_allowed, require_engine
+from markethall.workloads.market.swe.needs import need_notes
 from markethall.workloads.market.swe.settings import SweSettings
 from markethall.workloads.market.swe.task import SweTask
 from markethall.workloads.models.spec import Agent
@@ -20,6 +21,7 @@ def require_sandbox(
     """
     require_allowed(settings, [agent.name for agent in agents if not agent.scripted])
     notes = ["Tests are graded with the network on."] if settings.network else []
+    notes += need_notes(tasks, settings)
     if settings.backend == "local" and (task := next((task for task in tasks if not task.files), None)):
         raise InputError(
             f"{task.instance_id} is inside the image {task.image}, which the local back end cannot run. "

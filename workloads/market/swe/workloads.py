@@ -15,6 +15,7 @@ from markethall.workloads.host import Host
 from markethall.workloads.market.swe.check import PROVEN, check_trial, grading_spec
 from markethall.workloads.market.swe.grading import grade_patch
 from markethall.workloads.market.swe.loading import load_tasks, subset_ids
+from markethall.workloads.market.swe.needs import needs_of
 from markethall.workloads.market.swe.predictions import Prediction, read_predictions
 from markethall.workloads.market.swe.require import require_sandbox
 from markethall.workloads.market.swe.settings import SweSettings, grader
@@ -121,17 +122,22 @@ class GradeWorkload(_WithoutAgents):
                 f"{settings.predictions} has no patch for any of the chosen tasks; loosen a filter"
             )
         self._without_patch = len(chosen) - len(self._tasks)
-        self._unchecked = set(self._tasks) if settings.check else set()
+        self._unchecked = {
+            name for name, task in self._tasks.items() if settings.check or needs_of(task, settings.sandbox)
+        }
         self._notes = require_sandbox(settings.sandbox, list(self._tasks.values()), (), setup)
 
     def propose(self, finished: Sequence[TrialRecord]) -> Iterable[Trial]:
-        if not finished and self._settings.check:
-            return [check_trial(task, self._settings.sandbox) for task in self._tasks.values()]
         if not finished:
-            return [trial for task in self._tasks for trial in self._gradings(task)]
+            return [trial for name in self._tasks for trial in self._first_trials(name)]
         checks = [record for record in finished if record.kind == "check" and record.status == "scored"]
         self._unchecked -= {check.task for check in checks}
         return [trial for check in checks if check.score for trial in self._gradings(check.task)]
+
+    def _first_trials(self, name: str) -> Iterable[Trial]:
+        if name in self._unchecked:
+            return [check_trial(self._tasks[name], self._settings.sandbox)]
+        return self._gradings(name)
 
     def upcoming(self) -> Iterable[Upcoming]:
         counts = Counter(one.agent for task in self._unchecked for one in self._predictions[task])
