@@ -72,6 +72,8 @@ def allocate_panel(
     arm: str | None = None,
     errors: Errors = "exclude",
     everything: bool = False,
+    check_cost: float = 0.0,
+    false_pass: float = 0.0,
 ) -> "Summary":
     """Share out a panel's tasks by every rule. `.data` is what `market allocate --json` prints.
 
@@ -82,14 +84,25 @@ def allocate_panel(
         usd_per_hour: The cost of waiting, when choosing a token budget.
         seed: Seeds the held-out splits.
         hold_out: Whether rules learn from other folds of tasks, or only from other repositories.
+        check_cost: The dollars that a cascade pays to check one try.
+        false_pass: The chance that a cascade's check passes bad work.
     """
     from markethall.workloads.market.auctions.allocation import allocate
+    from markethall.workloads.market.auctions.checks import Check
     from markethall.workloads.market.auctions.schedules import with_schedules
     from markethall.workloads.market.panel.gaps import under_policy
 
+    check = Check(check_cost, false_pass)
     panel = under_policy(_panel(source, prices), errors)
     summary = allocate(
-        panel, value, reserve=reserve, seed=seed, arm=arm, hold_out=hold_out, everything=everything
+        panel,
+        value,
+        reserve=reserve,
+        seed=seed,
+        arm=arm,
+        hold_out=hold_out,
+        everything=everything,
+        check=check,
     )
     return with_schedules(summary, panel, value, usd_per_hour=usd_per_hour, arm=arm)
 

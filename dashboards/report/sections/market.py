@@ -30,7 +30,7 @@ def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -
         *auctions.terms_grid(data, roster),
         Folded(tables.take("terms_grid")),
         *auctions.allocation(data.allocation, roster),
-        Folded(tables.take("allocation", "ceilings", "surplus_shares")),
+        Folded(tables.take("allocation", "policy", "ceilings", "surplus_shares")),
         *forecasts.cards(data.comparison, roster),
         Folded(tables.take("arms", "arm_differences", "baselines")),
         *forecasts.schedules(data.schedules, roster),

@@ -10,8 +10,10 @@ from markethall.results.statistics import MIN_TASKS, Indices, cluster_index, fin
 from markethall.results.summary import Summary
 from markethall.workloads.market.auctions.board import GAP_CAUSES, Board, RuleResult
 from markethall.workloads.market.auctions.ceilings import ceilings
+from markethall.workloads.market.auctions.checks import FREE_AND_CERTAIN, Check
 from markethall.workloads.market.auctions.figures import rule_figures
-from markethall.workloads.market.auctions.records import Allocation
+from markethall.workloads.market.auctions.fitted import policy
+from markethall.workloads.market.auctions.records import Allocation, PolicyStep
 from markethall.workloads.market.auctions.rules import every_rule, market
 from markethall.workloads.market.auctions.tables import allocation_tables
 from markethall.workloads.market.panel.frame import by_arm, check_amount, selection_notes
@@ -39,6 +41,7 @@ def allocate(
     arm: str | None = None,
     hold_out: HoldOut = "folds",
     everything: bool = False,
+    check: Check = FREE_AND_CERTAIN,
 ) -> Summary:
     """Totals over tasks. `reserve` is the least that the two priced rules must leave the principal.
 
@@ -51,12 +54,22 @@ def allocate(
     notes = [*notes_of(rows), *selection_notes(arms), *board_notes(own, board)]
     tasks = len(board.frame.tasks)
     given = {"value": value, "reserve": reserve, "arm": next(map(str, arms), None), "hold_out": hold_out}
+    given |= {"check_cost": check.cost, "false_pass": check.false_pass}
     if not tasks:
         return Summary(data=Allocation(rules={}, tasks=0, **given).to_data(), notes=notes)
     groups = _repositories([*own, *errored_of(rows)], board) if hold_out == "repository" else None
-    rules = rule_figures(board, every_rule(board, reserve, seed, group_of_task=groups))
-    found = Allocation(rules=rules, tasks=tasks, ceilings=ceilings(board), **given)
+    rules = rule_figures(board, every_rule(board, reserve, seed, group_of_task=groups, check=check))
+    steps = policy(board, check) if tasks > 1 else None
+    notes += _policy_notes(steps)
+    found = Allocation(rules=rules, tasks=tasks, ceilings=ceilings(board), policy=steps, **given)
     return Summary(allocation_tables(found, everything=everything), found.to_data(), notes)
+
+
+def _policy_notes(steps: Sequence[PolicyStep] | None) -> Iterator[str]:
+    if steps == []:
+        yield "No try is worth its cost at this value, so the fitted cascade makes none."
+    elif steps and len({step.agent for step in steps}) < len(steps):
+        yield "The fitted cascade retries an agent, which full information cannot, so it may beat that."
 
 
 def _repositories(rows: Sequence[PanelRow], board: Board) -> Indices:

@@ -57,6 +57,17 @@ class Ceilings(Figures):
     assumption: str
 
 
+class PolicyStep(Figures):
+    """One try of the fitted cascade."""
+
+    agent: str
+    reached: float
+    """The share of tasks that get this far."""
+    pass_rate: float | None
+    cost: float | None
+    """This and the pass rate are on the tasks that get this far."""
+
+
 class Allocation(Figures):
     """The result of `market allocate`."""
 
@@ -67,6 +78,10 @@ class Allocation(Figures):
     arm: str | None = None
     hold_out: str = "folds"
     ceilings: Ceilings | None = None
+    check_cost: float = 0.0
+    false_pass: float = 0.0
+    policy: list[PolicyStep] | None = None
+    """The fitted cascade, learnt from all tasks. It is empty if no try is worth its cost."""
 
 
 class SchedulePoint(Figures):

@@ -7,12 +7,15 @@ import numpy as np
 
 from markethall.results.statistics import Floats, Indices
 from markethall.workloads.market.auctions.board import Board, RuleResult, best_above
+from markethall.workloads.market.auctions.checks import FREE_AND_CERTAIN, Check, Order, run_cascade
+from markethall.workloads.market.auctions.fitted import fit_order
 from markethall.workloads.market.auctions.holdout import History, histories
 from markethall.workloads.market.panel.frame import Frame, Mask
 from markethall.workloads.market.scoring.resampling import ratio
 
 FULL_INFORMATION = "full_information"
 MARKET = "market"
+_FITTED_HISTORIES = 8
 
 
 def full_information(board: Board) -> RuleResult:
@@ -53,23 +56,19 @@ def first_price(board: Board, reserve: float) -> RuleResult:
     return board.result(winners, (np.where(winners, asks, 0) * board.grid(board.frame.y)).sum(axis=1))
 
 
-def cascade(board: Board, history: History, *, selective: bool) -> Mask:
-    """Cheapest first by held-out cost, until one succeeds. Nobody who costs more than the value is asked.
+def cheapest_first(board: Board, past: Indices, check: Check, *, selective: bool) -> Order:
+    """Order the agents by their cost on the past lots. Nobody who costs more than the value is asked.
 
-    A selective cascade also passes over an agent that, in the history, lost money on the tasks which
-    those before it had failed.
+    A selective cascade also passes over an agent that lost money on the past lots which those before it
+    had failed.
     """
-    passes, cost, earned = board.grid(board.frame.y) == 1, board.grid(board.frame.cost), board.true_scores()
-    attempts = np.zeros(passes.shape, dtype=bool)
-    for past, unsolved in history.folds(board.lot_task):
-        if not len(past):
-            continue
-        usual = cost[past].mean(axis=0)
-        for agent in np.argsort(usual, kind="stable"):
-            if usual[agent] < board.value and (not selective or earned[past, agent].sum() > 0):
-                attempts[unsolved, agent] = True
-                unsolved, past = unsolved[~passes[unsolved, agent]], past[~passes[past, agent]]
-    return attempts
+    passes, earned = board.grid(board.frame.y) == 1, board.true_scores() - check.cost
+    usual, order = board.grid(board.frame.cost)[past].mean(axis=0), []
+    for agent in np.argsort(usual, kind="stable").tolist():
+        if usual[agent] < board.value and (not selective or earned[past, agent].sum() > 0):
+            order.append(agent)
+            past = past[~passes[past, agent]]
+    return order
 
 
 def every_rule(
@@ -79,6 +78,7 @@ def every_rule(
     *,
     group_of_task: Indices | None = None,
     refit: bool = True,
+    check: Check = FREE_AND_CERTAIN,
 ) -> dict[str, RuleResult | None]:
     """None for a rule that needs bids, or another task to learn from, where the board has none.
 
@@ -93,6 +93,13 @@ def every_rule(
         refits = (board.result(rule(history)) for history in resampled if refit)
         return RuleResult.mean((board.result(rule(history)) for history in held_out), refits)
 
+    def cascade(choose: Callable[[Indices], Order], most: int | None = None) -> RuleResult | None:
+        """`most` bounds the number of histories, for a rule that is slow to fit."""
+        if not held_out:
+            return None
+        refits = (run_cascade(board, history, choose, check) for history in resampled[:most] if refit)
+        return RuleResult.mean((run_cascade(board, one, choose, check) for one in held_out[:most]), refits)
+
     def corrected(forecasts: Callable[[Frame], Frame]) -> RuleResult | None:
         return (
             learned(lambda history: best_above(board.scores(forecasts(history.corrected)))) if bids else None
@@ -106,8 +113,9 @@ def every_rule(
         "corrected_p_only": corrected(lambda both: replace(frame, p=both.p)),
         "corrected_cost_only": corrected(lambda both: replace(both, p=frame.p)),
         "router": learned(lambda history: best_above(board.scores(history.uninformed))),
-        "cascade": learned(lambda history: cascade(board, history, selective=False)),
-        "selective_cascade": learned(lambda history: cascade(board, history, selective=True)),
+        "cascade": cascade(lambda past: cheapest_first(board, past, check, selective=False)),
+        "selective_cascade": cascade(lambda past: cheapest_first(board, past, check, selective=True)),
+        "fitted_cascade": cascade(lambda past: fit_order(board, past, check), _FITTED_HISTORIES),
         "first_price": first_price(board, reserve) if bids else None,
         "second_score": second_score(board, reserve) if bids else None,
         "parallel": board.result(~nobody),

@@ -8,6 +8,7 @@ from markethall.workloads.market.auctions.reserve_price import MAX_RESERVE, PENA
 from markethall.workloads.market.auctions.schedules import schedules
 from markethall.workloads.market.panel.rows import PanelRow
 from markethall.workloads.market.scoring.analyze import analyze
+from markethall.workloads.market.scoring.bounds import score_bounds
 from markethall.workloads.market.scoring.comparison import compare
 from markethall.workloads.market.scoring.headline import market_measures
 from markethall.workloads.market.scoring.records import Analysis
@@ -32,10 +33,11 @@ def settle(
         parts["comparison"] = compare(rows, penalty, max_reserve, value, reference=reference)
     if (budgets := schedules(rows, value, arm=arm)).data:
         parts["schedules"] = budgets
-    every = [analysis, *parts.values()]
+    bounds = score_bounds(rows)
+    every = [analysis, *parts.values(), bounds]
     return Summary(
         tables=[table for part in every for table in part.tables],
-        data={**analysis.data, **{name: part.data for name, part in parts.items()}},
+        data={**analysis.data, **bounds.data, **{name: part.data for name, part in parts.items()}},
         notes=list(dict.fromkeys(note for part in every for note in part.notes)),
         datasets={
             "auctions": settled_rows(rows, Terms(penalty, max_reserve)),

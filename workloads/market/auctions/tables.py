@@ -22,12 +22,42 @@ def allocation_tables(found: Allocation, *, everything: bool) -> list[Table]:
     )
     note = (
         "Surplus is value times solved, less the cost of every attempt. Corrected markets, the router and "
-        f"cascades learn from {history}."
+        f"cascades learn from {history}. {_check_in_words(found)}"
     )
     title = f"Allocation of {found.tasks} tasks worth ${found.value:g} each"
     rules = found.rules if everything else main_rules(found.rules)
-    tables = [rules_table(title, rules, note, "allocation"), _ceilings(found), _payments(found.rules)]
+    tables = [
+        rules_table(title, rules, note, "allocation"),
+        _policy(found),
+        _ceilings(found),
+        _payments(found.rules),
+    ]
     return [table for table in tables if table.rows]
+
+
+def _check_in_words(found: Allocation) -> str:
+    if not found.check_cost and not found.false_pass:
+        return "A cascade's check is free and certain."
+    return f"A cascade's check costs ${found.check_cost:g}, and passes {found.false_pass:.0%} of bad work."
+
+
+def _policy(found: Allocation) -> Table:
+    steps = found.policy or []
+    columns = [
+        *map(Column, ("Try", "Agent")),
+        Column("Tasks that get this far", ".1%"),
+        Column("Solves of those", ".0%"),
+        cost_column("Cost of the try", (step.cost for step in steps)),
+    ]
+    rows: list[list[Cell]] = [
+        [i, step.agent, step.reached, step.pass_rate, step.cost] for i, step in enumerate(steps, 1)
+    ]
+    note = (
+        f"Go down the list until a try passes the check. Stop after try {len(steps)}: another is not worth "
+        "its cost. This order is fitted on all tasks, which flatters these shares; fitted_cascade above is "
+        "held out."
+    )
+    return Table("The fitted cascade, to deploy", columns, rows, note, key="policy")
 
 
 def cost_column(title: str, costs: Iterable[float | None]) -> Column:

@@ -7,7 +7,7 @@ import numpy as np
 from markethall.results.figures import Figures
 from markethall.results.statistics import Floats, cluster_index
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
-from markethall.workloads.market.auctions.allocation import cost_column
+from markethall.workloads.market.auctions.tables import cost_column
 from markethall.workloads.market.panel.frame import by_arm, fullest_budget
 from markethall.workloads.market.panel.rows import BOUND_LEVEL, PanelRow
 from markethall.workloads.market.scoring.resampling import TaskDraws, estimate
