@@ -95,6 +95,10 @@ def allocate(
         Literal["folds", "repository"],
         typer.Option(help="Let rules learn from other folds of tasks, or only from other repositories."),
     ] = "folds",
+    check_cost: Annotated[float, typer.Option(help="Dollars that a cascade pays to check one try.")] = 0.0,
+    false_pass: Annotated[
+        float, typer.Option(help="The chance that a cascade's check passes bad work.")
+    ] = 0.0,
     arm: ArmName = None,
     errors: Errors = "exclude",
     everything: Everything = False,
@@ -112,6 +116,8 @@ def allocate(
         usd_per_hour=usd_per_hour,
         seed=seed,
         hold_out=hold_out,
+        check_cost=check_cost,
+        false_pass=false_pass,
         arm=arm,
         errors=errors,
         everything=everything,
