@@ -69,7 +69,8 @@ def answer(variation: Variation) -> str:
     effect, measure = variation.overall, variation.measure
     if not effect.units:
         return f"{measure.column.title}: Not known yet, since the agents share no {measure.unit}."
-    sentence = f"{measure.column.title}: {_ANSWERS[effect.verdict]}. {change_text(effect, measure.column)}"
+    verdict = f"Not known ({effect.withheld})" if effect.withheld else _ANSWERS[effect.verdict]
+    sentence = f"{measure.column.title}: {verdict}. {change_text(effect, measure.column)}"
     sentence += f" over {counted(effect.units, measure.unit)}"
     if effect.cost_ratio is not None:
         sentence += f", at {effect.cost_ratio:,.{1 if effect.cost_ratio > 1.5 else 2}f} times the cost"

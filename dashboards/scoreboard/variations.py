@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.drawing.words import clear_of_zero
-from markethall.results.statistics import difference
+from markethall.results.statistics import MIN_TASKS, difference, too_few, units_for_interval
 from markethall.results.summary import Column, Estimate, Measure, Table
 from markethall.results.variants import Contrast
 
@@ -28,6 +28,8 @@ class Effect:
     """The number of seeds or tasks behind it."""
     cost_ratio: float | None
     """What a trial costs with the second value, over what it costs with the first."""
+    withheld: str | None = None
+    """Why it has no interval, where there are too few units for one."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Variation:
                 "verdict": effect.verdict,
                 "units": effect.units,
                 "cost_ratio": effect.cost_ratio,
+                "withheld": effect.withheld,
             }
 
         return {
@@ -68,12 +71,13 @@ def variations(contrasts: Sequence[Contrast], measures: Sequence[Measure]) -> li
 
     Within a measure, the overall intervals hold together 95% of the time, and so do those of the pairs.
     """
+    comparable = {measure.key: [_comparable(one, measure) for one in contrasts] for measure in measures}
     found = []
-    for contrast in contrasts:
+    for place, contrast in enumerate(contrasts):
         for measure in measures:
-            if not (pairs := _comparable(contrast, measure)):
+            if not (pairs := comparable[measure.key][place]):
                 continue
-            asked = [count for one in contrasts if (count := len(_comparable(one, measure)))]
+            asked = [len(own) for own in comparable[measure.key] if own]
             by_pair = {pair: _effect([pair], measure, comparisons=sum(asked)) for pair in pairs}
             found.append(Variation(contrast, measure, _effect(pairs, measure, len(asked)), by_pair))
     return found
@@ -97,14 +101,15 @@ def _effect(pairs: Sequence[Pair], measure: Measure, comparisons: int) -> Effect
     """The pairs are averaged within each unit first, since agents on one seed or task share its luck."""
     scores, units = measure.by_unit, _shared_units(pairs, measure)
     gaps = [fmean(scores[second][unit] - scores[first][unit] for first, second in pairs) for unit in units]
-    tested = difference(gaps, comparisons=comparisons)
-    estimate = tested.estimate
+    fewest = max(units_for_interval(comparisons), MIN_TASKS if measure.unit == "task" else 0)
+    estimate = difference(gaps, comparisons=comparisons, min_units=fewest).estimate
     if estimate.low == estimate.high:  # Gaps that are all alike say nothing of how much they can vary.
         estimate = Estimate(estimate.value, None, None)
     verdict: Verdict = "unclear"
     if estimate.value is not None and clear_of_zero(estimate):
         verdict = "better" if (estimate.value < 0) == measure.lower_is_better else "worse"
-    return Effect(estimate, verdict, len(units), _cost_ratio(pairs, measure))
+    withheld = too_few(measure.unit, fewest) if len(units) < fewest else None
+    return Effect(estimate, verdict, len(units), _cost_ratio(pairs, measure), withheld)
 
 
 def _cost_ratio(pairs: Sequence[Pair], measure: Measure) -> float | None:
@@ -134,7 +139,10 @@ def variation_tables(found: Sequence[Variation], roster: Roster) -> list[Table]:
             Column(f"{measure.unit.capitalize()}s", ","),
             Column("Times the cost", ",.2f"),
         ]
-        rows = [(name, one.estimate, one.verdict, one.units, one.cost_ratio) for name, one in effects.items()]
+        rows = [
+            (name, one.estimate, one.withheld or one.verdict, one.units, one.cost_ratio)
+            for name, one in effects.items()
+        ]
         note = f"Paired by {measure.unit}. Brackets are 95% intervals, which allow for the number of pairs."
         tables.append(Table(f"{variation.question} {measure.column.title}", columns, rows, note, "variation"))
     return tables

@@ -34,8 +34,8 @@ def test_high_against_low_is_a_paired_interval_over_seeds_and_not_over_pairs():
         ([0.60, 0.71, 0.79, 0.90, 0.61, 0.69], False, "Share: Yes. +50 points (95% interval +"),
         ([0.60, 0.71, 0.79, 0.90, 0.61, 0.69], True, "Share: No, it is worse. +50 points"),
         ([0.30, 0.00, 0.50, 0.20, 0.10, 0.20], False, "Share: Not clearly. 0 points"),
-        ([0.90], False, "Share: Not clearly. +80 points over 1 seed."),
-        ([0.60, 0.70], False, "Share: Not clearly. +50 points"),
+        ([0.90], False, "Share: Not known (too few seeds; about 3 needed). +80 points over 1 seed."),
+        ([0.60, 0.70, 0.80], False, "Share: Not clearly. +50 points over 3 seeds."),
     ],
 )
 def test_the_answer_claims_no_more_than_the_interval(high, lower_is_better, said):
@@ -43,6 +43,13 @@ def test_the_answer_claims_no_more_than_the_interval(high, lower_is_better, said
     share = measure(scores, column=Column("Share", ".0%"), lower_is_better=lower_is_better)
     (found,) = variations(contrasts(lab_agents("a")), [share])
     assert answer(found).startswith(said)
+
+
+@pytest.mark.parametrize(("tasks", "said"), [(29, "Not known (too few tasks; about 30 needed)"), (30, "Yes")])
+def test_a_verdict_by_task_needs_as_many_tasks_as_every_other(tasks, said):
+    passes = {"a-low": [0] * tasks, "a-high": [task % 2 for task in range(tasks)]}
+    (found,) = variations(contrasts(lab_agents("a")), [measure(passes, unit="task")])
+    assert answer(found).startswith(f"Worth: {said}.")
 
 
 def test_an_unranked_agent_is_in_no_pair():

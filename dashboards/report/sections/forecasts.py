@@ -29,40 +29,55 @@ _SHARE = {"range": [-0.06, 1.06], "tickvals": [0, 0.5, 1]}
 
 
 def reliability(data: Analysis, roster: Roster) -> list[Chart]:
-    def panel(title: str, bins: list[ReliabilityBin], colour: str) -> Facet:
-        rates = [Estimate(one.pass_rate, one.low, one.high) for one in bins]
-        hover = [
-            f"stated {one.p:.0%}, passed {PERCENT.text(rate)}\n{counted(one.n, 'forecast')}"
-            for one, rate in zip(bins, rates, strict=True)
+    """Draw each agent's diagram, in a view for each arm, and then the arms side by side."""
+    # Release 0.1.0 stored the diagrams of one arm only.
+    by_arm = data.reliability_by_arm or {str(data.arm): data.reliability}
+    arms = {arm: found for arm, found in by_arm.items() if found.pooled}
+    views = {}
+    for arm, found in arms.items():
+        panels = [
+            _diagram(roster.label(name), bins, roster.colour(name))
+            for name, bins in found.agents.items()
+            if bins
         ]
-        most = max(one.n for one in bins)
-        marker = {
-            "size": [max(4, 17 * math.sqrt(one.n / most)) for one in bins],
-            "opacity": 0.9,
-            "line": {"width": 0},
-        }
-        trace = charts.points(
-            [one.p for one in bins], [rate.value for rate in rates], hover, colour, marker=marker
-        )
-        trace["error_y"] = charts.whiskers(rates, colour) | {"thickness": 1, "width": 0}
-        axes = charts.axis("Stated chance", ".0%", **_SHARE), charts.axis("Pass rate", ".0%", **_SHARE)
-        return Facet([charts.diagonal(0, 1), trace], *axes, title)
-
-    found = data.reliability
-    panels = [
-        panel(roster.label(name), bins, roster.colour(name)) for name, bins in found.agents.items() if bins
-    ]
-    if len(panels) > 1:
-        panels.append(panel(POOLED, found.pooled, "muted"))
+        if len(panels) > 1:
+            panels.append(_diagram(POOLED, found.pooled, "muted"))
+        views[arm] = Plot(panels, height=170, panel_width=190)
+    if not views:
+        return []
     caption = (
         "Forecasts in ten bins; a dot's area is its count, and its bar a 95% interval over tasks. On the "
-        f"diagonal an agent is calibrated, and below it overconfident. Card and style: {data.arm}."
+        "diagonal an agent is calibrated, and below it overconfident."
     )
-    return (
-        [Chart("Reliability diagrams", caption, {"": Plot(panels, height=170, panel_width=190)})]
-        if panels
-        else []
-    )
+    if len(views) == 1:
+        return [Chart("Reliability diagrams", f"{caption} Card and style: {next(iter(views))}.", views)]
+    pooled = [_diagram(arm, found.pooled, "series0") for arm, found in arms.items()]
+    return [
+        Chart("Reliability diagrams", caption, views),
+        Chart(
+            "Reliability by card and style",
+            f"All agents' forecasts, pooled. {caption}",
+            {"": Plot(pooled, height=240, panel_width=240)},
+        ),
+    ]
+
+
+def _diagram(title: str, bins: list[ReliabilityBin], colour: str) -> Facet:
+    rates = [Estimate(one.pass_rate, one.low, one.high) for one in bins]
+    hover = [
+        f"stated {one.p:.0%}, passed {PERCENT.text(rate)}\n{counted(one.n, 'forecast')}"
+        for one, rate in zip(bins, rates, strict=True)
+    ]
+    most = max(one.n for one in bins)
+    marker = {
+        "size": [max(4, 17 * math.sqrt(one.n / most)) for one in bins],
+        "opacity": 0.9,
+        "line": {"width": 0},
+    }
+    trace = charts.points([one.p for one in bins], [rate.value for rate in rates], hover, colour, marker=marker)
+    trace["error_y"] = charts.whiskers(rates, colour) | {"thickness": 1, "width": 0}
+    axes = charts.axis("Stated chance", ".0%", **_SHARE), charts.axis("Pass rate", ".0%", **_SHARE)
+    return Facet([charts.diagonal(0, 1), trace], *axes, title)
 
 
 def costs(data: Analysis, roster: Roster) -> list[Chart]:

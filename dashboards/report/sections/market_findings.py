@@ -31,7 +31,7 @@ def market_highlights(data: Settlement, roster: Roster) -> list[str]:
     """Those of the findings that the report's first page shows."""
     if data.shared is None:
         return market_findings(data, roster)
-    sentences = [_confidence(data.shared, roster), _cards(data.comparison)]
+    sentences = [_confidence(data, roster), _cards(data.comparison)]
     if len(data.arms) > 1:
         sentences.append(
             f"The scoreboard shows the forecasts that were made with the card and style {data.arm}."

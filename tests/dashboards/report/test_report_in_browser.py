@@ -24,6 +24,7 @@ CHARTS = {
     "Reliability",
     "Sources of variance",
     "Reliability diagrams",
+    "Reliability by card and style",
     "Forecasts by tag",
     "Stated against actual cost",
     "Auction profit",
