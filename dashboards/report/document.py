@@ -52,6 +52,11 @@ class Section:
     def later_findings(self) -> list[str]:
         return [finding for finding in self.findings if finding not in self.opening_findings]
 
+    @property
+    def has_pages(self) -> bool:
+        """Whether it has anything to show beyond the report's first page."""
+        return bool(self.later_findings or self.blocks or self.notes)
+
     def tables(self) -> Iterator[Table]:
         return _tables_in(self.blocks)
 

@@ -23,8 +23,10 @@ from markethall.workloads.market.auctions.records import Settlement
 from markethall.workloads.market.auctions.settlement import settle
 from markethall.workloads.market.panel.frame import by_arm
 from markethall.workloads.market.panel.from_run import panel_rows
+from markethall.workloads.market.panel.gaps import under_policy
 from markethall.workloads.market.panel.rows import PanelRow
 from markethall.workloads.market.panel.source import is_run, load_source
+from markethall.workloads.market.panel.unscored import ErrorPolicy
 
 _TITLES = {
     "arena": "Business Arena",
@@ -48,10 +50,12 @@ class ReportOptions:
     """The card and style whose forecasts give the market's figures. By default, the plainest."""
     reference: str | None = None
     """The card and style with which the others are compared. By default, the plainest."""
+    errors: ErrorPolicy = "exclude"
+    """What becomes of attempts that have no outcome."""
 
     @property
     def changes_market(self) -> bool:
-        return bool(self.prices or self.terms or self.arm or self.reference)
+        return bool(self.prices or self.terms or self.arm or self.reference or self.errors != "exclude")
 
 
 def read_sources(paths: Sequence[Path], options: ReportOptions | None = None) -> list[Source]:
@@ -76,7 +80,7 @@ def _tagged(roster: Roster, options: ReportOptions) -> Roster:
 def _read_panel(path: Path, options: ReportOptions) -> Source:
     if not path.exists() and "*" not in str(path):
         raise InputError(f"{path} does not exist; give the --out of a run, or a panel file")
-    panel = load_source(path, options.prices)
+    panel = under_policy(load_source(path, options.prices), options.errors)
     names, tasks = sorted({row.agent for row in panel}), len({row.task for row in panel})
     roster = _tagged(Roster(names, frozenset(row.agent for row in panel if row.scripted)), options)
     summary = _settled(panel, options, {})
@@ -101,7 +105,8 @@ def _read_run(folder: Path, options: ReportOptions) -> Source:
         board = read_scoreboard(run, status, summaries)
         caveats = spend_caveats(status)
         if status.errored or status.pending:
-            caveats.insert(0, "Errored and pending trials have no score, and enter no figure.")
+            but = ", except that such attempts count as failures" if options.errors == "fail" else ""
+            caveats.insert(0, f"Errored and pending trials have no score, and enter no figure{but}.")
         if status.superseded:
             caveats.append(f"{status.superseded:,} results of earlier versions of the sweep enter no figure.")
         # The arena's yardsticks are scripted too, but they are auxiliary, and no agents of the report.
@@ -144,7 +149,8 @@ def _section(run: Run, name: str, summary: Summary, roster: Roster) -> Section:
             section = search_section(summary)
         case _:
             tables = f"Its results are in {counted(len(summary.tables), 'table')} of this report."
-            findings = summary.notes or [tables if summary.tables else "It has no results yet."]
+            nothing = [] if summary.measures else ["It has no results yet."]
+            findings = summary.notes or ([tables] if summary.tables else nothing)
             return Section(_TITLES.get(name, name), findings, summary.tables)
     return section if name in _TITLES else replace(section, title=f"{section.title}: {name}")
 
@@ -155,7 +161,17 @@ def _under_terms(run: Run, summary: Summary, options: ReportOptions) -> Summary:
         return summary
     data = Settlement.from_data(summary.data)
     stored = {"penalty": data.penalty, "max_reserve": data.max_reserve, "value": data.allocation.value}
-    return _settled(load_source(run.folder, options.prices), options, stored)
+    rows = load_source(run.folder, options.prices)
+    again = _settled(under_policy(rows, options.errors), options, stored)
+    # A run's summary also tells what no terms can change, such as its coverage and the tasks it set aside.
+    plain = _settled(rows, ReportOptions(), stored)
+    redone = {table.key for table in plain.tables}
+    return replace(
+        again,
+        tables=[*again.tables, *(table for table in summary.tables if table.key not in redone)],
+        notes=[*(note for note in summary.notes if note not in plain.notes), *again.notes],
+        warnings=[*(one for one in summary.warnings if one not in plain.warnings), *again.warnings],
+    )
 
 
 def _settled(rows: Sequence[PanelRow], options: ReportOptions, terms: Mapping[str, float]) -> Summary:

@@ -32,9 +32,11 @@ def _leader(measure: Measure, roster: Roster) -> str:
     if not rivals:
         return f"{title}: {roster.label(leader)} scored {figure}."
     among = " among the models" if len(field) < len(entered) else ""
+    if tied := [name for name in rivals if measure.values[name].value == measure.values[leader].value]:
+        return f"{title}: {listing(roster.labels([leader, *tied]))} tied for best{among}, with {figure}."
     sentence = f"{title}: {roster.label(leader)} did best{among}, with {figure}."
     if not measure.ranks:
-        return sentence
+        return f"{sentence} Its lead is not tested."
     own = measure.ranks[leader]
     if all(own.worst < measure.ranks[name].best for name in rivals):
         return f"{sentence} Its lead is too large to be chance."

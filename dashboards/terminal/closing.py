@@ -129,7 +129,8 @@ def _as_many_as_fit(items: Sequence[Sequence[Text]], room: int, noun: str) -> li
             shown -= 1
     lines = [Text(), *(line for item in items[:shown] for line in item)]
     if shown < len(items):
-        lines.append(Text(f"… and {counted(len(items) - shown, f'more {noun}')}: see --all.", style="dim"))
+        left = f"… and {counted(len(items) - shown, f'more {noun}')}" if shown else counted(len(items), noun)
+        lines.append(Text(f"{left}: see --all.", style="dim"))
     return lines
 
 

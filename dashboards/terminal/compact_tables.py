@@ -61,7 +61,7 @@ def scoreboard_lines(board: Scoreboard, width: int, room: int) -> list[Text]:
 def _less_and_less(measures: int) -> list[_Detail]:
     """Intervals give way first, then the words of warnings, then long names, and at last whole measures."""
     steps = [_Detail(measures, intervals) for intervals in range(measures, -1, -1)]
-    steps.append(replace(steps[-1], flags_in_words=False))
+    steps += [replace(step, flags_in_words=False) for step in steps]
     steps += [replace(steps[-1], longest_name=length) for length in (48, 38, _SHORTEST_NAME)]
     return steps + [replace(steps[-1], measures=fewer) for fewer in range(measures - 1, -1, -1)]
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from markethall.cli.market.analysis import Prices
+from markethall.cli.market.analysis import Errors, Prices
 from markethall.dashboards.terminal.output import JsonFlag, print_json
 from markethall.results.errors import InputError
 from markethall.results.text import printable
@@ -40,6 +40,7 @@ def report(
     penalty: Annotated[float | None, typer.Option(help="Settle the auction with this penalty.")] = None,
     max_reserve: Annotated[float | None, typer.Option(help="Settle it with reserves up to this.")] = None,
     value: Annotated[float | None, typer.Option(help="Allocate tasks that are worth this.")] = None,
+    errors: Errors = "exclude",
     as_json: JsonFlag = False,
 ) -> None:
     """Write the scoreboard, findings, charts and tables as one file, which opens offline.
@@ -64,7 +65,7 @@ def report(
             raise InputError(f"{flag}: {folder} is a file; give a folder")
     given = {"penalty": penalty, "max_reserve": max_reserve, "value": value}
     terms = {name: amount for name, amount in given.items() if amount is not None}
-    read = read_sources(sources, ReportOptions(prices, terms, _tags(tag or []), arm, reference))
+    read = read_sources(sources, ReportOptions(prices, terms, _tags(tag or []), arm, reference, errors))
     as_pdf = path.suffix.lower() == ".pdf"
     with browser.blank_page() if figures or as_pdf else nullcontext() as page:
         try:

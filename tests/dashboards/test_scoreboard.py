@@ -79,6 +79,17 @@ def test_a_lead_is_called_clear_only_when_the_ranks_say_so(ranks, scripted, said
     assert findings(Scoreboard(Roster("abc", frozenset(scripted)), [worth])) == [said]
 
 
+@pytest.mark.parametrize(
+    ("second", "said"),
+    [
+        (30, "Worth: a and b tied for best, with $30."),
+        (20, "Worth: a did best, with $30. Its lead is not tested."),
+    ],
+)
+def test_neither_a_tie_nor_an_unranked_lead_is_told_as_a_win(second, said):
+    assert findings(Scoreboard(Roster("ab"), [measure({"a": [30], "b": [second]}, ranks={})])) == [said]
+
+
 def test_two_sections_with_the_same_measure_keep_a_column_each():
     summary = Summary(measures=[measure({"a": [1]})])
     board = Scoreboard(Roster(), measures_of({"calm": summary, "storm": summary}))

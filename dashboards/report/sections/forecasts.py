@@ -74,7 +74,9 @@ def _diagram(title: str, bins: list[ReliabilityBin], colour: str) -> Facet:
         "opacity": 0.9,
         "line": {"width": 0},
     }
-    trace = charts.points([one.p for one in bins], [rate.value for rate in rates], hover, colour, marker=marker)
+    trace = charts.points(
+        [one.p for one in bins], [rate.value for rate in rates], hover, colour, marker=marker
+    )
     trace["error_y"] = charts.whiskers(rates, colour) | {"thickness": 1, "width": 0}
     axes = charts.axis("Stated chance", ".0%", **_SHARE), charts.axis("Pass rate", ".0%", **_SHARE)
     return Facet([charts.diagonal(0, 1), trace], *axes, title)

@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 from dataclasses import asdict, replace
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -15,7 +16,7 @@ from markethall.dashboards.report import write_report
 from markethall.dashboards.report.sections.arena import arena_section
 from markethall.dashboards.report.sections.market import market_section
 from markethall.dashboards.report.sections.tags import arena_by_tag
-from markethall.dashboards.report.sources import read_sources
+from markethall.dashboards.report.sources import ReportOptions, read_sources
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.store.run import Run
@@ -64,6 +65,9 @@ def test_a_panel_is_grouped_by_tags_from_the_command_line_and_its_tables_are_wri
         (["--tag", "b7=open"], "no agent is named 'b7'"),
         (["--out", "panel.csv"], "not the name of an HTML file"),
         (["--penalty", "-1"], "penalty"),
+        (["--arm", "nonesuch"], "nonesuch"),
+        (["--reference", "nonesuch"], "nonesuch"),
+        (["--figures", "panel.csv"], "give a folder"),
         (["nowhere"], "does not exist"),
         (["."], "not a run folder"),
     ],
@@ -106,6 +110,24 @@ def test_a_card_is_called_better_only_when_its_interval_says_so():
 
     assert "card/direct is clearly better in Brier score" in finding(0.0)
     assert finding(3.0).startswith("No card or style differs clearly")
+
+
+def test_the_arm_and_the_reference_are_chosen_and_every_arm_has_its_reliability(tmp_path):
+    rows = experiment(2, tasks=60, agents=1, cards={"none": 3.0, "card": 0.0})
+    (source,) = read_sources([panel_file(tmp_path, rows)], ReportOptions(arm="card", reference="card"))
+    brier = fmean((one.p - one.outcome) ** 2 for one in rows if one.card == "card")
+    assert source.board.to_data()["agents"]["a0"]["measures"]["brier"]["value"] == pytest.approx(brier)
+    assert "card and style card/direct, none/direct is clearly worse" in " ".join(source.sentences())
+    charts = {chart.title: chart for chart in source.charts()}
+    assert list(charts["Reliability diagrams"].views) == ["card/direct", "none/direct"]
+
+
+@pytest.mark.parametrize("scripted", [False, True])
+def test_the_page_takes_a_title_and_warns_of_scripts_only_when_it_shows_one(tmp_path, scripted):
+    panel = panel_file(tmp_path, changed(experiment(1, tasks=3), scripted=scripted))
+    page = Path(report(panel, "--title", "Week <12>")["report"]).read_text()
+    assert "<h1>Week &lt;12&gt;</h1>" in page
+    assert ("Agents marked <b>scripted</b>" in page) == scripted
 
 
 def test_coming_first_is_qualified_while_intervals_overlap():
@@ -172,6 +194,13 @@ def test_a_run_is_settled_again_under_other_terms_beside_another_source(finished
     panel = panel_file(tmp_path, experiment(1, tasks=3))
     report(finished_run, panel, "--penalty", 0.5, "--out", tmp_path / "both.html")
     assert (tmp_path / "both.html").read_text().count("<h3>Auction, per task (penalty $0.5,") == 2
+
+
+@pytest.mark.slow
+def test_another_arm_changes_the_figures_and_loses_no_table(finished_run):
+    plain, other = (read_sources([finished_run], ReportOptions(arm=arm))[0] for arm in (None, "history"))
+    assert sorted(table.key for table in other.tables()) == sorted(table.key for table in plain.tables())
+    assert "card and style history/direct" in " ".join(other.sections[1].opening_findings)
 
 
 @pytest.mark.parametrize("stored_by_the_release", [False, True])
