@@ -96,7 +96,7 @@ def _importances(shares: Mapping[str, float]) -> Chart:
     names = sorted(shares, key=lambda name: -shares[name])[:_MOST_PARAMETERS]
     trace = charts.bars(names, [shares[name] for name in names], PERCENT, "series0")
     plot = charts.by_row(names, Facet([trace], charts.axis("Importance", ".0%")), height=22, panel_width=180)
-    caption = "How much each parameter did to set good candidates apart."
+    caption = "Each parameter's share of the gain, by a fit to all the candidates."
     if len(names) < len(shares):
         caption += f" These are the first {len(names)} of {len(shares)}."
     return Chart("Parameter importances", caption, {"": plot}, half=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from markethall.cli.arena import options
-from markethall.dashboards.terminal.output import JsonFlag, say
+from markethall.dashboards.terminal.output import JsonFlag, print_summary, say
 
 
 def tune(
@@ -15,12 +15,14 @@ def tune(
     candidates: Annotated[
         int | None, typer.Option("--candidates", "--trials", help="How many to try. 100 by default.")
     ] = None,
-    seeds: Annotated[int | None, typer.Option(help="Training seeds, common to all. 12 by default.")] = None,
-    validation_seeds: Annotated[int | None, typer.Option(help="To choose on. 20 by default.")] = None,
-    test_seeds: Annotated[int | None, typer.Option(help="To report on. 30 by default.")] = None,
+    seeds: Annotated[
+        int | None, typer.Option(help="The most training seeds. Sized from the noise by default.")
+    ] = None,
+    validation_seeds: Annotated[int | None, typer.Option(help="To choose on. Sized likewise.")] = None,
+    test_seeds: Annotated[int | None, typer.Option(help="To report on. Sized likewise.")] = None,
     first_seed: Annotated[int | None, typer.Option(help="Where seeds start. 1000 by default.")] = None,
     finalists: Annotated[int | None, typer.Option(help="How many are validated. 5 by default.")] = None,
-    sampler: Annotated[str | None, typer.Option(help="tpe (the default), cmaes or random.")] = None,
+    sampler: Annotated[str | None, typer.Option(help="cmaes (the default in a race), tpe or random.")] = None,
     sampler_seed: Annotated[int | None, typer.Option(help="For other samples. 0 by default.")] = None,
     objective: Annotated[str | None, typer.Option(help="mean (the default) or worst-tail.")] = None,
     tail: Annotated[float | None, typer.Option(help="The worst tail's share. 0.25 by default.")] = None,
@@ -44,11 +46,20 @@ def tune(
     ] = None,
     address: options.AddressOption = None,
     as_json: JsonFlag = False,
+    race: Annotated[
+        bool | None, typer.Option("--race/--no-race", help="Add seeds as needed. On, except under rules 1.")
+    ] = None,
+    detect: Annotated[
+        float | None, typer.Option(help="The least gain to find, as a share of net worth. 0.02 by default.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Measure the noise, and say what gain the search could detect.")
+    ] = False,
 ) -> None:
     """Search a strategy's parameters with Optuna, and report the gain on seeds that it never saw.
 
     \b
-    markethall arena tune --strategy compounder --candidates 60 --out runs/tune
+    markethall arena tune --strategy planner --candidates 60 --out runs/tune
     """
     from markethall.workloads.arena.studies.tune.workload import PARAMS_FILE, STUDY_FILE
 
@@ -67,6 +78,8 @@ def tune(
         objective=objective,
         tail=tail,
         prune=prune,
+        race=race,
+        detect=detect,
         parallel=parallel,
         scenario=scenario,
         days=days,
@@ -76,6 +89,13 @@ def tune(
         catalogue=catalogue,
     )
     sweep = {"tune": settings, "cluster": options.given(workers_per_node=workers)}
+    if dry_run:
+        from markethall.cluster.launch import plan_sweep
+        from markethall.cluster.sweep.file import Sweep
+
+        plan = plan_sweep(Sweep.from_data(sweep, folder=Path.cwd()), out, remote=address is not None)
+        print_summary(plan, as_json=as_json)
+        return
     options.run_section("tune", sweep, out, address, as_json)
     if not (out / PARAMS_FILE).exists():
         say("error: the strategy failed with every finalist's parameters, so none were written")

@@ -140,14 +140,15 @@ class Rivals:
         for name, asked in prices.items():
             products, slots = self._slots[name]
             price[products, slots] = asked[products, slots if asked.shape[1] > 1 else 0]
+        price = np.maximum(price, cost * self._floor)
         if self._scenario.learning_rivals:
             rule_set = self._scenario.rule_set
             ceiling = np.where(self._threat_share > rule_set.learning_share, self._threat_price, np.inf)
+            least = cost * np.minimum(self._floor, rule_set.learning_floor)
+            answer = np.maximum(ceiling[:, None, :] * rule_set.learning_undercut, least)
             responsive = np.isin(self._kind, [_ARCHETYPES.index(name) for name in rule_set.learners])
-            price = np.where(
-                responsive, np.minimum(price, ceiling[:, None, :] * rule_set.learning_undercut), price
-            )
-        self.price = np.maximum(price, cost * self._floor).round()
+            price = np.where(responsive, np.minimum(price, answer), price)
+        self.price = price.round()
 
     def _restock(self, day: int) -> None:
         cover = np.where(self._is["wholesale"], rules.DEEP_COVER, 1.0) * ~self._is["dormant"]

@@ -58,7 +58,11 @@ class RuleSet:
     learners: tuple[str, ...]
     """The rivals that answer a shop's success, in a scenario where rivals learn."""
     learning_share: float
+    """The shop's share of a market from which they answer."""
     learning_undercut: float
+    """What they then ask at most, over the price at which the shop last sold."""
+    learning_floor: float
+    """The multiple of their cost that they will go down to."""
 
 
 _PRICE_TAKERS = ("price_leader", "follower", "liquidator", "cross_border", "new_entrant")
@@ -94,6 +98,7 @@ RULE_SETS = {
         learners=_PRICE_TAKERS,
         learning_share=0.12,
         learning_undercut=0.97,
+        learning_floor=1.25,
     ),
     2: RuleSet(
         version=2,
@@ -123,7 +128,8 @@ RULE_SETS = {
         contracts_reserve_any_stock=False,
         claims_settle_at_end=True,
         learners=(*_PRICE_TAKERS, "opportunist", "event_sniper", "premium"),
-        learning_share=0.05,
-        learning_undercut=0.8,
+        learning_share=0.01,
+        learning_undercut=0.7,
+        learning_floor=1.1,
     ),
 }

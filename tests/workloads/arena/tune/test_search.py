@@ -1,6 +1,5 @@
 """The search's logic, fed scores from a known function. Real episodes are in test_tune_command.py."""
 
-import random
 import tomllib
 
 import optuna
@@ -8,12 +7,19 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from markethall.results.errors import InputError
-from markethall.results.records import TrialRecord
 from markethall.workloads.arena.studies.tune.settings import TuneSettings
 from markethall.workloads.arena.studies.tune.workload import TuneWorkload
+from support.search import search as run_search
 from support.shops import CORNER, corner, setup_of
 
-SMALL = {"strategy": CORNER, "candidates": 24, "seeds": 6, "validation_seeds": 3, "test_seeds": 4}
+SMALL = {
+    "strategy": CORNER,
+    "candidates": 24,
+    "seeds": 6,
+    "validation_seeds": 3,
+    "test_seeds": 4,
+    "race": False,
+}
 
 
 def hill(params, seed):
@@ -22,19 +28,7 @@ def hill(params, seed):
 
 
 def search(out, score=hill, order=0, **settings):
-    """Results come back one at a time, in a random order."""
-    workload = TuneWorkload(setup_of(SMALL | settings, {}, out))
-    workload.start()
-    waiting, records, shuffle = {t.id: t for t in workload.propose([])}, {}, random.Random(order)
-    while waiting:
-        trial = waiting.pop(shuffle.choice(list(waiting)))
-        value = score(trial.inputs["game"].choice.params, trial.spec["seed"])
-        status, value = ("errored", None) if value == "errored" else ("scored", value)
-        records[trial.id] = TrialRecord(
-            trial.id, "tune", "episode", "", "", 0, trial.spec, status, score=value, details={"error": "Oops"}
-        )
-        waiting |= {t.id: t for t in workload.propose([records[trial.id]]) if t.id not in records}
-    return workload, workload.summarise(list(records.values())), records
+    return run_search(out, SMALL | settings, score, order)
 
 
 @pytest.mark.slow

@@ -54,11 +54,13 @@ class Almanac:
         self.order_units: Ints = np.array([row["order_units"] for row in products])
         self.bulk_units: Ints = np.array([row["bulk_units"] for row in products])
         self.distance: Floats = np.array([row["freight_multiple"] for row in countries])
+        self.price_level: Floats = np.array([row.get("price_level", 1.0) for row in countries])
         self.inbound, self.outbound = (self._freight(leg) for leg in ("inbound", "outbound"))
         self.shape = len(products), len(countries)
         self.permit_fee: Floats = np.zeros(self.shape)
         self.permit_days: Ints = np.zeros(self.shape, dtype=np.int64)
-        for row in table(shop, "get_certifications"):
+        self.permits = table(shop, "get_certifications")
+        for row in self.permits:
             self.permit_fee[self.cell(row)], self.permit_days[self.cell(row)] = row["fee"], row["days"]
         self.rebate: Floats = np.zeros((len(self.origin_index), len(countries)))
         """On the goods' cost, by origin and country."""
@@ -112,7 +114,9 @@ class Stock:
         total = origins.sum(1)
         self.on_hand: Floats = almanac.totals(lots, "units") if day else total
         self.incoming = almanac.totals(in_transit, "quantity")
-        self.reserved = almanac.totals(shop.call("get_contracts")["rows"], "quantity")
+        self.lots, self.in_transit = lots, in_transit
+        self.contracts: list[ResultRow] = shop.call("get_contracts")["rows"]
+        self.reserved = almanac.totals(self.contracts, "quantity")
         self.next_arrival: Ints = np.full(count, NEVER)
         arrivals = np.array([row["eta"] for row in in_transit], dtype=np.int64)
         np.minimum.at(self.next_arrival, almanac.products(in_transit), arrivals)

@@ -15,6 +15,8 @@ from markethall.results.statistics import cluster_bootstrap, mean_interval
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.workloads.arena.analysis.columns import DOLLARS
 from markethall.workloads.arena.analysis.figures import ArenaFigures
+from markethall.workloads.arena.strategies.protocol import Options, Range
+from markethall.workloads.arena.studies.tune.importance import importances
 from markethall.workloads.arena.studies.tune.search import Candidate, Search
 from markethall.workloads.arena.studies.tune.settings import TuneSettings
 
@@ -48,6 +50,9 @@ class SearchFindings(ArenaFigures):
     """The first and last seed of training, validation and test."""
     history: list[Tried]
     importances: dict[str, float]
+    """Each parameter's share of the gain. It is empty unless the gain's interval is above zero."""
+    noise: float | None = None
+    """The spread of the difference that luck makes on one seed, where a race has measured it."""
     winner: int | None
     params: dict[str, Any] | None
     test: HeldOutResult | None
@@ -64,9 +69,11 @@ def write_params(path: Path, settings: TuneSettings, winner: Candidate) -> None:
         draft.write_text(heading + textwrap.indent(searched, "#   ") + params, encoding="utf-8")
 
 
-def findings(search: Search, importances: Mapping[str, float], records: Sequence[TrialRecord]) -> Summary:
+def findings(search: Search, space: Mapping[str, Range | Options], records: Sequence[TrialRecord]) -> Summary:
     settings, winner = search.settings, search.winner
     history, test = _history(search.candidates), _test(search)
+    gained = test is not None and test.gain.low is not None and test.gain.low > 0
+    shares = importances(space, search.candidates, winner) if winner and gained else {}
     blocks = {"training": settings.training, "validation": settings.validation, "test": settings.test}
     data = SearchFindings(
         strategy=settings.strategy,
@@ -74,7 +81,8 @@ def findings(search: Search, importances: Mapping[str, float], records: Sequence
         sampler=settings.sampler,
         seeds={name: [seeds[0], seeds[-1]] for name, seeds in blocks.items()},
         history=history,
-        importances=dict(importances),
+        importances=shares,
+        noise=search.noise.spread if search.noise else None,
         winner=winner.number if winner else None,
         params=dict(winner.choice.params) if winner else None,
         test=test,
@@ -85,17 +93,19 @@ def findings(search: Search, importances: Mapping[str, float], records: Sequence
         notes.append(
             f"The strategy raised in {len(failed)} episodes, first with {failed[0].details['error']}"
         )
+    if search.noise:
+        notes.append(search.noise.describe(settings))
     if winner is None:
         return Summary([], data, [*notes, "The search is not over; run it again to go on."], kind="search")
     if winner.number == 0:
         notes.append("No candidate beat the defaults on the validation seeds.")
+    elif not gained:
+        notes.append("The gain on the test seeds cannot be told from zero, so no importances are given.")
     flat = [
         row.model_dump(exclude={"params"}) | {f"param_{name}": value for name, value in row.params.items()}
         for row in history
     ]
-    return Summary(
-        _tables(search, winner, importances, test), data, notes, {"candidates": flat}, kind="search"
-    )
+    return Summary(_tables(search, winner, shares, test), data, notes, {"candidates": flat}, kind="search")
 
 
 def _history(candidates: Sequence[Candidate]) -> list[Tried]:
@@ -139,8 +149,7 @@ def _tables(
 ) -> list[Table]:
     defaults, settings = search.candidates[0], search.settings
     finalists: list[list[Cell]] = [
-        [f"{c.number or 'defaults'}{' (chosen)' if c is winner else ''}", c.value, c.validation]
-        for c in search.finalists
+        [f"{_label(c)}{' (chosen)' if c is winner else ''}", c.value, c.validation] for c in search.finalists
     ]
     parameters = [
         [
@@ -173,6 +182,10 @@ def _tables(
             )
         )
     return tables
+
+
+def _label(candidate: Candidate) -> str:
+    return "average of the best" if candidate.state == "average" else str(candidate.number or "defaults")
 
 
 def _brief(value: object) -> str:

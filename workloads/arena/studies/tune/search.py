@@ -14,10 +14,11 @@ from optuna.trial import TrialState
 
 from markethall.results.errors import InputError
 from markethall.workloads.arena.strategies.registry import StrategySpec
+from markethall.workloads.arena.studies.tune.noise import Noise
 from markethall.workloads.arena.studies.tune.settings import TuneSettings
 from markethall.workloads.arena.studies.tune.study import Study
 
-CandidateState = Literal["running", "complete", "pruned", "failed"]
+CandidateState = Literal["running", "complete", "pruned", "failed", "average"]
 _TOLD = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
@@ -45,10 +46,16 @@ class _Step:
     seeds: range
     then: Callable[[Candidate, Sequence[float] | None], None]
     """Given the scores, or None if the strategy failed on any seed."""
+    beside: StrategySpec | None
+    """Another strategy that must have played the same seeds."""
+
+    def episodes(self) -> list[tuple[StrategySpec, int]]:
+        choices = [self.candidate.choice, *([self.beside] if self.beside else [])]
+        return [(choice, seed) for choice in choices for seed in self.seeds]
 
 
 class Search:
-    """Candidate 0 is the defaults, against which all others are measured."""
+    """A search of a fixed size, which prunes by the median. Candidate 0 is the defaults."""
 
     def __init__(self, settings: TuneSettings, defaults: StrategySpec, study: Study) -> None:
         self.settings = settings
@@ -57,6 +64,7 @@ class Search:
         self.finalists: list[Candidate] = []
         self.winner: Candidate | None = None
         self.test_scores: dict[int, Sequence[float] | None] = {}
+        self.noise: Noise | None = None
         self._defaults = defaults
         self._study = study
         self._scores: dict[tuple[str, int], float | None] = {}
@@ -72,12 +80,10 @@ class Search:
         self._refill()
         while self._steps:
             step = self._steps[0]
-            keys = [(step.candidate.choice.digest, seed) for seed in step.seeds]
-            if any(key not in self._scores for key in keys):
+            if any((choice.digest, seed) not in self._scores for choice, seed in step.episodes()):
                 break
             self._steps.popleft()
-            scores = [score for key in keys if (score := self._scores[key]) is not None]
-            step.then(step.candidate, scores if len(scores) == len(keys) else None)
+            step.then(step.candidate, self._known(step.candidate.choice, step.seeds))
             self._refill()
         wanted, self._wanted = self._wanted, []
         return iter(wanted)
@@ -85,40 +91,63 @@ class Search:
     def episodes_to_come(self) -> int:
         """An upper bound on those not yet wanted: pruning lowers it."""
         settings = self.settings
-        count = (settings.candidates - len(self.candidates)) * settings.seeds
-        count += sum(settings.seeds - len(step.seeds) for step in self._steps if step.then == self._screened)
+        count = max(0, settings.candidates - len(self.candidates)) * settings.seeds + self._unplayed()
         if not self.finalists:
             count += min(settings.finalists + 1, settings.candidates) * settings.validation_seeds
         return count + (0 if self.winner else 2 * settings.test_seeds)
 
-    def _play(
-        self, candidate: Candidate, seeds: range, then: Callable[[Candidate, Sequence[float] | None], None]
-    ) -> None:
-        self._steps.append(_Step(candidate, seeds, then))
-        self._wanted += [(candidate.choice, seed) for seed in seeds]
+    def _unplayed(self) -> int:
+        """Count the training episodes that the candidates in play may yet want."""
+        return sum(
+            self.settings.seeds - len(step.seeds) for step in self._steps if step.then == self._screened
+        )
 
-    def _refill(self) -> None:
+    def _known(self, choice: StrategySpec, seeds: range) -> list[float] | None:
+        """Return the scores on seeds that have been played, or None if the strategy failed on any."""
+        scores = [score for seed in seeds if (score := self._scores[choice.digest, seed]) is not None]
+        return scores if len(scores) == len(seeds) else None
+
+    def _play(
+        self,
+        candidate: Candidate,
+        seeds: range,
+        then: Callable[[Candidate, Sequence[float] | None], None],
+        beside: StrategySpec | None = None,
+    ) -> None:
+        self._steps.append(_Step(candidate, seeds, then, beside))
+        self._wanted += self._steps[-1].episodes()
+
+    def _room(self) -> int:
+        """Return how many more candidates may be put in play now."""
         settings = self.settings
         # CMA-ES learns nothing from samples drawn before its first result, so the defaults go alone.
         alone = settings.sampler == "cmaes" and (not self.candidates or self.candidates[0].state == "running")
-        width = 1 if alone else settings.parallel
-        while len(self.candidates) < settings.candidates and len(self._steps) < width:
-            self._ask()
+        return (1 if alone else settings.parallel) - len(self._steps)
+
+    def _refill(self) -> None:
+        while (count := min(self._room(), self.settings.candidates - len(self.candidates))) > 0:
+            for _ in range(count):
+                candidate = self._draw()
+                if candidate.state == "running":
+                    self._enter(candidate)
         if not self._steps and not self.finalists:
             self._validate()
         elif not self._steps and not self.winner:
             self._test()
 
-    def _ask(self) -> None:
-        sample, settings = self._study.ask(), self.settings
+    def _draw(self) -> Candidate:
+        sample = self._study.ask()
         candidate = Candidate(sample, self._defaults)
         self.candidates.append(candidate)
         try:
             candidate.choice = self._defaults.with_params(sample.params)
         except InputError:  # The strategy's own validator forbids this combination.
             self._finish(candidate, "failed")
-            return
-        if sample.number > 0 and settings.prune and settings.screening != settings.training:
+        return candidate
+
+    def _enter(self, candidate: Candidate) -> None:
+        settings = self.settings
+        if candidate.number > 0 and settings.prune and settings.screening != settings.training:
             self._play(candidate, settings.screening, self._screened)
         else:
             self._play(candidate, settings.training, self._trained)
@@ -150,11 +179,15 @@ class Search:
         candidate.state, candidate.value = state, value
         self._study.tell(candidate.sample, _TOLD[state], value if state == "complete" else None)
 
+    def _contenders(self) -> list[Candidate]:
+        """Return the candidates from which the finalists are taken, best first."""
+        return sorted(
+            (c for c in self.candidates[1:] if c.state == "complete"), key=lambda c: -(c.value or 0)
+        )
+
     def _validate(self) -> None:
-        defaults, *others = self.candidates
-        complete = sorted((c for c in others if c.state == "complete"), key=lambda c: -(c.value or 0))
-        distinct = {defaults.choice.digest: defaults}
-        for candidate in complete:
+        distinct = {self.candidates[0].choice.digest: self.candidates[0]}
+        for candidate in self._contenders():
             distinct.setdefault(candidate.choice.digest, candidate)
         self.finalists = list(distinct.values())[: self.settings.finalists + 1]
         for candidate in self.finalists:

@@ -4,9 +4,11 @@ The study lives in memory, and a resumed run rebuilds it from stored episodes. T
 optuna-dashboard opens is only ever a copy, so a kill can neither tear nor lock anything that matters.
 """
 
+import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import fmean, geometric_mean, mode
 from typing import Any
 
 import optuna
@@ -31,7 +33,9 @@ def _distribution(values: Range | Options) -> BaseDistribution:
     return FloatDistribution(values.low, values.high, log=values.log)
 
 
-def _sampler(settings: TuneSettings, start: Mapping[str, Any]) -> optuna.samplers.BaseSampler:
+def _sampler(
+    settings: TuneSettings, start: Mapping[str, Any], generation: int
+) -> optuna.samplers.BaseSampler:
     seed = settings.sampler_seed
     if settings.sampler == "random":
         return optuna.samplers.RandomSampler(seed)
@@ -44,6 +48,7 @@ def _sampler(settings: TuneSettings, start: Mapping[str, Any]) -> optuna.sampler
             x0=dict(start),
             sigma0=CMAES_STEP,
             seed=seed,
+            popsize=generation if settings.race else None,
             n_startup_trials=1,
             consider_pruned_trials=True,
             independent_sampler=tpe,
@@ -59,11 +64,14 @@ class Study:
     ) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         start = {name: start[name] for name in space}
+        self.space = space
+        self.generation = max(settings.parallel, 4 + int(3 * math.log(len(space))))
+        """How many candidates CMA-ES draws at a time in a race: its default, or more to fill a cluster."""
         self._name = settings.strategy
         self._space = {name: _distribution(values) for name, values in space.items()}
         self._study = optuna.create_study(
             direction="maximize",
-            sampler=_sampler(settings, start),
+            sampler=_sampler(settings, start, self.generation),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=UNPRUNED_AT_FIRST),
         )
         self._study.enqueue_trial(start)
@@ -81,6 +89,18 @@ class Study:
     def ask(self) -> optuna.Trial:
         return self._study.ask(self._space)
 
+    def suggest_average(self, samples: Sequence[Mapping[str, Any]]) -> None:
+        """Make the next candidate the average of these, with the commonest value of each choice."""
+        average = {}
+        for name, span in self.space.items():
+            values = [sample[name] for sample in samples]
+            if isinstance(span, Options):
+                average[name] = mode(values)
+            else:
+                middle = min(span.high, max(span.low, geometric_mean(values) if span.log else fmean(values)))
+                average[name] = round(middle) if span.whole else middle
+        self._study.enqueue_trial(average)
+
     def tell(self, candidate: optuna.Trial, state: TrialState, value: float | None = None) -> None:
         self._uncopied[candidate.number] = self._study.tell(candidate, value, state)
         self._update_copy()
@@ -91,12 +111,3 @@ class Study:
             finished.system_attrs = {}  # The sampler's state is large, and of no use to a reader.
             self._copy.add_trial(finished)
             self._copied += 1
-
-    def importances(self) -> dict[str, float]:
-        """PED-ANOVA shares, largest first. Empty while too few candidates have finished."""
-        if len(self._study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])) < UNPRUNED_AT_FIRST:
-            return {}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            shares = optuna.importance.get_param_importances(self._study)
-        return {name: float(share) for name, share in shares.items()}

@@ -7,12 +7,15 @@ from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.results.settings import parse_settings, suggest
 from markethall.results.summary import Summary
+from markethall.workloads.arena.play.autopilot import play
 from markethall.workloads.arena.play.folder import keep_key, scenario_for
 from markethall.workloads.arena.play.records import EpisodeSpec
 from markethall.workloads.arena.play.trials import Game, score_trial
 from markethall.workloads.arena.strategies import registry
 from markethall.workloads.arena.strategies.registry import StrategySpec
 from markethall.workloads.arena.studies.tune.findings import findings, write_params
+from markethall.workloads.arena.studies.tune.noise import Noise
+from markethall.workloads.arena.studies.tune.race import Race, noise_seeds
 from markethall.workloads.arena.studies.tune.search import Search
 from markethall.workloads.arena.studies.tune.settings import TuneSettings
 from markethall.workloads.arena.studies.tune.study import Study
@@ -27,8 +30,9 @@ class TuneWorkload(Workload):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._settings = settings = parse_settings(TuneSettings, setup.settings, "tune")
-        self._scenario = scenario_for(settings, setup)
+        asked = parse_settings(TuneSettings, setup.settings, "tune")
+        self._scenario = scenario_for(asked, setup)
+        self._settings = settings = asked.under(self._scenario.rules)
         self._defaults = registry.choose(
             settings.strategy, settings.params, setup.folder, "tune.params", rules=self._scenario.rules
         )
@@ -40,7 +44,7 @@ class TuneWorkload(Workload):
                 raise InputError(f"tune.only: {name!r} is not a tunable parameter; {suggest(name, space)}")
         searched = {name: values for name, values in space.items() if name in (settings.only or space)}
         self._study = Study(settings, searched, self._defaults.params)
-        self._search = Search(settings, self._defaults, self._study)
+        self._search = (Race if settings.race else Search)(settings, self._defaults, self._study)
         self._started = self._written = False
 
     def players(self) -> Iterable[str]:
@@ -70,15 +74,31 @@ class TuneWorkload(Workload):
     def _write_winner(self) -> None:
         winner = self._search.winner
         if self._started and not self._written and winner and winner.validation is not None:
-            write_params(self.setup.out / PARAMS_FILE, self._settings, winner)
+            write_params(self.setup.out / PARAMS_FILE, self._search.settings, winner)
             self._written = True
 
     def upcoming(self) -> Iterable[Upcoming]:
         return [Upcoming(self._trial(self._defaults, 0), self._search.episodes_to_come())]
+
+    def plan_notes(self) -> Iterable[str]:
+        """A dry run plays the few episodes that measure the noise here, unless the folder has them."""
+        search = self._search
+        if search.noise:
+            yield search.noise.describe(search.settings)
+        elif isinstance(search, Race) and self.setup.dry_run:
+            scores = [
+                [
+                    play(choice, seed, self._scenario).net_worth_cents / 100
+                    for seed in noise_seeds(self._settings)
+                ]
+                for choice in (self._defaults, search.nudged)
+            ]
+            noise = Noise.between(*scores)
+            yield noise.describe(noise.size(self._settings))
 
     def gauges(self) -> Mapping[str, float]:
         best = self._search.best_value
         return {} if best is None else {"search_best_value": best}
 
     def summarise(self, records: Sequence[TrialRecord]) -> Summary:
-        return findings(self._search, self._study.importances(), records)
+        return findings(self._search, self._study.space, records)
