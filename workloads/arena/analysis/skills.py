@@ -65,6 +65,7 @@ STYLES: Mapping[str, Callable[[Skills], bool]] = {
     "underinvested": lambda s: s.capital_deployment < 0.3,
     "stranded": lambda s: (s.sell_through or 0) < 0.5,
     "loss maker": lambda s: (s.order_margin or 0) <= 0 or (s.compliance or 0) < 0.9,
+    "fast turner": lambda s: s.capital_turns >= 4,
     "premium house": lambda s: (s.order_margin or 0) >= 0.4,
     "service specialist": lambda s: (s.buyer_conversion or 0) >= 0.7,
     "volume wholesaler": lambda s: (s.sell_through or 0) >= 0.9 and (s.order_margin or 0) < 0.25,
@@ -73,5 +74,8 @@ STYLES: Mapping[str, Callable[[Skills], bool]] = {
 """A shop's style is the first whose rule it meets."""
 
 
-def style_of(skills: Skills) -> str:
-    return next(style for style, fits in STYLES.items() if fits(skills))
+def style_of(skills: Skills, *, lost_money: bool = False) -> str:
+    """Return the first style that fits. A shop that ended below its capital is at best a loss maker."""
+    return next(
+        name for name, fits in STYLES.items() if fits(skills) or (lost_money and name == "loss maker")
+    )

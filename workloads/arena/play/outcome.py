@@ -35,7 +35,7 @@ def describe(episode: Episode, others: Sequence[range] = (), turned_away: int = 
         "net_worth_by_day": [cents / 100 for cents in facts.net_worth_by_day],
         "bankrupt": facts.bankrupt,
         "tool_calls": calls,
-        "style": style_of(skills),
+        "style": style_of(skills, lost_money=episode.net_worth_cents < STARTING_CASH_CENTS),
         "skills": asdict(skills),
         "attribution": {name: cents / 100 for name, cents in mechanisms.items()},
         "accounts": {name: cents / 100 for name, cents in by_account(episode).items()},

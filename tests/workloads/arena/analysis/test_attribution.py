@@ -100,9 +100,11 @@ def test_skills_and_styles_of_a_worked_example():
         "loss maker": {"order_margin": -0.1},
         "volume wholesaler": {"order_margin": 0.15},
         "service specialist": {"order_margin": 0.3, "buyer_conversion": 0.84},
+        "fast turner": {"capital_turns": 4},
         "well-rounded": {"order_margin": 0.3},
     }
     assert [style_of(replace(skills, **change)) for change in changes.values()] == list(changes)
+    assert style_of(replace(skills, order_margin=0.3), lost_money=True) == "loss maker"
 
 
 @pytest.mark.slow

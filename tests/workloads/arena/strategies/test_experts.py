@@ -25,13 +25,12 @@ def test_an_expert_beats_the_baseline_with_no_fine_and_no_false_claim(name, base
     assert game.facts.failed_calls < game.facts.calls / 100
 
 
-def test_expert_is_one_of_the_six_and_no_two_share_a_doctrine():
+def test_no_two_of_the_six_share_a_doctrine():
     six = [registry.choose(name) for name in registry.EXPERTS]
-    assert EXPERT in six
     assert len({choice.build().doctrine() for choice in six}) == 6
 
 
-@pytest.mark.parametrize("name", ["expert", "swing-trader"])
+@pytest.mark.parametrize("name", ["compounder", "swing-trader"])
 def test_a_name_gives_the_tuned_parameters_and_an_import_path_the_defaults(name):
     tuned = registry.choose(name)
     untuned = registry.choose(tuned.path)
@@ -48,7 +47,7 @@ def test_every_searched_parameter_changes_the_doctrine(name):
 
 
 @pytest.mark.parametrize("end", ["low", "high"])
-@pytest.mark.parametrize("name", registry.EXPERTS)
+@pytest.mark.parametrize("name", ["planner", *registry.EXPERTS])
 def test_an_expert_plays_at_the_ends_of_its_ranges(name, end):
     space = registry.choose(name).kind.parameters.space()
     params = {key: getattr(span, end) for key, span in space.items() if isinstance(span, Range)}
@@ -85,11 +84,12 @@ def test_the_duties_that_a_merchant_remembers_are_todays():
     assert len(seen) > 3
 
 
+@pytest.mark.parametrize("name", ["compounder", pytest.param("planner", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("mechanism", ["sourcing", "pricing", "service", "advertising", "compliance"])
-def test_two_experts_share_a_shop_and_keep_to_their_roles(mechanism):
+def test_two_experts_share_a_shop_and_keep_to_their_roles(mechanism, name):
     episode, taken = Episode(short(8), SEED), frozenset({mechanism})
     roles = sorted([Role(only=taken), Role(without=taken)], key=lambda role: "sourcing" not in role)
-    partners = [(EXPERT.build(role), Watched(episode)) for role in roles]
+    partners = [(registry.choose(name).build(role), Watched(episode)) for role in roles]
     while not episode.done:
         for strategy, shop in partners:
             strategy.play_day(shop)
@@ -121,6 +121,6 @@ def test_the_expert_takes_over_a_careless_shop_and_stops_its_fines():
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "days"), [("trade-war", 30), ("supply-crunch", 30), ("long-horizon", 45)])
 def test_skill_pays_in_every_scenario(name, days):
-    plain, expert = (play(registry.choose(who), SEED, short(days, name)) for who in ("baseline", "expert"))
+    plain, expert = (play(registry.choose(who), SEED, short(days, name)) for who in ("baseline", "planner"))
     assert 80_000_00 < plain.net_worth_cents < expert.net_worth_cents
     assert plain.facts.violations == expert.facts.violations == 0

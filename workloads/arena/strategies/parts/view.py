@@ -24,7 +24,7 @@ from markethall.workloads.arena.strategies.parts.suppliers import Offers
 from markethall.workloads.arena.strategies.protocol import Role, Shop
 
 _TO_ORDER_RETURN = 0.25
-"""From rules 2 on, contracts are rich enough for any merchant to buy goods in for them, at this return."""
+_BOLDEST_HAGGLE = 0.09
 _LOOK_EVERY_DAYS = 2
 _SCAN_EVERY_DAYS = 6
 """Between scans of the whole market, only the products in stock are looked at."""
@@ -36,8 +36,8 @@ class MarketView:
     def __init__(self, shop: Shop, doctrine: Doctrine, role: Role) -> None:
         self.almanac = almanac = Almanac(shop)
         doctrine = _within(role, doctrine)
-        if almanac.rules_version > 1 and doctrine.service.to_order_return is None:
-            doctrine = replace(doctrine, service=replace(doctrine.service, to_order_return=_TO_ORDER_RETURN))
+        if almanac.rules_version > 1:
+            doctrine = _for_rules_2(doctrine)
         self.doctrine, self.role = doctrine, role
         self.offers = Offers(shop, almanac, doctrine.supplier_discipline)
         self.rivals = SeenRivals(almanac)
@@ -93,6 +93,15 @@ class MarketView:
         if applying:
             valid_from = np.minimum(valid_from, self.day + self.almanac.permit_days[products])
         return np.where(self.served, np.maximum(0, valid_from - self.diary.first), NEVER)
+
+
+def _for_rules_2(doctrine: Doctrine) -> Doctrine:
+    """Contracts are now rich enough to buy goods in for, and suppliers walk away sooner."""
+    service, sourcing = doctrine.service, doctrine.sourcing
+    if service.to_order_return is None:
+        service = replace(service, to_order_return=_TO_ORDER_RETURN)
+    sourcing = replace(sourcing, haggle=min(sourcing.haggle, _BOLDEST_HAGGLE))
+    return replace(doctrine, service=service, sourcing=sourcing)
 
 
 def _within(role: Role, doctrine: Doctrine) -> Doctrine:
