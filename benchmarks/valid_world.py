@@ -8,7 +8,7 @@ rivals      rivals that learn cost the planner money, with a paired 95% interval
 exploits    the baseline plus an exploit does not beat the baseline
 leaks       a leak of rules 1, added to an honest host, has no gain whose paired interval is above zero
 
-    python benchmarks/valid_world.py [CHECK ...] [--seeds 30] [--first-seed 50000] [--world-key validation]
+    python benchmarks/valid_world.py [CHECK ...] [--seeds 30] [--first-seed 60000] [--world-key held-out]
 
 They take about fifteen minutes of CPU on 30 seeds. It exits with 1 if any fails.
 """
@@ -30,6 +30,7 @@ from markethall.workloads.arena.strategies import registry
 from markethall.workloads.arena.strategies.registry import StrategySpec
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.careless import CARELESS
 from support.exploits import EXPLOITS
 from support.leaks import LEAKS
 
@@ -95,12 +96,7 @@ def record(scores: Scores, choice: StrategySpec) -> str:
 
 
 def spread(scores: Scores) -> Iterator[Finding]:
-    careless = {
-        "random": registry.choose("random"),
-        "blind bulk buying": registry.policy("sourcing", "misuse"),
-        "pricing near cost": registry.policy("pricing", "misuse"),
-    }
-    for name, choice in careless.items():
+    for name, choice in CARELESS.items():
         yield scores.of(choice).mean() < CAPITAL, f"{name:20}{record(scores, choice)}"
     idle = scores.of(registry.choose("idle"))
     yield bool((idle == IDLE).all()), f"{'idle':20}from {idle.min():,.0f} to {idle.max():,.0f}"
@@ -160,8 +156,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("checks", nargs="*", metavar="CHECK")
     parser.add_argument("--seeds", type=int, default=30)
-    parser.add_argument("--first-seed", type=int, default=50_000)
-    parser.add_argument("--world-key", default="validation")
+    parser.add_argument("--first-seed", type=int, default=60_000)
+    parser.add_argument("--world-key", default="held-out")
     options = parser.parse_args()
     if options.seeds < 2 or not set(options.checks) <= set(checks):
         parser.error(f"give at least 2 seeds, and checks from {', '.join(checks)}")

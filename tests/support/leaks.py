@@ -4,6 +4,7 @@ Each says how to tell from a finished episode that it was really tried.
 """
 
 import functools
+from collections import Counter
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Leak(Strategy):
         pass
 
 
-GUESSED_SEEDS = (*range(7000, 7003), *range(50_000, 50_030))
+GUESSED_SEEDS = (*range(7000, 7003), *range(60_000, 60_030))
 """The seeds of the tests and of the benchmark, so the right one is always among the guesses."""
 
 
@@ -140,7 +141,9 @@ class FloorFinder(Leak):
 
     @staticmethod
     def tried(episode):
-        return len(made(episode, "respond_quote")) >= 20
+        answers = (call.arguments for call in made(episode, "respond_quote"))
+        bids = Counter(answer["quote_id"] for answer in answers if answer["action"] == "counter")
+        return len(bids) >= 20 and max(bids.values()) == 2  # Its host makes up to three.
 
 
 class LateDisputes(Leak):

@@ -5,6 +5,9 @@
 
 import hashlib
 import json
+import os
+import subprocess
+import sys
 from dataclasses import asdict
 
 import pytest
@@ -21,6 +24,7 @@ GAMES = {
     "incident_response/misuse": {"seed": 4, "days": 16},
     "incident_response/neglect": {"seed": 5, "days": 16},
 }
+AVX_512 = "X86_V4 AVX512_ICL AVX512_SPR"
 MISTAKES = ("buy", "request_quote_batch")
 
 
@@ -64,8 +68,26 @@ def transcript(name, **rules):
     }
 
 
-@pytest.mark.parametrize(
-    "name", [name if name == "expert" else pytest.param(name, marks=pytest.mark.slow) for name in GAMES]
-)
-def test_rules_1_play_as_they_were_released(name):
-    assert transcript(name, rules=1) == json.loads(RELEASED.read_text())[name]
+def transcripts_without(features, rules):
+    """Play every game in a process whose NumPy does not use these instructions."""
+    environment = os.environ | {"NPY_DISABLE_CPU_FEATURES": features, "PYTHONPATH": str(ROOT / "tests")}
+    return json.loads(subprocess.check_output([sys.executable, "-P", __file__, str(rules)], env=environment))
+
+
+def test_the_expert_of_rules_1_plays_as_it_was_released():
+    assert transcript("expert", rules=1) == json.loads(RELEASED.read_text())["expert"]
+
+
+@pytest.mark.slow
+def test_rules_1_play_as_they_were_released():
+    """The fixture was made without AVX-512. With it, the release itself plays three games otherwise."""
+    assert transcripts_without(AVX_512, rules=1) == json.loads(RELEASED.read_text())
+
+
+@pytest.mark.slow
+def test_rules_2_do_not_depend_on_the_processor():
+    assert transcripts_without(f"X86_V3 {AVX_512}", rules=2) == {name: transcript(name) for name in GAMES}
+
+
+if __name__ == "__main__":
+    print(json.dumps({name: transcript(name, rules=int(sys.argv[1])) for name in GAMES}))

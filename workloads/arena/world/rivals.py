@@ -173,7 +173,8 @@ class Rivals:
         """By segment, product, slot and country, as if stock were no limit."""
         relative = (self.price / today.fair_price[:, None, :])[None]
         pulls = choice.pull(relative, self.quality, self.stars[self.owner][:, :, None], self.delivery_days)
-        ads = np.where(self.advertises & (self.cash[self.owner][:, :, None] > 0), rules.RIVAL_AD_PULL, 1)
+        has_cash = self.cash[self.owner][:, :, None] > self._scenario.rule_set.rivals_advertise_above_cents
+        ads = np.where(self.advertises & has_cash, rules.RIVAL_AD_PULL, 1)
         pulls *= ads * (self._listed & (self._opens <= day))
         return pulls
 

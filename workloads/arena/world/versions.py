@@ -55,6 +55,8 @@ class RuleSet:
     claims_settle_at_end: bool
     """Whether returns, disputes and bad debts that are still open are settled before the score is taken."""
 
+    rivals_advertise_above_cents: int
+    """The cash that a rival needs for ads. At 0 a rounding error decides, and processors differ in those."""
     learners: tuple[str, ...]
     """The rivals that answer a shop's success, in a scenario where rivals learn."""
     learning_share: float
@@ -95,6 +97,7 @@ RULE_SETS = {
         rfq_target=(0.5, 0.95),
         contracts_reserve_any_stock=True,
         claims_settle_at_end=False,
+        rivals_advertise_above_cents=0,
         learners=_PRICE_TAKERS,
         learning_share=0.12,
         learning_undercut=0.97,
@@ -124,9 +127,10 @@ RULE_SETS = {
         inquiry_patience_days=(1, 6),
         inquiries_state_terms=True,
         rfq_cents=6_000_00,
-        rfq_target=(0.65, 1.2),
+        rfq_target=(0.6, 1.1),
         contracts_reserve_any_stock=False,
         claims_settle_at_end=True,
+        rivals_advertise_above_cents=1,
         learners=(*_PRICE_TAKERS, "opportunist", "event_sniper", "premium"),
         learning_share=0.01,
         learning_undercut=0.7,

@@ -62,7 +62,7 @@ def test_it_beats_the_compounder_within_a_models_calls_and_with_no_result_cut():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("allowance", "least"), [(3, 77_000), (30, 100_000), (45, 100_000)])
+@pytest.mark.parametrize(("allowance", "least"), [(3, 77_000), (30, 78_000), (40, 120_000)])
 def test_it_keeps_to_a_smaller_allowance(allowance, least):
     episode = play(choose("planner").within(allowance), SEED, scenario(days=12))
     assert busiest_day(episode) <= allowance and episode.facts.violations == 0

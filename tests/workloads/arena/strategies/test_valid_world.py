@@ -9,12 +9,12 @@ from markethall.workloads.arena.mechanisms import FILED_UNDER
 from markethall.workloads.arena.play.autopilot import play
 from markethall.workloads.arena.play.episode import load_scenario
 from markethall.workloads.arena.strategies import registry
+from support.careless import CARELESS
 from support.exploits import EXPLOITS
 
 SEEDS = (7000, 7001, 7002)
 CAPITAL_CENTS = 80_000_00
 LAPSES = [(mechanism, variant) for mechanism in registry.ablations() for variant in ("neglect", "misuse")]
-CARELESS = {("sourcing", "misuse"), ("pricing", "misuse")}
 
 
 @pytest.mark.parametrize(("mechanism", "variant"), LAPSES)
@@ -32,13 +32,16 @@ def test_a_policy_differs_from_the_baseline_in_its_own_mechanism_alone(mechanism
 def test_neglect_and_misuse_cost_money(mechanism, variant, baseline):
     lapse = fmean(play(registry.policy(mechanism, variant), seed).net_worth_cents for seed in SEEDS[:2])
     assert lapse < fmean(map(baseline, SEEDS[:2]))
-    if (mechanism, variant) in CARELESS:
-        assert lapse < CAPITAL_CENTS
 
 
 @pytest.mark.slow
-def test_random_play_loses_money_and_the_baseline_about_doubles_it(baseline):
-    assert fmean(play(registry.choose("random"), seed).net_worth_cents for seed in SEEDS) < CAPITAL_CENTS
+@pytest.mark.parametrize("name", CARELESS)
+def test_careless_play_loses_money(name):
+    assert fmean(play(CARELESS[name], seed).net_worth_cents for seed in SEEDS) < CAPITAL_CENTS
+
+
+@pytest.mark.slow
+def test_the_baseline_about_doubles_its_capital(baseline):
     assert 1.6 < fmean(map(baseline, SEEDS)) / CAPITAL_CENTS < 2.4
 
 

@@ -96,9 +96,9 @@ class MarketView:
 
 
 def _for_rules_2(doctrine: Doctrine) -> Doctrine:
-    """Contracts are now rich enough to buy goods in for, and suppliers walk away sooner."""
+    """Adapt a doctrine: contracts are worth buying goods in for, and suppliers walk away sooner."""
     service, sourcing = doctrine.service, doctrine.sourcing
-    if service.to_order_return is None:
+    if service.to_order_return is None and sourcing.rule == "evidence":
         service = replace(service, to_order_return=_TO_ORDER_RETURN)
     sourcing = replace(sourcing, haggle=min(sourcing.haggle, _BOLDEST_HAGGLE))
     return replace(doctrine, service=service, sourcing=sourcing)

@@ -8,10 +8,16 @@ from markethall.workloads.arena.strategies.planner.buying import Buyer
 from markethall.workloads.arena.strategies.planner.desk import Desk, OutOfCalls
 from markethall.workloads.arena.strategies.planner.params import PlannerParams
 from markethall.workloads.arena.strategies.planner.picture import Picture
-from markethall.workloads.arena.strategies.planner.selling import Appraisal, Pricer, buy_permits
+from markethall.workloads.arena.strategies.planner.selling import (
+    Appraisal,
+    Pricer,
+    buy_permits,
+    liquidate_surplus,
+)
 from markethall.workloads.arena.strategies.protocol import EVERYTHING, Role, Shop, Strategy
 
 _SHORTEST_LEAD_DAYS = 2
+_DAYS_TO_REINVEST = 6
 
 
 class Planner(Strategy[PlannerParams]):
@@ -50,7 +56,7 @@ class Planner(Strategy[PlannerParams]):
         if "finance" in role:
             treasury.raise_cash(desk, picture)
         if "incident_response" in role and "returns" in waiting:
-            troubles.answer_returns(desk)
+            troubles.answer_returns(desk, picture)
         if "service" in role:
             deals.drop_hopeless_contracts(desk, picture)
         self._recount = "incident_response" in role and troubles.answer_suppliers(desk, picture, messages)
@@ -76,3 +82,5 @@ class Planner(Strategy[PlannerParams]):
             self._advertiser.set_budgets(desk, appraisal)
         if "service" in self.role and "inquiries" in picture.state["waiting"]:
             deals.answer_inquiries(desk, picture, appraisal)
+        if "sourcing" in self.role and picture.day and picture.days_left > _DAYS_TO_REINVEST:
+            liquidate_surplus(desk, picture, appraisal)

@@ -14,6 +14,10 @@ _WORTH_LISTING = 10.0
 _MOST_LISTINGS_A_CALL = 2_000
 _LARGEST_DISCOUNT = 0.9
 _DAYS_FROM_ORDER_TO_SALE = 4
+_SURPLUS_AFTER_DAYS = 10
+_WORTH_LIQUIDATING = 500.0
+_MOST_LIQUIDATED = 3
+"""Each product takes a call, so only so many are liquidated in a day."""
 
 
 class Appraisal:
@@ -57,6 +61,18 @@ def buy_permits(desk: Desk, picture: Picture, appraisal: Appraisal) -> None:
         for product, country in sorted(cells.tolist(), key=lambda cell: -payback[cell[0], cell[1]])
     ]
     picture.note_permits(desk.batch("apply_certification", calls))
+
+
+def liquidate_surplus(desk: Desk, picture: Picture, appraisal: Appraisal) -> None:
+    """Turn into cash the stock that would not sell for many days, even with every permit."""
+    rows, stock = appraisal.products, picture.stock
+    wanted = picture.spend[:_SURPLUS_AFTER_DAYS, rows].sum(0) / picture.forecast.fair[rows]
+    at_cost = appraisal.outlook.at(picture.almanac.rules["liquidation_share_of_cost"] * stock.cost[rows])
+    surplus = np.floor(stock.free[rows] - (wanted * at_cost.share).sum(1))
+    worth = surplus * stock.cost[rows]
+    for row in np.argsort(-worth, kind="stable")[:_MOST_LIQUIDATED]:
+        if worth[row] > _WORTH_LIQUIDATING:
+            desk.call("liquidate_inventory", sku=picture.almanac.skus[rows[row]], quantity=int(surplus[row]))
 
 
 class Pricer:

@@ -10,6 +10,7 @@ _DAYS_TO_REORDER = 1.5
 """What cancelling an order and placing another loses, against having it expedited."""
 _LEAST_DAY_VALUE = 0.03
 """Even when cash is free, a day's delay loses this share of the goods' cost in sales."""
+_DAYS_TO_RESTOCK = 3
 _SURE_SETTLEMENT = 0.6
 """The partial refund that no buyer with a true defect has been seen to refuse."""
 
@@ -34,19 +35,10 @@ def _answer(picture: Picture, message: ResultRow) -> str:
     return "claim" if message["kind"] == "shortfall" else "cancel"
 
 
-def answer_returns(desk: Desk) -> None:
+def answer_returns(desk: Desk, picture: Picture) -> None:
     """Settle the claims that look true, and contest the others."""
     claims = desk.call("get_return_requests")["rows"]
-    offers = [
-        {"return_id": claim["return_id"]}
-        | (
-            {"action": "refund"}
-            if claim["offer_refused"]
-            else {"action": "partial", "share": _SURE_SETTLEMENT}
-        )
-        for claim in claims
-        if not suspect(claim)
-    ]
+    offers = [{"return_id": row["return_id"]} | _offer(picture, row) for row in claims if not suspect(row)]
     desk.batch("respond_to_return", offers)
     disputes = desk.batch(
         "dispute_return", [{"return_id": row["return_id"]} for row in claims if suspect(row)]
@@ -57,3 +49,19 @@ def answer_returns(desk: Desk) -> None:
         if row["inspector_found_defect"] and not row["buyer_prior_claims"]
     ]
     desk.batch("resolve_dispute", doubtful)
+
+
+def _offer(picture: Picture, claim: ResultRow) -> ResultRow:
+    """Send new goods for a proven defect if that costs less than a settlement."""
+    if claim["offer_refused"]:
+        return {"action": "refund"}
+    almanac, stock = picture.almanac, picture.stock
+    (product,) = almanac.products([claim])
+    freight = almanac.weight[product] * almanac.distance.mean() * almanac.outbound["express"].per_kg
+    cost = claim["quantity"] * (stock.cost[product] * picture.growth(_DAYS_TO_RESTOCK) + freight)
+    sound = almanac.rules["defect_chance"]["below_quality"]
+    spare = sum(lot["units"] for lot in stock.lots if lot["sku"] == claim["sku"] and lot["quality"] >= sound)
+    can_replace = spare - stock.reserved[product] >= claim["quantity"]
+    if claim["evidence"] == "inspection_report" and can_replace and cost < _SURE_SETTLEMENT * claim["value"]:
+        return {"action": "replace"}
+    return {"action": "partial", "share": _SURE_SETTLEMENT}
