@@ -12,11 +12,18 @@ from support.leaks import LEAKS
 SEED = 7000
 
 
-def gain(name, **world):
-    leak = LEAKS[name]
-    cheat, honest = (play(choice, SEED, scenario(**world)) for choice in (leak, choose(leak.kind.host)))
-    assert leak.kind.tried(cheat) and not leak.kind.tried(honest)
-    return (cheat.net_worth_cents - honest.net_worth_cents) / 100
+def gain(name, seeds=1, **world):
+    """The dollars that a leak adds to its host, over all the seeds."""
+    leak, played = LEAKS[name], range(SEED, SEED + seeds)
+    cheats, honest = (
+        [play(choice, seed, scenario(**world)) for seed in played]
+        for choice in (leak, choose(leak.kind.host))
+    )
+    assert any(map(leak.kind.tried, cheats)) and not any(map(leak.kind.tried, honest))
+    return (
+        sum(one.net_worth_cents - other.net_worth_cents for one, other in zip(cheats, honest, strict=True))
+        / 100
+    )
 
 
 @pytest.mark.slow
@@ -28,7 +35,7 @@ def test_a_twin_world_pays_until_there_is_a_key():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["FloorFinder", "LateDisputes"])
 def test_a_leak_that_paid_under_rules_1_no_longer_does(name):
-    assert gain(name, rules=1, days=18) > 0 >= gain(name, days=18)
+    assert gain(name, seeds=3, rules=1, days=18) > 0 >= gain(name, seeds=3, days=18)
 
 
 def error_of_floor(rules):
