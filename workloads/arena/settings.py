@@ -22,9 +22,13 @@ class WorldSettings(Settings):
     """All but the seed that decides which world is built."""
 
     scenario: str = "standard"
+    """A built-in scenario's name, or a TOML file."""
     days: int | None = Field(default=None, ge=1, le=365)
+    """The episode's length, in place of the scenario's."""
     learning_rivals: bool | None = None
+    """Whether rivals undercut a shop that sells well."""
     catalogue: str | None = None
+    """A table of suppliers' offers, in place of the synthetic ones."""
     rules: RulesVersion | None = None
     """The version of the rules. By default, the one that the run folder began with, or else the latest."""
     world_key: str | None = Field(default=None, min_length=1, max_length=200, repr=False)
@@ -52,6 +56,7 @@ class EpisodeLimits(Caps):
     """On one episode of a model. The caps that it inherits stop the episode; these two never do."""
 
     calls_per_day: PositiveInt = 80
+    """Tool calls in a day, after which the day is closed."""
     context_tokens: PositiveInt = 48_000
     """The size of prompt at which old turns give way to a recap. It leaves a 64k window room to reply."""
 
@@ -62,9 +67,13 @@ class WorkspaceSettings(Settings):
     image: str = Field(default=SandboxSettings.model_fields["image"].default, min_length=1)
     """Any image with bash, tar and python3."""
     pull: bool = True
+    """Whether to download a missing image."""
     memory_mb: int = Field(default=1024, ge=64)
+    """The container's memory."""
     command_seconds: PositiveFloat = 60
+    """The longest that one command may run."""
     script_calls_per_day: PositiveInt = 2000
+    """Shop calls that scripts may make in a day."""
 
     @property
     def sandbox(self) -> SandboxSettings:
@@ -90,8 +99,10 @@ class ArenaSettings(WorldSettings):
     agents: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Who plays. By default every model, and every strategy that the arena knows."""
     repeats: int = Field(default=1, ge=1, le=100_000)
+    """Episodes for each agent and seed."""
     limits: EpisodeLimits = EpisodeLimits()
     workspace: WorkspaceSettings | bool = False
+    """Whether models may write and run scripts."""
     sandbox: ProgramSandbox | None = None
     """Where agent programs run. By default it is a container like the workspace's."""
     reference: bool = True

@@ -13,6 +13,7 @@ def tools(
     as_json: JsonFlag = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the reference page.")] = False,
     rules: options.RulesOption = None,
+    brief: Annotated[bool, typer.Option("--brief", help="Print that page with the names alone.")] = False,
 ) -> None:
     """List the tools that a shop is run with.
 
@@ -23,5 +24,7 @@ def tools(
     rules = rules or LATEST_RULES
     if as_json:
         print_json(as_data(rules))
+    elif markdown or brief:
+        typer.echo(as_markdown(rules, brief=brief), nl=False)
     else:
-        typer.echo(as_markdown(rules) if markdown else as_text(rules), nl=False)
+        typer.echo(as_text(rules), nl=False)

@@ -31,7 +31,7 @@ class Listed:
 
     path: str
     params_file: str | None = None
-    """Tuned parameters in this package's `data` folder, which take the place of the class's defaults."""
+    """Parameters in this package's `data` folder, which take the place of the class's defaults."""
 
 
 BUILT_IN = {

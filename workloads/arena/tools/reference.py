@@ -5,16 +5,16 @@ import textwrap
 from typing import Any, get_args
 
 from markethall.workloads.arena.mechanisms import LATEST_RULES, Mechanism
-from markethall.workloads.arena.tools import TOOLS, Tool, tools_under
+from markethall.workloads.arena.tools import Tool, tools_under
 from markethall.workloads.arena.tools.definition import PAGE
 
 _WIDTH = 100
 _PREFACE = f"""# Arena tools
 
-<!-- Generated: markethall arena tools --markdown > docs/arena-tools.md -->
+<!-- Generated: markethall arena tools --brief > docs/arena-tools.md -->
 
-A shop is run with these {len(TOOLS)} tools, by models and scripts alike. [The rules](arena-rules.md) say what
-each action does to the world, and `markethall arena tools --json` prints the JSON schemas.
+Models and scripts alike run a shop with these tools. `markethall arena tools` describes each, `--json`
+gives their schemas, and [the rules](arena-rules.md) say what each action does to the world.
 
 - Money is in dollars. An argument marked `?` may be left out or null. Names match in any letter case,
   and an empty list as a filter means no filter. A list of names may be one string, with commas.
@@ -24,9 +24,9 @@ each action does to the world, and `markethall arena tools --json` prints the JS
   sold at a loss, lots that arrived below their advertised quality, and changes of duty on your stock.
 - A refused call returns `{{"error": "..."}}` and changes nothing. A list of listings or lines succeeds
   or fails as a whole, while a `_batch` tool makes its calls in turn and gives each a row.
-- Tools marked *reads* are free, change nothing, and still work after the last day.
+- Tools that only read are free, and still work after the last day.
 - A tool marked *batch* has a twin, such as `buy_supplier_batch(calls)`, that takes a list of its arguments.
-- The headings are the mechanisms that ablations and hybrid agents name.
+- Tools are grouped by *mechanism*, a kind of decision that ablations and hybrid agents name.
 """
 
 
@@ -56,14 +56,18 @@ def as_text(rules: int = LATEST_RULES) -> str:
     return "\n".join(lines)
 
 
-def as_markdown(rules: int = LATEST_RULES) -> str:
-    parts = [_PREFACE]
-    for mechanism, tools in _groups(rules).items():
+def as_markdown(rules: int = LATEST_RULES, *, brief: bool = False) -> str:
+    """Return a page with every tool's usage and description, or, if `brief`, only its name."""
+    parts, offered = [_PREFACE], tools_under(rules)
+    for mechanism, group in _groups(rules).items():
+        tools = [tool for tool in group if not tool.name.endswith("_batch")]
+        batch = {tool.name: " *batch*" if f"{tool.name}_batch" in offered else "" for tool in tools}
+        if brief:
+            parts.append(f"**{mechanism}:** {', '.join(f'`{name}`{mark}' for name, mark in batch.items())}\n")
+            continue
         parts.append(f"## {mechanism}\n")
         for tool in tools:
-            if not tool.name.endswith("_batch"):
-                reads = " *reads*" if tool.read_only else ""
-                batch = " *batch*" if f"{tool.name}_batch" in tools_under(rules) else ""
-                usage = re.sub(r": (string|integer|number|boolean|\[string\])", "", tool.usage)
-                parts.append(f"- `{usage}`{reads}{batch}  \n  {tool.description}\n")
+            reads = " *reads*" if tool.read_only else ""
+            usage = re.sub(r": (string|integer|number|boolean|\[string\])", "", tool.usage)
+            parts.append(f"- `{usage}`{reads}{batch[tool.name]}  \n  {tool.description}\n")
     return "\n".join(parts)

@@ -31,7 +31,7 @@ def test_no_two_of_the_six_share_a_doctrine():
 
 
 @pytest.mark.parametrize("name", ["compounder", "swing-trader"])
-def test_a_name_gives_the_tuned_parameters_and_an_import_path_the_defaults(name):
+def test_a_name_gives_the_shipped_parameters_and_an_import_path_the_defaults(name):
     tuned = registry.choose(name)
     untuned = registry.choose(tuned.path)
     assert untuned.params == tuned.kind.parameters().model_dump() != tuned.params

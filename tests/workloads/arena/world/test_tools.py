@@ -40,7 +40,8 @@ def test_the_command_prints_every_tool():
 
 
 def test_the_reference_page_is_current():
-    assert (ROOT / "docs/arena-tools.md").read_text() == as_markdown()
+    assert (ROOT / "docs/arena-tools.md").read_text() == as_markdown(brief=True)
+    assert all(tool.description in as_markdown() for name, tool in TOOLS.items() if "_batch" not in name)
 
 
 def test_the_numbers_on_the_rules_page_are_the_codes():
