@@ -21,6 +21,7 @@ class Skills:
     order_margin: float | None
     """What is left of revenue after goods, freight, duty, inspection, commission and refunds."""
     sell_through: float | None
+    """Units sold, over units bought."""
     buyer_conversion: float | None
     """Inquiries that became orders, of all that were closed."""
     reply_accuracy: float | None
@@ -32,7 +33,9 @@ class Skills:
     ad_return: float | None
     """Sales that ads added, per dollar spent on them."""
     failed_calls: float | None
+    """The share of calls that were refused. For a hybrid, of the model's alone."""
     skus_sold: int
+    """How many different products were sold."""
 
 
 def _ratio(part: float, whole: float) -> float | None:
