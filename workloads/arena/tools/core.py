@@ -161,7 +161,7 @@ def get_rules(context: ToolContext) -> ToolOutput:
 def _how_buyers_behave(context: ToolContext) -> ToolOutput:
     rule_set = context.world.rule_set
     return {
-        "quality_lost_by_substitution": max(rule_set.substitution_loss),
+        "quality_lost_by_substitution": round(sum(rule_set.substitution_loss) / 2, 3),
         "rules_version": rule_set.version,
         "days_lost_by_haggling": rule_set.haggling_days,
         "buyer_choice": "Each segment divides among sellers by exp(utility) x ad boost, with exp(outside) "
@@ -190,6 +190,18 @@ def _how_buyers_behave(context: ToolContext) -> ToolOutput:
         "review_stars": {"base": rules.STARS_AT_NO_QUALITY, "per_quality": rules.STARS_PER_QUALITY},
         "contract_default_chance": dict(rules.DEFAULT_CHANCE),
         "contract_default_loss": rules.DEFAULT_LOSS,
+        "warning_chance": dict(zip(("sound", "unreliable"), rule_set.flag_chance, strict=True)),
+        "badge_chance": dict(zip(("sound", "unreliable"), rule_set.verified_chance, strict=True)),
+        "drawn_each_time": [
+            {"what": what, "from": low, "to": high}
+            for what, (low, high) in {
+                "the most that a new supplier takes off its price": rules.QUOTE_ROOM,
+                "an RFQ buyer's ceiling over its offer": rules.RFQ_HEADROOM,
+                "an inquiry's stated budget over its true one": rules.STATED_BUDGET,
+                "the least partial refund that a buyer accepts": rules.SETTLES_FOR,
+                "quality lost by a substitution": rule_set.substitution_loss,
+            }.items()
+        ],
     }
 
 

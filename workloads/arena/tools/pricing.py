@@ -72,7 +72,9 @@ class Tier(Item):
 
 
 @reads(
-    "pricing", "sort puts first the fewest sellers, or the highest markup of the median over typical cost."
+    "pricing",
+    "sort puts first the fewest sellers, or the highest markup of the median over typical cost. "
+    "stocked_only keeps the SKUs that you hold or have ordered.",
 )
 def get_competition(
     context: ToolContext,
@@ -87,7 +89,8 @@ def get_competition(
     rivals = context.world.rivals
     places, goods = names.countries(countries), names.products(context, skus)
     if stocked_only:
-        goods = [good for good in goods if context.shop.lots.get(good)]
+        coming = {purchase.offer.product for purchase in context.shop.in_transit}
+        goods = [good for good in goods if context.shop.lots.get(good) or good in coming]
     median, _, count = rivals.price_levels()
     lowest = np.where(rivals.selling, rivals.price, np.inf).min(1)
     quality = (rivals.quality * rivals.selling).sum(1) / count.clip(1)

@@ -29,6 +29,11 @@ def busiest_day(episode):
     return max(Counter(call.day for call in episode.calls if call.tool != "end_round").values())
 
 
+def chosen(episode, tool, argument="action"):
+    batches = (batch.arguments["calls"] for batch in episode.calls if batch.tool == f"{tool}_batch")
+    return {call[argument] for calls in batches for call in calls}
+
+
 def test_the_expert_is_the_planner_under_rules_2_and_the_compounder_under_rules_1():
     assert choose("expert") == choose("planner") and choose("expert", rules=1) == choose("compounder")
     with pytest.raises(InputError, match="rules 2"):
@@ -52,13 +57,16 @@ def test_it_beats_the_compounder_within_a_models_calls_and_with_no_result_cut():
     assert busiest_day(episode) <= 80 and episode.longest <= MAX_RESULT_CHARACTERS
     assert episode.net_worth_cents > 1.2 * play(choose("compounder"), SEED).net_worth_cents
     assert episode.facts.violations == episode.facts.inquiries["false"] == 0
-    answers = Counter(
-        call["action"]
-        for batch in episode.calls
-        if batch.tool == "respond_supplier_message_batch"
-        for call in batch.arguments["calls"]
+    # Each of these choices is best only in some states, so the planner makes them all.
+    assert chosen(episode, "respond_supplier_message") >= {"expedite", "cancel", "reject", "accept"}
+    assert chosen(episode, "respond_to_return") >= {"partial", "replace"}
+    assert chosen(episode, "buy_supplier", "freight") == {"sea", "air"}
+    assert chosen(episode, "reply_inquiry", "freight") == {"economy", "standard", "express"}
+    haggled_on, paid_list_on = (
+        {call.day for call in episode.calls if call.tool == tool}
+        for tool in ("request_quote_batch", "buy_supplier_batch")
     )
-    assert all(answers[action] for action in ("expedite", "cancel", "reject", "accept"))
+    assert haggled_on - {0} and paid_list_on - haggled_on
 
 
 @pytest.mark.slow

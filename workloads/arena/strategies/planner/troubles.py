@@ -12,7 +12,7 @@ _LEAST_DAY_VALUE = 0.03
 """Even when cash is free, a day's delay loses this share of the goods' cost in sales."""
 _DAYS_TO_RESTOCK = 3
 _SURE_SETTLEMENT = 0.6
-"""The partial refund that no buyer with a true defect has been seen to refuse."""
+"""The partial refund that no buyer refuses, as get_rules says."""
 
 
 def answer_suppliers(desk: Desk, picture: Picture, messages: list[ResultRow]) -> bool:
