@@ -17,7 +17,7 @@ from markethall.workloads.agent.programs.program import program_of
 from markethall.workloads.arena.analysis import leaderboard
 from markethall.workloads.arena.mechanisms import EVIDENCE_ONLY
 from markethall.workloads.arena.play.episode import Scenario
-from markethall.workloads.arena.play.folder import keep_key, scenario_for
+from markethall.workloads.arena.play.folder import digest_on_a_cluster, keep_key, scenario_for
 from markethall.workloads.arena.play.recording import world_digest
 from markethall.workloads.arena.play.records import EpisodeSpec, ForkOrigin
 from markethall.workloads.arena.play.trials import Game, Player, choice_of, decisions_of, score_trial
@@ -144,7 +144,7 @@ def seat(agents: Sequence[Agent], game: Game, setup: Setup, fork: ForkOrigin | N
 def _check_image(sandbox: SandboxSettings, setup: Setup) -> tuple[str | None, list[str]]:
     """Return the image's digest, and notes. In a dry run, what this machine lacks is a note."""
     if setup.remote:
-        return None, []
+        return digest_on_a_cluster(sandbox.image, setup), []
     from markethall.sandbox.images import own_image_digest
 
     try:

@@ -1,10 +1,10 @@
 """A run folder keeps the rules and the world key that it began with, so that no episode is bought again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from markethall.results.errors import InputError
+from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.settings import parse_settings
 from markethall.workloads.arena.play.episode import Scenario
 from markethall.workloads.arena.play.recording import world_digest
@@ -18,11 +18,9 @@ def scenario_for(settings: WorldSettings, setup: Setup) -> Scenario:
 
     Raises InputError if it names others.
     """
-    started = (record for kind in ("episode", "reference", "seat") for record in setup.history.started(kind))
-    first = next((record for record in started if record.workload == setup.section), None)
-    if first is None:
+    begun, key_file = next(_started(setup), None), _key_file(setup)
+    if begun is None:
         return settings.load(setup.folder)
-    begun, key_file = EpisodeSpec.of(first), _key_file(setup)
     if settings.rules not in (None, begun.rules):
         raise InputError(
             f"{setup.out} began under rules {begun.rules}, and scores under other rules do not compare; "
@@ -41,6 +39,23 @@ def scenario_for(settings: WorldSettings, setup: Setup) -> Scenario:
     return scenario
 
 
+def digest_on_a_cluster(image: str, setup: Setup) -> str | None:
+    """Return the digest that names an image in episodes' ids, when the workers are on other machines.
+
+    It is the one that the folder's episodes last had, or else this machine's, so that a run which moves
+    to a cluster keeps its results.
+    """
+    from markethall.sandbox.images import own_image_digest
+
+    for spec in reversed(list(_started(setup))):
+        if (spec.sandbox or spec.workspace or {}).get("image") == image:
+            return spec.image_digest
+    try:
+        return own_image_digest(image)
+    except InfrastructureError:  # A coordinator whose workers are elsewhere needs no engine.
+        return None
+
+
 def agrees_with(scenario: Scenario, asked: Mapping[str, Any], where: str) -> bool:
     """Whether a command's options describe this scenario. They may leave out its rules, its key, or all."""
     kept = {"rules": scenario.rules, "world_key": scenario.world_key or None}
@@ -55,6 +70,13 @@ def keep_key(scenario: Scenario, setup: Setup) -> None:
     if scenario.world_key:
         _key_file(setup).touch(mode=0o600)
         _key_file(setup).write_text(scenario.world_key, encoding="utf-8")
+
+
+def _started(setup: Setup) -> Iterator[EpisodeSpec]:
+    for kind in ("episode", "reference", "seat"):
+        for record in setup.history.started(kind):
+            if record.workload == setup.section:
+                yield EpisodeSpec.of(record)
 
 
 def _key_file(setup: Setup) -> Path:

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import pytest
 
+from markethall.results.store.writer import Store
 from markethall.workloads.agent.transcript import transcript
-from support.endpoint import Endpoint
+from markethall.workloads.arena.workload import ArenaWorkload
+from support.endpoint import PRICE, Endpoint
 from support.host import Killed
 from support.images import python_image
-from support.shops import corner_episode, in_turn, one_trial, programmer
+from support.shops import corner_episode, in_turn, one_trial, programmer, setup_of
 
 pytestmark = pytest.mark.docker
 
@@ -53,3 +57,23 @@ def test_a_scripts_mistakes_are_observations_and_replay_too():
         assert part in text
     assert "eth" not in told[2] and "big" not in told[4]
     assert (outcome.stop_reason, outcome.score) == ("completed", 79_800)
+
+
+def test_an_episode_keeps_its_id_when_its_run_moves_to_a_cluster(tmp_path):
+    agents = {"m": {"model": "openai/m", "base_url": "http://127.0.0.1:1/v1", "price": PRICE}}
+    setup = setup_of({"seeds": [1], "workspace": workspace()}, agents, tmp_path)
+
+    def episode(**where):
+        proposed = ArenaWorkload(replace(setup, section="arena", **where)).propose([])
+        return next(trial for trial in proposed if trial.agent == "m")
+
+    here = episode()
+    assert here.spec["image_digest"] and episode(remote=True).id == here.id
+
+    # Release 0.1.0 gave no digest to the episodes of a cluster.
+    released = replace(here, spec={key: value for key, value in here.spec.items() if key != "image_digest"})
+    with Store(tmp_path) as store:
+        store.plan("arena", [released])
+        store.lease(released.id, "a node")
+        store.commit()
+    assert episode(remote=True).id == released.id != here.id
