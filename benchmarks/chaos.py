@@ -1,6 +1,6 @@
 """Three Ray nodes in network namespaces, under faults, against an undisturbed run. Needs root and Docker.
 
-python benchmarks/chaos.py [--faults 50] [--seed 0] [--keep FOLDER]
+python benchmarks/chaos.py [--faults 200] [--seed 0] [--keep FOLDER]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from support.chaos import disturb, failures
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="an empty folder in which to leave both runs")
     given = parser.parse_args()

@@ -4,6 +4,7 @@
 """
 
 import base64
+import itertools
 import json
 import os
 import random
@@ -16,15 +17,18 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from markethall.results.records import Usage
 from markethall.results.store.run import Run
 from markethall.sandbox.engine import containers, remove_all
+from markethall.verification import verify
 from markethall.workloads.market.tasks import suite
 from support import shops
 from support.command import COMMAND
 from support.counting import TESTS_ON_PATH, adder
-from support.endpoint import Endpoint, Says
+from support.endpoint import PRICE, Endpoint, Says
 from support.images import python_image
 from support.network import hosts_of, network, send
+from support.programs import EXAMPLE
 from support.runs import until
 
 FAULTS = (
@@ -35,10 +39,15 @@ FAULTS = (
     "cut_off_node",
     "kill_node",
     "kill_coordinator",
+    "reach_cap",
 )
+MODELS = ("keeper", "coder", "outsider", "rival")
+"""A streamed shopkeeper, a streamed coder, a model inside an agent program, and the seats of matches."""
+ROOMY_CAP = 500
 KEY = "canary-5d41402abc"
 LEASE_SECONDS = 6
-PIECES = 6
+PIECES = 4
+DAYS = 15
 
 
 def disturb(folder, faults, *, seed=0):
@@ -58,9 +67,11 @@ def failures(found):
         "the scores equal the undisturbed run's": found["differing_scores"] == [] and found["scored"] > 0,
         "every trial was scored": found["scored"] == found["planned"] == found["undisturbed_scored"],
         "no reply was journalled twice or lost": found["accepted_calls"] == found["undisturbed_calls"],
-        "the ledger holds each call served": 0
-        <= found["served_calls"] - found["answered_calls"]
-        <= found["cut_off_calls"],
+        "each answered call is in the ledger as the endpoint billed it": found["misbilled_calls"] == 0,
+        "each other call that it billed is covered by a reservation": found["uncovered_calls"] == 0,
+        "no cap was passed": found["caps"] != []
+        and all(billed <= charged <= cap for billed, charged, cap in found["caps"]),
+        "verify finds nothing wrong": found["problems"] == [],
         "no process is left": found["processes_left"] == [],
         "no container is left": found["containers_left"] == 0,
         "the key is in no file": found["files_with_key"] == [],
@@ -77,9 +88,30 @@ def coder(asked):
     size = len(encoded) // PIECES + 1
     steps = [f"printf %s '{encoded[i * size : (i + 1) * size]}' >> fix.part" for i in range(PIECES)]
     steps.append("base64 -d fix.part | git apply - && rm fix.part")
-    return Says(
-        calls=[("bash", {"command": steps[asked.turn]}) if asked.turn < len(steps) else ("submit", {})]
-    )
+    if asked.turn < len(steps):
+        return Says(calls=[("bash", {"command": steps[asked.turn]})])
+    return Says(calls=[("submit", {})]) if "submit" in asked.tools else "It is fixed."
+
+
+def outsider(asked):
+    """A program's episode resumes in a new conversation, so this shopkeeper keeps no place in it."""
+    return Says(calls=[("end_round", {})]) if "end_round" in asked.tools else coder(asked)
+
+
+def dollars(usage):
+    return sum(getattr(usage, f"{kind}_tokens") * price for kind, price in PRICE.items()) / 1e6
+
+
+class BillingEndpoint(Endpoint):
+    """Keeps the usage of each call that it has billed."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.bills = []
+
+    def _meter(self, asked, says):
+        self.bills.append(usage := super()._meter(asked, says))
+        return usage
 
 
 class Chaos:
@@ -87,9 +119,11 @@ class Chaos:
         self.hub, self.head, *self.workers = hosts_of(name, 3)
         self.folder, self.faults, self.random = Path(folder), int(faults), random.Random(int(seed))
         self.made = Counter()
-        self.totals = {}
-        self.endpoint = Endpoint(self.answer, host=self.hub.address, key=KEY)
-        self.keeper = shops.follower(shops.corner_episode())
+        self.totals, self.accepted = Counter(), Counter()
+        self.caps, self.capped = [], False
+        self.endpoint = BillingEndpoint(self.answer, host=self.hub.address, key=KEY)
+        keeper = shops.follower(shops.corner_episode())
+        self.scripts = dict(zip(MODELS, (keeper, coder, outsider, keeper), strict=True))
         self.image = image
         self.nodes = {}
         self.coordinator = None
@@ -98,39 +132,55 @@ class Chaos:
         self.log = (self.folder / "printed.log").open("ab")
 
     def answer(self, asked):
-        """A model that is ahead of the faults is slowed, so that every fault meets work of both kinds."""
+        """A model that is ahead of the faults is slowed, so that every fault meets work of every kind."""
         if "ping" in asked.tools:
             return adder(asked)
-        says = (self.keeper if asked.model == "keeper" else coder)(asked)
+        says = self.scripts[asked.model](asked)
         says = Says(says) if isinstance(says, str) else says
-        if not self.totals or self.made.total() >= self.faults:
+        if not self.totals or self.capped or self.made.total() >= self.faults:
             return says
-        done = self.endpoint.served(asked.model).calls / self.totals[asked.model] - 1
-        ahead = done > 0.7 * (self.made.total() + 1) / self.faults
-        return Says(says.text, says.calls, latency=12.0 if ahead else 0.2)
+        done = self.accepted[asked.model] / self.totals[asked.model]
+        wait = 12.0 if done > 0.6 * (self.made.total() + 1) / self.faults else 0.2
+        if asked.stream:
+            return Says(says.text, says.calls, edit_stream=lambda events: [*events[:2], wait, *events[2:]])
+        return Says(says.text, says.calls, latency=wait)
 
-    def sweep(self):
-        ids = [row["instance_id"] for row in suite.rows()][: max(4, self.faults // 4)]
-        return f"""
+    def write_sweep(self, cap=ROOMY_CAP):
+        ids = [row["instance_id"] for row in suite.rows()][: max(3, self.faults // 8)]
+        seeds = list(range(1, 3 + self.faults // 10))
+        keyed = {"api_key_env": "CHAOS_KEY"}
+        sandbox = f'{{ image = "{self.image}", pull = false, memory_mb = 512, lifetime_seconds = 30 }}'
+        (self.folder / "sweep.toml").write_text(f"""
             [limits]
-            usd = 500
+            usd = {cap}
             [cluster]
             lease_seconds = {LEASE_SECONDS}
             retries = 10
             sandboxes_per_node = 1
             min_free_disk_gb = 0.1
-            {self.endpoint.toml("keeper", api_key_env="CHAOS_KEY", concurrency=4)}
-            {self.endpoint.toml("coder", "anthropic", api_key_env="CHAOS_KEY")}
+            {self.endpoint.toml("keeper", stream=True, concurrency=4, **keyed)}
+            {self.endpoint.toml("coder", "anthropic", stream=True, **keyed)}
+            {self.endpoint.toml("outsider", **EXAMPLE, **keyed)}
+            {self.endpoint.toml("rival", "responses", concurrency=4, **keyed)}
             [arena]
-            agents = ["keeper"]
-            seeds = {list(range(1, 4 + self.faults // 5))}
+            agents = ["keeper", "outsider"]
+            seeds = {seeds}
+            days = {DAYS}
+            sandbox = {sandbox}
+            [tournament]
+            agents = ["rival"]
+            seating = "mirror"
+            seats = 2
+            solo = false
+            seeds = {seeds}
+            days = {DAYS}
             [market]
-            agents = ["coder"]
+            agents = ["coder", "outsider"]
             tasks = "builtin"
             ids = {json.dumps(ids)}
-            repeats = {1 + self.faults // 25}
-            sandbox = {{ image = "{self.image}", pull = false, memory_mb = 512, lifetime_seconds = 30 }}
-        """
+            repeats = {1 + self.faults // 100}
+            sandbox = {sandbox}
+        """)
 
     def start(self, host, *words, key=False):
         """Only the coordinator is given the key."""
@@ -159,7 +209,11 @@ class Chaos:
 
     def wait(self, condition):
         assert self.nodes[self.head].poll() is None, "the head has ended"
-        return until(lambda: self.keep_up() or condition(), seconds=400)
+        return until(lambda: self.keep_up() or self.count_progress() or condition(), seconds=600)
+
+    def count_progress(self):
+        if Run.exists(self.folder / "disturbed"):
+            self.accepted = accepted_calls(self.folder / "disturbed")
 
     def busy(self, hosts):
         """Hosts that run trials now, each with the id of one of its actors."""
@@ -205,6 +259,21 @@ class Chaos:
         self.coordinator.kill()
         self.coordinator.wait()
 
+    def reach_cap(self):
+        """Resume under a cap that a few more calls reach, and compare it with the ledger and the bill."""
+        self.kill_coordinator()
+        with Run(self.folder / "disturbed") as run:
+            largest = max(call.reserved_usd for call in run.calls())
+            cap = round(charged(run) + 1.1 * largest, 4)
+        self.write_sweep(cap)
+        self.capped = True
+        self.keep_up()
+        self.coordinator.wait(600)
+        with Run(self.folder / "disturbed") as run:
+            self.caps.append((sum(map(dollars, self.endpoint.bills)), charged(run), cap))
+        self.capped = False
+        self.write_sweep()
+
     def containers(self):
         with Run(self.folder / "undisturbed") as run:
             ours = {record.trial_id for record in run.trials()}
@@ -214,9 +283,10 @@ class Chaos:
 
     def play(self):
         with self.endpoint, self.ray_folder:
-            (self.folder / "sweep.toml").write_text(self.sweep())
+            self.write_sweep()
             assert self.run(self.hub, "undisturbed").wait() == 0, (self.folder / "printed.log").read_text()
-            self.totals = {model: self.endpoint.served(model).calls for model in ("keeper", "coder")}
+            self.totals = accepted_calls(self.folder / "undisturbed")
+            self.endpoint.bills.clear()
             head = ["--head", "--host", self.head.address, "--cpus", 1, "--temp-dir", self.ray_folder.name]
             self.nodes[self.head] = self.start(self.head, *COMMAND, "node", *head)
             until(lambda: b"Ray runtime started" in (self.folder / "printed.log").read_bytes())
@@ -245,6 +315,9 @@ class Chaos:
         with Run(self.folder / "undisturbed") as calm, Run(self.folder / "disturbed") as rough:
             expected, got = map(results, (calm, rough))
             calls, status = rough.calls(), rough.status()
+            answered = Counter(usage_of(call) for call in calls if call.state == "answered")
+            billed = Counter(self.endpoint.bills)
+            reserved = [call.cost_usd for call in calls if call.state == "cut_off"]
             files = [path for root in (self.folder, Path(self.ray_folder.name)) for path in root.rglob("*")]
             return {
                 "faults": self.made,
@@ -256,10 +329,17 @@ class Chaos:
                 "differing_scores": [key for key in expected if got.get(key) != expected[key]],
                 "nodes_used": len(rough.query("SELECT DISTINCT node FROM leases")),
                 "leases": sum(record.leases for record in rough.trials()),
-                "undisturbed_calls": len(calm.calls()),
-                "served_calls": self.endpoint.served().calls - sum(self.totals.values()),
-                "accepted_calls": sum(call.accepted for call in calls),
-                "answered_calls": sum(call.state == "answered" for call in calls),
+                "kinds": Counter(f"{one.agent} {one.kind}" for one in rough.trials() if not one.auxiliary),
+                "undisturbed_calls": len(resumable_calls(calm)),
+                "accepted_calls": len(resumable_calls(rough)),
+                "billed_calls": billed.total(),
+                "answered_calls": answered.total(),
+                "misbilled_calls": (answered - billed).total(),
+                "uncovered_calls": uncovered(map(dollars, (billed - answered).elements()), reserved),
+                "billed_usd": sum(map(dollars, self.endpoint.bills)),
+                "charged_usd": charged(rough),
+                "caps": self.caps,
+                "problems": verify(rough.folder).problems,
                 "cut_off_calls": status.cut_off_calls,
                 "processes_left": left,
                 "containers_left": len(self.containers()),
@@ -271,6 +351,33 @@ class Chaos:
 
 def results(run):
     return {one.trial_id: (one.stop_reason, one.score) for one in run.trials() if not one.auxiliary}
+
+
+def accepted_calls(folder):
+    with Run(folder) as run:
+        return Counter(dict(run.query("SELECT agent, count(*) FROM calls WHERE accepted GROUP BY agent")))
+
+
+def resumable_calls(run):
+    """The accepted calls, but for programs' episodes, which after a fault ask again for the day's move."""
+    left_out = {one.trial_id for one in run.trials(kind="episode") if one.agent == "outsider"}
+    return [call for call in run.calls() if call.accepted and call.trial_id not in left_out]
+
+
+def usage_of(call):
+    return Usage(call.input_tokens, call.cache_read_tokens, call.cache_write_tokens, call.output_tokens)
+
+
+def charged(run):
+    return sum(call.reserved_usd if call.state == "in_flight" else call.cost_usd for call in run.calls())
+
+
+def uncovered(bills, reservations):
+    """Count the bills that are left when each is paired with a reservation at least as large."""
+    pairs = itertools.zip_longest(
+        sorted(bills, reverse=True), sorted(reservations, reverse=True), fillvalue=0
+    )
+    return sum(bill > reservation for bill, reservation in pairs)
 
 
 def actors(host):
