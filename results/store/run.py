@@ -113,6 +113,9 @@ class Run(Database):
     @contextmanager
     def unchanging(self) -> Iterator[None]:
         """Within this, a live run is read as it stood at one instant, so that its counts add up."""
+        if self._connection.in_transaction:  # An outer block has already fixed the instant.
+            yield
+            return
         self.query("BEGIN")
         try:
             yield

@@ -41,10 +41,12 @@ def endpoint():
 def lab(tmp_path, endpoint):
     """Plays part of a sweep of two models into a folder, and returns the folder."""
 
-    def run(out, models=("a", "bb"), seeds="1-2", days=1, errs=lambda trial: False, agent=None, **market):
-        agents = {name: endpoint.agent(name, **agent or {}) for name in models}
-        sweep = quiz(tmp_path, 4, agents, **market) | {"limits": {"usd": 10}}
-        sweep["arena"] = {"days": days, "seeds": seeds, "reference": False}
+    def run(
+        out, models=("a", "bb"), seeds="1-2", errs=lambda trial: False, agent=(), usd=10, arena=(), **market
+    ):
+        agents = {name: endpoint.agent(name, **dict(agent)) for name in models}
+        sweep = quiz(tmp_path, 4, agents, **market) | {"limits": {"usd": usd}}
+        sweep["arena"] = {"days": 1, "seeds": seeds, "reference": False, **dict(arena)}
         play(sweep, tmp_path, out=out, errs=errs)
         return tmp_path / out
 
@@ -123,6 +125,23 @@ def test_a_copy_and_an_earlier_merge_add_no_spend(lab, tmp_path):
     assert Sweep.load(both.sweep_file).limits.usd == 20
 
 
+def test_a_run_with_no_cap_adds_its_spend_to_the_others_cap(lab, tmp_path):
+    capped, free = lab("one", ["a"], [1], sample=1), lab("two", ["bb"], [1], usd=None, sample=1)
+    assert Sweep.load(merge_runs([capped, free], tmp_path / "all").sweep_file).limits.usd - 10 == spend(free)
+
+
+def test_runs_in_different_secret_worlds_are_refused_without_showing_a_key(lab, tmp_path):
+    one, two, three = (
+        lab(name, [name], [1], arena={"world_key": key}, sample=1)
+        for name, key in (("a", "first-secret"), ("b", "first-secret"), ("c", "second-secret"))
+    )
+    assert merge_runs([one, two], tmp_path / "same").complete
+    for folders in ([one, three], [three, one]):
+        with pytest.raises(InputError, match=r"arena\.world_key changed") as refusal:
+            merge_runs(folders, tmp_path / "all")
+        assert "-secret" not in str(refusal.value)
+
+
 def test_a_result_takes_the_place_of_an_error_and_gaps_are_left_to_run(lab, tmp_path):
     one = lab("one", ["a"], [1], sample=1, errs=lambda trial: trial.kind == "episode")
     merged = merge_runs(
@@ -144,7 +163,7 @@ def test_different_agents_of_one_name_are_refused_or_renamed(lab, tmp_path):
 
 
 def test_what_cannot_be_merged_leaves_nothing_behind(lab, tmp_path):
-    one, longer = lab("one", ["a"], [1], sample=1), lab("two", ["bb"], [2], days=2, sample=1)
+    one, longer = lab("one", ["a"], [1], sample=1), lab("two", ["bb"], [2], arena={"days": 2}, sample=1)
     before = set(tmp_path.iterdir())
     for folders, out, message in [
         (
