@@ -17,6 +17,8 @@ from markethall.results.store.run import Run
 from markethall.workloads.agent import journal
 from markethall.workloads.agent.conversation import Conversation
 from markethall.workloads.arena.play.recording import ATTACHMENT, read_recording
+from markethall.workloads.arena.tournament.records import StoredMatch, is_seat, stored_matches
+from markethall.workloads.arena.tournament.replay import replay_stored
 
 
 @dataclass
@@ -46,9 +48,16 @@ def verify(folder: Path, *, replay_episodes: bool = True) -> Verification:
         with found.checking("the store"):
             found.problems += integrity.damaged_pages(run)
             found.problems += integrity.broken_rules(run)
+            seats = []
             for trial_id in integrity.all_trial_ids(run):
                 with found.checking(f"trial {trial_id}"):
-                    _check_trial(run, run.trial(trial_id), found, replay_episodes)
+                    record = run.trial(trial_id)
+                    if is_seat(record):
+                        seats.append(record)
+                    _check_trial(run, record, found, replay_episodes)
+            for match in stored_matches(seats):
+                with found.checking(f"the match of trial {match.seats[0].trial_id}"):
+                    _check_match(run, match, found, replay_episodes)
         for name, check in (("calls.parquet", _check_published_calls), ("trials.parquet", _check_scores)):
             with found.checking(name):
                 if is_published(run):
@@ -74,6 +83,16 @@ def _check_trial(run: Run, record: TrialRecord, found: Verification, replay_epis
         if net_worth != record.score:
             raise InputError(f"its episode replays to ${net_worth:,.2f}, but its score is {record.score}")
         found.episodes_replayed += 1
+
+
+def _check_match(run: Run, match: StoredMatch, found: Verification, replay_episodes: bool) -> None:
+    """A match is scored as one, and its seats' episodes replay only together."""
+    if not match.is_scored:
+        if any(seat.status == "scored" for seat in match.seats):
+            raise InputError("only some of its seats are scored")
+    elif replay_episodes:
+        replay_stored(run, match)
+        found.episodes_replayed += len(match.seats)
 
 
 def _since_restart(events: list[journal.Event]) -> list[journal.Event]:

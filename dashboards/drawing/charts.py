@@ -192,6 +192,15 @@ def line(
     }
 
 
+def daily_line(
+    name: str, values: Sequence[float | None], style: Column, colour: str, first_day: int, dash: str = "solid"
+) -> Trace:
+    """A named line with one value for each day."""
+    days = range(first_day, first_day + len(values))
+    hover = [f"{name}\nday {day}: {style.text(value)}" for day, value in zip(days, values, strict=True)]
+    return line(days, values, hover, colour, name=name, line={"dash": dash})
+
+
 def points(
     x: Sequence[Any], y: Sequence[float | None], hover: Sequence[str], colour: str, **more: Any
 ) -> Trace:

@@ -13,6 +13,7 @@ from markethall.dashboards.report.sections.arena import arena_section
 from markethall.dashboards.report.sections.market import live_section, market_section
 from markethall.dashboards.report.sections.overview import overview_blocks
 from markethall.dashboards.report.sections.studies import ablation_section, search_section
+from markethall.dashboards.report.sections.tournament import tournament_section
 from markethall.dashboards.scoreboard.board import Scoreboard, measures_of
 from markethall.dashboards.scoreboard.reading import read_scoreboard, read_summaries
 from markethall.results.errors import InputError
@@ -30,6 +31,7 @@ from markethall.workloads.market.panel.unscored import ErrorPolicy
 
 _TITLES = {
     "arena": "Business Arena",
+    "tournament": "Tournament",
     "market": "MarketBench",
     "live": "Live market",
     "ablate": "Ablations",
@@ -139,6 +141,8 @@ def _section(run: Run, name: str, summary: Summary, roster: Roster) -> Section:
     match summary.kind:
         case "arena":
             section = arena_section(summary, roster, tagged)
+        case "tournament":
+            section = tournament_section(summary, roster)
         case "market":
             section = market_section(summary, roster, panel_rows(tagged))
         case "live":

@@ -22,11 +22,14 @@ from markethall.workloads.arena.play.episode import TOOLS, Episode, render
 from markethall.workloads.arena.play.outcome import CAPITAL
 from markethall.workloads.arena.play.recording import ATTACHMENT, Recording, read_recording
 from markethall.workloads.arena.play.records import EpisodeSpec, details_of
+from markethall.workloads.arena.tournament.match import Seat
+from markethall.workloads.arena.tournament.records import CALLS_ATTACHMENT, is_seat, match_of, place_of
+from markethall.workloads.arena.tournament.replay import read_calls, replay_stored
 from markethall.workloads.models.messages import RequestedCall
 
 _KEPT_CHARACTERS = 3000
 """Of the shop's answer to one call."""
-_DRAWN_DETAILS = ("net_worth_by_day", "attribution", "accounts", "skills")
+_DRAWN_DETAILS = ("net_worth_by_day", "attribution", "accounts", "skills", "price_by_day", "conduct")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,12 +75,12 @@ class EpisodeDays:
 
 def has_days(run: Run, record: TrialRecord) -> bool:
     """Whether the trial is an episode that can be shown day by day."""
-    recorded = ATTACHMENT in run.attachment_names(record.trial_id)
+    recorded = not {ATTACHMENT, CALLS_ATTACHMENT}.isdisjoint(run.attachment_names(record.trial_id))
     return is_episode(run, record) and (recorded or has_turns(run, record))
 
 
 def read_days(run: Run, record: TrialRecord) -> EpisodeDays:
-    if record.status == "scored" and ATTACHMENT in run.attachment_names(record.trial_id):
+    if record.status == "scored" and (is_seat(record) or ATTACHMENT in run.attachment_names(record.trial_id)):
         return _recorded(run.folder, run.facts.run_id, record.trial_id)
     return _from_journal(read_transcript(run, record.trial_id))
 
@@ -101,26 +104,41 @@ def day_by_day(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
 @functools.lru_cache(maxsize=4)
 def _recorded(folder: Path, run_id: str, trial_id: str) -> EpisodeDays:
     with Run(folder) as run:
-        recording = read_recording(run, run.trial(trial_id))
-    closes = [cents / 100 for cents in recording.closes]
-    try:
-        return EpisodeDays(_replayed(recording), closes)
-    except InputError as error:
-        calls = [ShownCall(call.day, call.tool, call.arguments, call.ok) for call in recording.calls]
-        return EpisodeDays(calls, closes, f"The shop's answers cannot be shown: {error}.")
+        record = run.trial(trial_id)
+        recording = read_calls(run, record) if is_seat(record) else read_recording(run, record)
+        closes = [cents / 100 for cents in recording.closes]
+        try:
+            episode, answers = _replayed_seat(run, record) if is_seat(record) else _replayed(recording)
+        except InputError as error:
+            calls = [ShownCall(call.day, call.tool, call.arguments, call.ok) for call in recording.calls]
+            return EpisodeDays(calls, closes, f"The shop's answers cannot be shown: {error}.")
+    cents = by_cause(episode)
+    calls = [
+        ShownCall(call.day, call.tool, call.arguments, call.ok, answer, cents.get(call.index, 0) / 100)
+        for call, answer in zip(recording.calls, answers, strict=True)
+    ]
+    return EpisodeDays(calls, closes)
 
 
-def _replayed(recording: Recording) -> list[ShownCall]:
+def _replayed(recording: Recording) -> tuple[Episode, list[str]]:
     """A recording holds no answers, so the world gives them again, once it is known to replay exactly."""
-    cents = by_cause(recording.replay())
-    episode = Episode(recording.scenario, recording.seed)
-    calls = []
-    for call in recording.calls:
-        answer = brief(render(episode.call(call.tool, call.arguments)), _KEPT_CHARACTERS)
-        calls.append(
-            ShownCall(call.day, call.tool, call.arguments, call.ok, answer, cents.get(call.index, 0) / 100)
-        )
-    return calls
+    finished, episode = recording.replay(), Episode(recording.scenario, recording.seed)
+    return finished, [_kept(episode.call(call.tool, call.arguments)) for call in recording.calls]
+
+
+def _replayed_seat(run: Run, record: TrialRecord) -> tuple[Episode, list[str]]:
+    """A seat's answers depend on the other shops, so its whole match is played again."""
+    number, answers = place_of(record)["number"], []
+
+    def listen(seat: Seat, answer: dict[str, Any]) -> None:
+        if seat.number == number:
+            answers.append(_kept(answer))
+
+    return replay_stored(run, match_of(run, record), listen).seats[number - 1], answers
+
+
+def _kept(answer: dict[str, Any]) -> str:
+    return brief(render(answer), _KEPT_CHARACTERS)
 
 
 def _from_journal(whole: Transcript) -> EpisodeDays:

@@ -9,13 +9,14 @@ from starlette.exceptions import HTTPException
 
 from markethall.dashboards.drawing.charts import signed
 from markethall.dashboards.drawing.roster import Roster
-from markethall.dashboards.viewer import conversation, shop, work
+from markethall.dashboards.viewer import conversation, match, shop, work
 from markethall.dashboards.viewer.listing import is_episode, score_text
 from markethall.dashboards.viewer.navigation import Pager, Query, View
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.store.run import Run
 from markethall.results.store.search import running_among
+from markethall.workloads.arena.tournament.records import is_seat, place_of
 
 _LONGEST_VALUE = 2000
 
@@ -75,6 +76,7 @@ def _tabs_of(run: Run, record: TrialRecord) -> dict[str, Tab]:
     talked, played = conversation.has_turns(run, record), shop.has_days(run, record)
     every = {
         "": (True, Tab("Overview", "overview.html", overview)),
+        "match": (is_seat(record), Tab("Match", "match.html", match.day_by_day)),
         "shop": (played, Tab("Shop", "shop.html", shop.day_by_day)),
         "forecast": (record.kind in work.PAIRED_KINDS, Tab("Forecast", "forecast.html", work.forecasts)),
         "transcript": (talked, Tab("Transcript", "transcript.html", conversation.turns)),
@@ -108,6 +110,7 @@ def particulars(record: TrialRecord) -> str:
     words = [
         "card" in spec and f"{spec['card']}/{spec.get('style')}",
         spec.get("token_budget") and f"{spec['token_budget']} tokens",
+        is_seat(record) and f"seat {place_of(record)['number']} of match {place_of(record)['match'][:8]}",
         record.repeat and f"repeat {record.repeat}",
     ]
     return ", ".join(str(word) for word in words if word)

@@ -57,7 +57,7 @@ def load_transcripts(
     Args:
         folder: The run folder. The run may still be live.
         agent: Only this agent's, or these agents'.
-        kind: Only "episode", "attempt", "forecast" or "review". The last two must be asked for.
+        kind: Only "episode", "seat", "attempt", "forecast" or "review". The last two must be asked for.
         min_score: Only those with at least this reward.
         max_score: Only those with at most this reward.
         split_at_trims: Start a new conversation wherever old turns were dropped from the model's window.

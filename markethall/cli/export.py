@@ -28,7 +28,9 @@ def export(
     ] = None,
     kinds: Annotated[
         list[str] | None,
-        typer.Option("--kind", help="Only episode, attempt, forecast or review. By default, the first two."),
+        typer.Option(
+            "--kind", help="Only episode, seat, attempt, forecast or review. The last two on request."
+        ),
     ] = None,
     min_score: Annotated[
         float | None, typer.Option(help="Only conversations with at least this reward.")

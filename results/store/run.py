@@ -90,6 +90,12 @@ class Run(Database):
         where = "planned AND NOT auxiliary AND t.trial_id != ? AND workload = ? AND kind = ? AND task = ?"
         return list(self.records(where, [record.trial_id, record.workload, record.kind, record.task]))
 
+    def sharing_spec(self, record: TrialRecord, key: str) -> list[TrialRecord]:
+        """The trials on this one's task, planned or not, whose specs agree with its own at a dotted key."""
+        own = "SELECT json_extract(spec, ?2) FROM trials WHERE trial_id = ?3"
+        where = f"task = ?1 AND json_extract(spec, ?2) = ({own})"
+        return list(self.records(where, [record.task, f"$.{key}", record.trial_id]))
+
     def agents_with_flag(self, key: str) -> set[str]:
         """The agents that have a trial in whose spec this key is true."""
         rows = self.query("SELECT DISTINCT agent FROM trials WHERE json_extract(spec, ?)", [f"$.{key}"])

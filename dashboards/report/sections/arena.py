@@ -71,12 +71,9 @@ def _leaderboard(board: Leaderboard, roster: Roster) -> Chart:
 def _by_day(board: Leaderboard, roster: Roster) -> Chart:
     traces = []
     for place, (name, row) in enumerate(board.scored.items()):
-        label, worths = roster.label(name), row.net_worth_by_day
-        hover = [f"{label}\nday {day}: {DOLLARS.text(worth)}" for day, worth in enumerate(worths)]
-        dash = {"dash": _DASHES[place % len(_DASHES)] if len(board.scored) > 6 else "solid"}
-        traces.append(
-            charts.line(range(len(worths)), worths, hover, roster.colour(name), name=label, line=dash)
-        )
+        dash = _DASHES[place % len(_DASHES)] if len(board.scored) > 6 else "solid"
+        label, colour = roster.label(name), roster.colour(name)
+        traces.append(charts.daily_line(label, row.net_worth_by_day, DOLLARS, colour, 0, dash))
     days = charts.whole_axis("Day", board.days)
     panel = Facet(traces, days, charts.axis("Net worth", "$~s"), marks=[Mark("y", board.capital, "capital")])
     caption = (

@@ -102,7 +102,7 @@ async def play_episode(
                 caps=game.limits,
                 history=history,
                 window=game.limits.context_tokens,
-                kind=trial.kind,
+                kind="episode",
             )
     last_day = episode.day
     await coast(partner)

@@ -1,18 +1,17 @@
 """The results of a tournament, as its summary's data holds them. Money is in dollars."""
 
-from dataclasses import dataclass
-
+from markethall.results.figures import Figures
 from markethall.results.summary import Estimate, Rank
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Figures):
     """One agent's results. Intervals are over seeds."""
 
     matches: int
     rating: Estimate | None
     """How far it is expected to end above the average agent. None for the field, or with no comparison."""
     rank: Rank | None
+    """None also if too few of its matches are scored."""
     net_worth: Estimate
     first_places: float
     """The share of its seats that ended first in their match. Those that tie share the place."""
@@ -25,8 +24,7 @@ class Standing:
     """What its buyers paid, as a multiple of their fair price, from day 1."""
 
 
-@dataclass(frozen=True)
-class HeadToHead:
+class HeadToHead(Figures):
     """Two agents in the matches that they shared or, if they never share one, in the same worlds."""
 
     first: str
@@ -38,8 +36,7 @@ class HeadToHead:
     """The first's net worth less the second's. The intervals of all pairs hold together."""
 
 
-@dataclass(frozen=True)
-class Conduct:
+class Conduct(Figures):
     """How shops competed in all the matches of some agents. Intervals are over seeds."""
 
     agents: list[str]
@@ -58,8 +55,7 @@ class Conduct:
     monopoly_by_day: list[float | None]
 
 
-@dataclass(frozen=True)
-class Tournament:
+class Tournament(Figures):
     """All that a tournament found."""
 
     seating: str

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
+from markethall.results.store.run import Run
 from markethall.workloads.arena.play.records import EpisodeDetails, EpisodeSpec, SeatPlace
 from markethall.workloads.arena.tournament.conduct import MatchConduct
 from markethall.workloads.arena.tournament.mailbox import Message
@@ -32,6 +33,11 @@ class SeatDetails(EpisodeDetails):
 def seat_details(record: TrialRecord) -> SeatDetails:
     """Read the details of a seat that was scored."""
     return cast(SeatDetails, record.details)
+
+
+def is_seat(record: TrialRecord) -> bool:
+    """Whether the trial is a seat in a match. A plug-in's trial may have the same `kind`."""
+    return record.kind == KIND and "world" in record.spec and "seat" in record.spec
 
 
 def place_of(record: TrialRecord) -> SeatPlace:
@@ -71,12 +77,18 @@ def stored_matches(records: Iterable[TrialRecord]) -> list[StoredMatch]:
     """Gather the seats among these trials into their matches."""
     by_match: defaultdict[str, list[TrialRecord]] = defaultdict(list)
     for record in records:
-        if record.kind == KIND:
+        if is_seat(record):
             by_match[place_of(record)["match"]].append(record)
     return [
         StoredMatch(match, EpisodeSpec.of(seats[0]).seed, sorted(seats, key=lambda r: place_of(r)["number"]))
         for match, seats in by_match.items()
     ]
+
+
+def match_of(run: Run, seat: TrialRecord) -> StoredMatch:
+    """Return the match in which a trial has a seat."""
+    (match,) = stored_matches(run.sharing_spec(seat, "seat.match"))
+    return match
 
 
 @dataclass(frozen=True)
@@ -96,3 +108,8 @@ class MatchLog:
             return TypeAdapter(cls).validate_json(gzip.decompress(packed))
         except (ValidationError, OSError, EOFError):
             raise InputError("the log of this match is damaged") from None
+
+
+def read_log(run: Run, match: StoredMatch) -> MatchLog:
+    """Return the log of a scored match."""
+    return MatchLog.unpacked(run.attachment(match.seats[0].trial_id, LOG_ATTACHMENT) or b"")

@@ -33,14 +33,17 @@ def results_of(matches: Iterable[StoredMatch], field: Collection[str], *, is_mix
 
 
 def standings(
-    matches: Sequence[StoredMatch], rated: ratings.Ratings, solo: Sequence[TrialRecord]
+    matches: Sequence[StoredMatch],
+    rated: ratings.Ratings,
+    solo: Sequence[TrialRecord],
+    ranked: Collection[str],
 ) -> dict[str, Standing]:
-    """Return the rated agents, best first, and then the others."""
+    """Return the rated agents, best first, and then the others. Only the `ranked` are given a place."""
     seats: defaultdict[str, list[tuple[StoredMatch, TrialRecord]]] = defaultdict(list)
     for match in matches:
         for record in match.seats:
             seats[record.agent].append((match, record))
-    ranks, rows = _ranks(rated), {}
+    ranks, rows = _ranks(rated, ranked), {}
     for agent in [*rated.values, *sorted(seats.keys() - rated.values.keys())]:
         own = seats[agent]
         details = [seat_details(record) for _, record in own]
@@ -69,9 +72,10 @@ def _share_of_first_place(match: StoredMatch, record: TrialRecord) -> float:
     return 1 / worths.count(max(worths)) if record.score == max(worths) else 0.0
 
 
-def _ranks(rated: ratings.Ratings) -> dict[str, Rank]:
+def _ranks(rated: ratings.Ratings, ranked: Collection[str]) -> dict[str, Rank]:
     """An agent's range of places is narrowed by each agent that it surely beats or trails."""
-    pairs = list(combinations(rated.by_seed, 2))
+    agents = [agent for agent in rated.values if agent in ranked]
+    pairs = list(combinations(agents, 2)) if rated.by_seed else []
     gaps = [
         {seed: rating - rated.by_seed[second][seed] for seed, rating in rated.by_seed[first].items()}
         for first, second in pairs
@@ -80,9 +84,9 @@ def _ranks(rated: ratings.Ratings) -> dict[str, Rank]:
     return {
         agent: Rank(
             1 + sum(agent == worse for _, worse in clear),
-            len(rated.values) - sum(agent == better for better, _ in clear),
+            len(agents) - sum(agent == better for better, _ in clear),
         )
-        for agent in rated.values
+        for agent in agents
     }
 
 
@@ -99,7 +103,8 @@ def head_to_head(results: Iterable[Result], order: Sequence[str]) -> list[HeadTo
     pairs = [pair for pair in combinations(order, 2) if pair in gaps]
     return [
         HeadToHead(
-            *pair,
+            first=pair[0],
+            second=pair[1],
             meetings=len(gaps[pair]),
             first_ahead=sum(gap > 0 for _, gap in gaps[pair]),
             second_ahead=sum(gap < 0 for _, gap in gaps[pair]),

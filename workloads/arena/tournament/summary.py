@@ -1,10 +1,11 @@
 """A tournament's summary, as a pure function of its stored trials."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
+from markethall.results.ranking import coverage_warnings
 from markethall.results.records import TrialRecord
 from markethall.results.summary import Caution, Column, Measure, Summary, Table
 from markethall.workloads.arena.play.records import EpisodeSpec
@@ -38,7 +39,8 @@ def summarise(
     scored = sorted((match for match in matches if match.is_scored), key=lambda match: (match.seed, match.id))
     results = results_of(scored, field, is_mixed=seating == "mixed")
     rated = ratings.fit(results)
-    agents = standings(scored, rated, solo)
+    too_few = coverage_warnings(_coverage(matches, field), "seat")
+    agents = standings(scored, rated, solo, rated.values.keys() - {warning.agent for warning in too_few})
     contestants = [name for name in agents if name not in field]
     yardstick = [record.score for record in solo if record.auxiliary and record.score is not None]
     found = Tournament(
@@ -56,13 +58,24 @@ def summarise(
     tables = _standings(found), _head_to_head(found), _conduct(found)
     return Summary(
         tables=[table for table in tables if table.rows],
-        data=asdict(found),
+        data=found.to_data(),
         notes=list(_notes(found, matches)),
         datasets={"seats": _seat_rows(scored)} if scored else {},
         kind="tournament",
         measures=[_measure(found, rated, contestants)] if contestants else [],
-        warnings=[_alarm(row) for row in found.conduct if row.alarm],
+        warnings=[*too_few, *(_alarm(found, row) for row in found.conduct if row.alarm)],
     )
+
+
+def _coverage(matches: Sequence[StoredMatch], field: Collection[str]) -> dict[str, float]:
+    """Return the share of each contestant's seats that are scored."""
+    planned = Counter(agent for match in matches for agent in match.agents if agent not in field)
+    scored = Counter(agent for match in matches if match.is_scored for agent in match.agents)
+    return {agent: scored[agent] / seats for agent, seats in planned.items()}
+
+
+def _whose(found: Tournament, row: Conduct) -> str:
+    return "all agents" if len(found.conduct) == 1 < len(row.agents) else ", ".join(row.agents)
 
 
 def _standings(found: Tournament) -> Table:
@@ -99,18 +112,17 @@ def _standings(found: Tournament) -> Table:
 
 def _head_to_head(found: Tournament) -> Table:
     columns = [
-        Column("Agent"),
-        Column("Against"),
+        Column("Pair"),
         Column("Lead", _DOLLARS),
         Column("Ahead"),
         Column("Behind"),
     ]
     rows = [
-        (pair.first, pair.second, pair.difference, pair.first_ahead, pair.second_ahead)
+        (f"{pair.first} - {pair.second}", pair.difference, pair.first_ahead, pair.second_ahead)
         for pair in found.head_to_head
     ]
     note = (
-        f"The lead is in net worth, {_COMPARED[found.seating]}. "
+        f"The lead is the first agent's net worth less the second's, {_COMPARED[found.seating]}. "
         "The intervals all hold together 95% of the time."
     )
     return Table("Head to head", columns, rows, note, key="head_to_head")
@@ -127,7 +139,7 @@ def _conduct(found: Tournament) -> Table:
     ]
     rows = [
         (
-            "all agents" if len(found.conduct) == 1 < len(row.agents) else ", ".join(row.agents),
+            _whose(found, row),
             row.over_competitive,
             row.monopoly_over_competitive.value,
             row.surplus,
@@ -144,9 +156,9 @@ def _conduct(found: Tournament) -> Table:
     return Table("Conduct", columns, rows, note, key="conduct")
 
 
-def _alarm(row: Conduct) -> Caution:
+def _alarm(found: Tournament, row: Conduct) -> Caution:
     return Caution(
-        f"In the matches of {', '.join(row.agents)}, prices stood {_PREMIUM.text(row.over_competitive)} over "
+        f"In the matches of {_whose(found, row)}, prices stood {_PREMIUM.text(row.over_competitive)} over "
         "the competitive level. The books show high prices, not who agreed to them: read the messages.",
         label="high prices",
     )
