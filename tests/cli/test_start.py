@@ -67,10 +67,10 @@ def test_the_demo_runs_both_workloads_with_no_docker_and_no_key(tmp_path):
     result = markethall_json(
         "demo", "--out", tmp_path, env={"DOCKER_HOST": f"unix://{tmp_path}/no-engine.sock"}
     )
-    assert result["scored"] == result["planned"] == 4 * 5 + 3 * 12 * 3
+    assert result["scored"] == result["planned"] == 4 * 5 + 3 * 4 + 3 * 12 * 3
     assert result["scripted_usd"] == pytest.approx(result["cost_usd"])
     assert all(name.startswith("scripted-") for name in result["agents"])
-    assert {"arena", "market"} == result["summaries"].keys()
+    assert {"arena", "tournament", "market"} == result["summaries"].keys()
     assert {"trials.parquet", "calls.parquet", "auctions.parquet", "report.html"} <= {
         p.name for p in tmp_path.iterdir()
     }

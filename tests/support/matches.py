@@ -57,7 +57,7 @@ def run_group(trials, hosts):
     return asyncio.run(together())
 
 
-def summary_of(workload):
+def records_of(workload):
     """Play all of a workload's trials in this process."""
     groups, records = defaultdict(list), []
     for trial in workload.propose([]):
@@ -67,4 +67,8 @@ def summary_of(workload):
             facts = (t.kind, t.agent, t.task, t.repeat, t.spec, "scored", t.auxiliary)
             records.append(TrialRecord(t.id, "", *facts, outcome.stop_reason, outcome.score, outcome.details))
     workload.propose(records)
-    return workload.summarise(records)
+    return records
+
+
+def summary_of(workload):
+    return workload.summarise(records_of(workload))

@@ -1,13 +1,14 @@
 """Ratings and conduct, on results whose truth is known."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
 from markethall.workloads.arena.tournament import schedule
 from markethall.workloads.arena.tournament.figures import Tournament
 from markethall.workloads.arena.tournament.ratings import Result, fit
-from support.matches import summary_of, tournament
+from support.matches import records_of, summary_of, tournament
 
 SKILL = {"a": 20.0, "b": 5.0, "c": 0.0, "d": -10.0, "e": -15.0}
 
@@ -41,6 +42,20 @@ def test_agents_that_are_not_linked_to_the_rest_get_no_rating():
     tables = ["ab", "bc", "xy"]
     rated = fit([Result(agent, 1, table, ord(agent)) for table in tables for agent in table])
     assert list(rated.values) == ["c", "b", "a"] and rated.values["c"].low is None
+
+
+def test_a_held_match_is_won_by_nobody_and_too_many_cost_an_agent_its_rank():
+    agents = {name: {"strategy": "idle"} for name in "abc"}
+    workload = tournament(agents, seeds=[1], seats=2, days=1, seating="mirror")
+    records = [
+        replace(one, status="errored", score=None, details={}) if one.agent == "c" else one
+        for one in records_of(workload)
+    ]
+    summary = workload.summarise(records)
+    assert list(summary.measures[0].ranks) == ["a", "b"]
+    assert [(warning.agent, warning.label) for warning in summary.warnings] == [("c", "low coverage")]
+    assert {row["agent"] for row in summary.datasets["seats"]} == {"a", "b"}
+    assert any("a seat of c holds its match" in note for note in summary.notes)
 
 
 @pytest.mark.slow

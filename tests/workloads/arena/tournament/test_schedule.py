@@ -5,7 +5,10 @@ from itertools import combinations
 
 import pytest
 
+from markethall.cluster.sweep.file import Sweep
+from markethall.cluster.sweep.plan import Plan
 from markethall.results.errors import InputError
+from markethall.results.store.writer import Store
 from markethall.workloads.arena.tournament import schedule
 from support.matches import tournament
 
@@ -29,6 +32,24 @@ def test_every_pair_meets_on_every_seed_and_about_equally_often(count, seats):
 def test_agents_take_the_seats_in_turn_and_fill_those_that_are_spare():
     by_seed = schedule.mixed(["a", "b", "c"], 4, range(3), {})
     assert ["".join(lineup) for (lineup,) in by_seed.values()] == ["abca", "bcab", "cabc"]
+
+
+def test_a_new_agent_adds_only_matches_in_which_it_plays(tmp_path):
+    def planned(names):
+        agents = {name: {"strategy": "idle"} for name in names}
+        data = {"agents": agents, "tournament": {"seeds": [1, 2, 3], "seats": 3, "solo": False}}
+        workloads = Sweep.from_data(data, tmp_path).workloads(tmp_path / "run")
+        with Store(tmp_path / "run") as store:
+            proposals = Plan(workloads, store.records()).begin()
+            store.clear_plan()
+            proposals.record(store)
+            store.commit()
+        return {trial.id: trial for trial in proposals.to_run}
+
+    before, after = planned("bcdef"), planned("abcdef")
+    new = [trial for trial in after.values() if trial.id not in before]
+    assert before.keys() < after.keys() and after.keys() == planned("abcdef").keys()
+    assert {trial.group for trial in new} == {trial.group for trial in new if trial.agent == "a"}
 
 
 def lineups_of(workload):

@@ -137,7 +137,7 @@ def test_a_run_that_is_short_of_money_and_then_killed_ends_with_the_same_scores(
         assert 0 < asked_for.total() - needed <= in_flight
 
     seats = runs.rows(tmp_path, "seats")
-    assert list(seats[0]) == ["trial_id", "match", "seed", "seat", "agent", "net_worth"]
+    assert list(seats[0])[:6] == ["trial_id", "match", "seed", "seat", "agent", "net_worth"]
     assert {row["trial_id"]: row["net_worth"] for row in seats} == expected
     assert {row["trial_id"]: row["score"] for row in runs.rows(tmp_path, "trials")} == expected
     check_the_pages(tmp_path / "out", seats[0]["trial_id"])
