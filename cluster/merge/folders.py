@@ -84,9 +84,10 @@ def merge_runs(
     renamed = {str(part.run.folder): part.new_names for part in parts if part.new_names}
     duplicates = overlap.copies + overlap.bought_twice
     with Run(out) as run:
-        return MergeResult(
-            out, run.status(), summaries, sweep_file or out / SWEEP_FILE, renamed, duplicates, notes
-        )
+        status = run.status()
+    if status.state == "stopped" and not status.pending:
+        notes.append("Only checks or reference episodes are left to run.")
+    return MergeResult(out, status, summaries, sweep_file or out / SWEEP_FILE, renamed, duplicates, notes)
 
 
 def _check_folders(folders: Sequence[Path], out: Path) -> None:

@@ -152,6 +152,12 @@ def test_a_result_takes_the_place_of_an_error_and_gaps_are_left_to_run(lab, tmp_
     assert (plan.data["to_run"], plan.data["set_aside"]) == (2, [])
 
 
+def test_a_merge_says_when_only_a_reference_episode_is_left(lab, tmp_path):
+    halves = [lab("one", ["a"], [1], arena={"reference": True}, sample=1), lab("two", ["a"], [2], sample=1)]
+    merged = merge_runs(halves, tmp_path / "all")
+    assert merged.status.pending == 0 and "Only checks or reference episodes are left" in merged.notes[-1]
+
+
 def test_different_agents_of_one_name_are_refused_or_renamed(lab, tmp_path):
     halves = [lab("one", ["a"], [1], sample=1), lab("bob", ["a"], [1], sample=1, agent={"temperature": 1})]
     with pytest.raises(InputError, match=r"named 'a': in .*bob, temperature changed from unset to 1.0"):
