@@ -14,7 +14,7 @@ from markethall.cluster.coordinator.machine import Coordinator
 from markethall.cluster.interrupts import Interrupts
 from markethall.cluster.publish import has_failed, publish, summarise
 from markethall.cluster.ray_runtime.session import ray_session, route_to
-from markethall.cluster.sweep.estimate import estimate
+from markethall.cluster.sweep.estimate import caches_seen, estimate
 from markethall.cluster.sweep.file import Sweep
 from markethall.cluster.sweep.plan import Plan, Proposals
 from markethall.cluster.sweep.set_aside import SetAside, describe_set_aside, set_aside
@@ -89,9 +89,8 @@ def plan_sweep(
     proposals = plan.begin()
     spent = sum(record.cost_usd or 0.0 for record in plan.stored.values())
     left = [*(Upcoming(trial, 1) for trial in proposals.to_run), *plan.upcoming()]
-    bill = estimate(
-        proposals.already_scored, left, sweep.agents, sweep.limits.usd and sweep.limits.usd - spent
-    )
+    cap_left = sweep.limits.usd and sweep.limits.usd - spent
+    bill = estimate(proposals.already_scored, left, sweep.agents, cap_left, caches_seen(plan.stored.values()))
     notes, playing = list(bill.notes), {batch.like.agent for batch in left}
     regraded = [trial for trial, record in proposals.already_scored if plan.stale(trial, record)]
     if to_regrade := sum(not trial.auxiliary for trial in regraded):
@@ -207,7 +206,7 @@ def record_plan(sweep: Sweep, proposals: Proposals, store: Store) -> None:
     store.facts.summaries = None
     store.facts.health = {}
     versions = {name: metadata.version(name) for name in _RECORDED_PACKAGES}
-    store.facts.starts = [*store.facts.starts, {"at": time.time(), "versions": versions}]
+    store.facts.starts = [*store.facts.starts, {"at": time.time(), "versions": versions, "requests": 2}]
 
 
 def _set_aside(out: Path, sweep: Sweep, plan: Plan, proposals: Proposals) -> list[SetAside]:

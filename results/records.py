@@ -96,6 +96,10 @@ class Trial:
     """
     renamed_from: str | None = None
     """`Agent.renamed_from`. It stands for `agent` in the id, so that a renamed agent keeps its results."""
+    opening: str = ""
+    """`module:function` that returns this trial's `Opening`, so that a preflight sends its real tools."""
+    most_usd: float | None = None
+    """The trial's own dollar cap, which no estimate of its bill passes."""
 
     @cached_property
     def id(self) -> str:

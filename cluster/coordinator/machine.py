@@ -66,7 +66,12 @@ class Coordinator:
         self._gate = Gate(store, sweep, events, clock, self._out_of_money)
         self._funding = Funding(self._gate.budget)
         self._pauses = Pauses(sweep.cluster, self._gate.limiters, events)
-        self._preflights = Preflights(sweep.agents if sweep.cluster.preflight else {}, plan.stored)
+        self._preflights = Preflights(
+            sweep.agents,
+            plan.stored,
+            required=sweep.cluster.preflight,
+            first_requests=store.facts.first_requests,
+        )
         self._scheduler = Scheduler(
             sweep.agents, self._funding, self._gate.limiters, self._preflights, self._pauses.by_agent, limit
         )
@@ -244,7 +249,7 @@ class Coordinator:
             if isinstance(journal, InputError):
                 self._fail(lease, "bad_input", str(journal))
             else:
-                agent = self._sweep.agents.get(lease.trial.agent)
+                agent = self._preflights.agent(lease.trial.agent)
                 starts.append(protocol.StartTrial(lease.number, lease.trial, agent, journal))
         if any(lease.ending or lease.parked for lease in group):
             for lease in [lease for lease in group if lease.ending is None]:
@@ -404,7 +409,7 @@ class Coordinator:
         self._record(lease, self._store.score(lease.trial.id, outcome))
         self._log("trial_scored", lease, stop_reason=outcome.stop_reason, score=outcome.score)
         if lease.trial.kind == PREFLIGHT:
-            self._preflights.passed(lease.trial)
+            self._preflights.passed(lease.trial, outcome.details)
             for warning in outcome.details.get("warnings", ()):
                 self._events.warn("preflight_warning", warning, trial=lease.trial.id, agent=lease.trial.agent)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from markethall.results.store.run import Run
 from markethall.results.summary import Caution, Summary
+from markethall.workloads.agent.findings import endpoint_findings
 from markethall.workloads.market.panel.from_run import FORECAST, SECTION
 from markethall.workloads.market.scoring.headline import unreadable_forecasts
 
@@ -15,4 +16,5 @@ def run_warnings(run: Run, summaries: Mapping[str, Summary]) -> list[Caution]:
     """
     found = [warning for summary in summaries.values() for warning in summary.warnings]
     found += unreadable_forecasts(run.trials(SECTION, FORECAST))
+    found += endpoint_findings(run)
     return list(dict.fromkeys(found))

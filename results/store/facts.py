@@ -1,7 +1,7 @@
 """The facts about a run as a whole: its sweep, how it ended, and what was published."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 
 if TYPE_CHECKING:
     from markethall.results.store.database import Database
@@ -16,6 +16,8 @@ class RunStart(TypedDict):
 
     at: float
     versions: Mapping[str, str]
+    requests: NotRequired[int]
+    """The version of the requests that it would send in a new folder. markethall 0.1 stored none."""
 
 
 class _Fact(Generic[T]):
@@ -68,3 +70,9 @@ class RunFacts:
 
     def __init__(self, database: "Database") -> None:
         self.database = database
+
+    @property
+    def first_requests(self) -> bool:
+        """Whether markethall 0.1 began the run, so that its models are still sent that release's requests."""
+        starts = self.starts
+        return bool(starts) and "requests" not in starts[0]

@@ -98,3 +98,30 @@ def test_a_missing_workspace_image_stops_a_run_but_not_its_plan(tmp_path):
     assert "could not run it yet" in next(iter(workloads_of(data, tmp_path)["arena"].plan_notes()))
     with pytest.raises(InputError, match=r"missing image|no Docker engine"):
         Sweep.from_data(data, tmp_path).workloads(tmp_path / "run")
+
+
+def one_episode(folder, **agent):
+    return planned({"agents": {"m": agent}, "arena": {"seeds": [1]}}, folder)
+
+
+def test_a_guess_counts_on_a_cache_only_where_the_request_asks_for_one(tmp_path):
+    def bounds(**agent):
+        plan = one_episode(tmp_path, price=rates, **agent)
+        low, high = plan.data["estimated_usd_if_cached"], plan.data["estimated_usd"]
+        assert noted(plan, f"between ${low:.2f} and ${high:.2f}") == (low != high)
+        return round(low, 2), round(high, 2)
+
+    rates = {"input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75}
+    # 372 calls, each with 32,500 tokens in, of which 30,000 repeat the call before, and 500 out.
+    assert bounds(model="anthropic:m", prompt_cache=False) == (39.06, 39.06)
+    assert bounds(model="anthropic:m") == bounds(model="openrouter:anthropic/m") == (9.63, 9.63)
+    assert bounds(model="openai:m") == (8.93, 8.93)
+    assert bounds(model="google:m") == bounds(model="m", base_url=LOOPBACK) == (8.93, 39.06)
+
+
+@pytest.mark.parametrize("cache", [True, False])
+def test_a_pilot_that_saw_a_cache_settles_the_guess_for_other_work(tmp_path, cache):
+    with Endpoint(lambda asked: ANSWER, cache=cache) as endpoint:
+        play(quiz(tmp_path, 2, {"m": endpoint.agent("m")}), tmp_path)
+        data = one_episode(tmp_path, **endpoint.agent("m")).data
+    assert (data["estimated_usd"] == data["estimated_usd_if_cached"]) == cache

@@ -15,7 +15,6 @@ from markethall.workloads.models.messages import Message, Reply, RequestedCall, 
 
 Awaited = RequestedCall | Literal["text", "turn"]
 """What the toolbox has yet to answer: a tool call, a reply's text, or the end of the turn."""
-_HIDDEN_REASONING = ("reasoning", "thinking", "redacted_thinking")
 
 
 def _size(text: str) -> int:
@@ -32,12 +31,6 @@ def message_bytes(message: Message) -> int:
     """Return the size of a message without its reasoning, which an endpoint may or may not count again."""
     calls = message.calls if isinstance(message, Reply) else ()
     return _size(message.text) + sum(_size(call.name + compact(call.arguments)) for call in calls)
-
-
-def _holds_reasoning(reply: Reply) -> bool:
-    """Say whether a reply has reasoning that is encrypted, and so shows only in its native form."""
-    items = reply.native.items if reply.native else ()
-    return any(item.get("type") in _HIDDEN_REASONING or item.get("reasoning_details") for item in items)
 
 
 def is_malformed(reply: Reply) -> bool:
@@ -116,6 +109,7 @@ class Conversation:
         self.malformed_in_a_row = 0
         self.replies = 0
         self.has_reasoned = False
+        self.has_called = False
         self.stop_reason: str | None = None
         self.ended = False
         self.resume_notice: str | None = None
@@ -167,7 +161,8 @@ class Conversation:
         self._append(event.reply)
         self.flags.update(event.flags)
         self.replies += 1
-        self.has_reasoned |= event.reply.shows_reasoning or _holds_reasoning(event.reply)
+        self.has_reasoned |= event.reply.shows_reasoning
+        self.has_called |= bool(event.reply.calls)
         self.awaited.extend(event.reply.calls)
         self.awaited.extend(["turn"] if event.reply.calls else ["text", "turn"])
         self.malformed_in_a_row = self.malformed_in_a_row + 1 if is_malformed(event.reply) else 0

@@ -28,13 +28,22 @@ def flags_of(
     return tuple(flag for flag, holds in raised.items() if holds)
 
 
-def ignores_reasoning(agent: Agent, conversation: Conversation, enough_replies: int) -> bool:
-    """Say whether the replies so far go against the agent's `reasoning`.
+def flags_of_whole(agent: Agent, conversation: Conversation) -> set[str]:
+    """Return the flags that only a model's conversation as a whole can raise."""
+    is_long = conversation.replies >= constants.REPLIES_TO_JUDGE
+    reasoned = conversation.has_reasoned
+    raised = {
+        "reasoning_ignored": (reasoned or is_long) and goes_against_reasoning(agent, reasoned),
+        "no_tool_call": is_long and conversation.tools and not conversation.has_called,
+    }
+    return {flag for flag, holds in raised.items() if holds}
 
-    A model's own maker refuses a setting that it does not take, so only other servers are doubted.
+
+def goes_against_reasoning(agent: Agent, reasoned: bool) -> bool:
+    """Say whether replies that show reasoning, or show none, go against the agent's `reasoning`.
+
+    A provider refuses a setting that it does not take, so only other servers are doubted.
     """
     if agent.reasoning is None or agent.at_its_maker:
         return False
-    if agent.reasoning == "off":
-        return conversation.has_reasoned
-    return conversation.replies >= enough_replies and not conversation.has_reasoned
+    return reasoned if agent.reasoning == "off" else not reasoned

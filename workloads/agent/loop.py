@@ -9,7 +9,7 @@ from typing import Any, Literal
 from markethall.results.records import Entry, Receipt, Usage
 from markethall.workloads.agent import journal
 from markethall.workloads.agent.conversation import Awaited, Conversation
-from markethall.workloads.agent.flags import flags_of, ignores_reasoning
+from markethall.workloads.agent.flags import flags_of, flags_of_whole
 from markethall.workloads.agent.notices import clipped, notice
 from markethall.workloads.agent.toolbox import Observation, Toolbox, ToolCall
 from markethall.workloads.agent.transcript import transcript
@@ -121,8 +121,8 @@ async def converse(
             stop_reason = await loop.run()
     if not conversation.ended:
         _record(host, conversation, journal.Ended(stop_reason))
-    if model is None and ignores_reasoning(host.agent, conversation, constants.REPLIES_WITHOUT_REASONING):
-        conversation.flags.add("reasoning_ignored")
+    if model is None:
+        conversation.flags |= flags_of_whole(host.agent, conversation)
     flags = tuple(sorted(conversation.flags))
     return Ending(stop_reason, spend.calls, spend.usage, spend.cost_usd, spend.seconds, flags)
 

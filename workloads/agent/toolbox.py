@@ -28,6 +28,16 @@ class Observation:
     """The time spent waiting for other agents, which does not count against this one's time cap."""
 
 
+@dataclass(frozen=True)
+class Opening:
+    """What a trial's conversation starts with, so that a preflight can send the same."""
+
+    system: str
+    tools: Sequence[ToolSpec] = ()
+    most_tokens: int | None = None
+    """The size of prompt at which old turns are dropped, if they are."""
+
+
 class Toolbox(Protocol):
     """The tools of one conversation, and the state that they act on.
 

@@ -116,11 +116,10 @@ class MarketTrials:
         task, agent, caps = self.tasks[slot.task], self.agents[slot.agent], self.caps(slot.token_budget)
         order = Order(task, agent, caps, slot.repeat, self._proven.get(slot.task))
         trial, price = self.own(self.source.attempt(order)), self.prices[slot.agent]
-        calls, usage = guessed_within(
-            trial.expected_calls, trial.expected_usage, self.source.binding(caps), price
-        )
+        binding = self.source.binding(caps)
+        calls, usage = guessed_within(trial.expected_calls, trial.expected_usage, binding, price)
         spec = trial.spec if slot.token_budget is None else {**trial.spec, "token_budget": slot.token_budget}
-        return replace(trial, spec=spec, expected_calls=calls, expected_usage=usage)
+        return replace(trial, spec=spec, expected_calls=calls, expected_usage=usage, most_usd=binding.usd)
 
     def forecast(self, slot: Slot, arm: Arm, card: str = "", frozen: FrozenHistory | None = None) -> Trial:
         """Return a forecast's trial. Its id holds the exact text of the card and of the question."""

@@ -67,10 +67,23 @@ OVERRUN_SHARE = 1.1
 OVERRUN_TOKENS = 16
 EARLY_CUT_SHARE = 0.5
 """A reply that is cut off below this share of its `max_tokens` met some other limit."""
-REPLIES_WITHOUT_REASONING = 8
-"""A model that is to reason, and shows no sign of it in so many replies, probably never got the setting."""
+REPLIES_TO_JUDGE = 5
+"""So many replies with no tool call, or none of the reasoning that was asked for, put the server in doubt."""
+CACHEABLE_TOKENS = 4096
+"""Every provider that has a cache keeps a prompt of this size."""
 
 REASONING_SHARE = {"minimal": 0.1, "low": 0.2, "medium": 0.5, "high": 0.75, "xhigh": 0.85, "max": 0.9}
 """An effort as a share of `max_tokens`, for models that take only a budget."""
 
+# The preflight
 PREFLIGHT_TRIES = 3
+PREFLIGHT_SHARE_OF_TRIAL = 0.02
+"""The padded prompt has at most this share of all the input that one long trial is expected to use."""
+PREFLIGHT_SHARE_OF_ROOM = 0.75
+"""And at most this share of what a declared context window leaves for a prompt."""
+PREFLIGHT_FEWEST_WORDS = 1000
+PREFLIGHT_MOST_WORDS = 48_000
+"""These fit in one tool's output."""
+PREFLIGHT_WORDS_COUNTED = 0.8
+"""A server that counts fewer tokens than this for each word of padding has dropped some."""
+PREFLIGHT_SHORT_REPLY_TOKENS = 32

@@ -49,6 +49,7 @@ class Native:
 
 
 Finish = Literal["complete", "length", "refusal"]
+_REASONING_ITEMS = ("reasoning", "thinking", "redacted_thinking")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,10 @@ class Reply:
 
     @property
     def shows_reasoning(self) -> bool:
-        return bool(self.reasoning or self.reasoning_tokens)
+        """Whether the model reasoned. Reasoning that is encrypted may show only in the native form."""
+        items = self.native.items if self.native else ()
+        hidden = any(item.get("type") in _REASONING_ITEMS or item.get("reasoning_details") for item in items)
+        return bool(self.reasoning or self.reasoning_tokens or hidden)
 
 
 @dataclass(frozen=True, slots=True)

@@ -404,10 +404,9 @@ class Agent(Settings):
 
 
 def _prompt_for(prompt: Prompt | None, kind: str) -> str | None:
-    """A preflight tests the endpoint with fixed words, so no prompt of the sweep applies to it."""
     if isinstance(prompt, dict):
         return next((text or None for name, text in prompt.items() if name == kind), None)
-    return prompt if prompt and kind != "preflight" else None
+    return prompt or None
 
 
 def _header_name(name: str) -> str:

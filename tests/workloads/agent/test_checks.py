@@ -6,15 +6,12 @@ import sys
 
 import pytest
 
-from markethall.results.errors import InfrastructureError, InputError
-from markethall.results.records import Trial
+from markethall.results.errors import InputError
 from markethall.results.settings import parse_settings
 from markethall.workloads.agent import checks
 from markethall.workloads.agent.keys import api_key
 from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.spec import Agent, Caps, Price
-from support.conversation import host_at
-from support.endpoint import Fault, Says
 
 LOCAL = "http://127.0.0.1:8000/v1"
 SONNET = "anthropic:claude-sonnet-4-5"
@@ -143,31 +140,3 @@ def test_the_checks_and_the_loop_load_no_heavy_library():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"aiohttp", "genai_prices"} & set(loaded.split())
-
-
-def preflight(host, **spec):
-    return host.run(Trial("preflight", "a", "", checks.PREFLIGHT_RUNNER, spec)).details
-
-
-def test_preflight_makes_a_two_turn_tool_exchange(serve, format):
-    endpoint = serve(
-        lambda asked: "done" if asked.turn else Says(calls=[("ping", {"word": "hello"})], reasoning="Hm.")
-    )
-    assert preflight(host_at(endpoint, format)) == {"flags": [], "warnings": []}
-    assert [asked.messages[-1].role for asked in endpoint.asked] == ["user", "tool"]
-
-
-def test_preflight_flags_a_model_that_declines_the_tool_unless_no_tools_are_needed(serve):
-    endpoint = serve(lambda asked: "No.")
-    assert preflight(host_at(endpoint))["flags"] == ["no_tool_call"]
-    assert preflight(host_at(endpoint), tools=False)["flags"] == []
-    assert [list(asked.tools) for asked in endpoint.asked] == [["ping"], []]
-
-
-@pytest.mark.parametrize(
-    ("status", "error"), [(400, InputError), (413, InfrastructureError), (500, InfrastructureError)]
-)
-def test_preflight_fails_an_endpoint_that_breaks_on_the_second_turn(serve, status, error):
-    endpoint = serve(lambda asked: Fault(status) if asked.turn else Says(calls=[("ping", {})]))
-    with pytest.raises(error):
-        preflight(host_at(endpoint))

@@ -12,6 +12,7 @@ from markethall.results.settings import suggest
 from markethall.sandbox.settings import SandboxSettings
 from markethall.workloads.agent.checks import guessed_within, identity_under, price_of
 from markethall.workloads.agent.programs.program import Program
+from markethall.workloads.agent.toolbox import Opening
 from markethall.workloads.arena.mechanisms import DECIDABLE
 from markethall.workloads.arena.play.briefing import briefing
 from markethall.workloads.arena.play.episode import Scenario
@@ -159,6 +160,8 @@ class Player:
             needs=game.needs,
             expected_calls=calls,
             expected_usage=usage,
+            opening="" if agent.runs_program else f"{__name__}:opening",
+            most_usd=game.limits.usd,
         )
 
     def _spec(self) -> EpisodeSpec:
@@ -192,6 +195,13 @@ def _program_sandbox(game: Game) -> dict[str, Any] | None:
     if game.program is None or game.sandbox is None:
         return None
     return game.sandbox.limits() | ({"image": game.sandbox.image} if game.needs.image else {})
+
+
+def opening(trial: Trial) -> Opening:
+    """Return the briefing and the tools that a model's episode starts with."""
+    game: Game = trial.inputs["game"]
+    tools = tool_specs(game.role, game.scenario.rules, workspace=game.workspace is not None)
+    return Opening(game.briefing, tools, game.limits.context_tokens)
 
 
 def score_trial(label: str, game: Game, seed: int, *, auxiliary: bool = False) -> Trial:

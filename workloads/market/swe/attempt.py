@@ -9,13 +9,14 @@ from markethall.workloads import plugins
 from markethall.workloads.agent.checks import identity_under
 from markethall.workloads.agent.loop import Ending, converse
 from markethall.workloads.agent.programs.program import Program
+from markethall.workloads.agent.toolbox import Opening
 from markethall.workloads.host import Host
 from markethall.workloads.market.swe.grading import grade_patch
 from markethall.workloads.market.swe.prompts import program_words_digest, words, words_digest
 from markethall.workloads.market.swe.records import AttemptEnding, AttemptInputs, AttemptSpec
 from markethall.workloads.market.swe.settings import MOST_LISTED, SCAFFOLD_VERSION, SweSettings, grader
 from markethall.workloads.market.swe.task import SweTask
-from markethall.workloads.market.swe.toolbox import ShellToolbox
+from markethall.workloads.market.swe.toolbox import ShellToolbox, shell_tools
 from markethall.workloads.market.swe.workspace import Changes, TaskEnvironment
 from markethall.workloads.models.spec import Agent, Caps
 
@@ -70,7 +71,14 @@ def attempt_trial(
         scoring=digest_of([grader(), task.answer_digest, settings.grading()]),
         expected_calls=calls,
         expected_usage=_typical_usage(calls),
+        opening="" if agent.runs_program else f"{__name__}:opening",
     )
+
+
+def opening(trial: Trial) -> Opening:
+    """Return the system prompt and the tools that an attempt starts with."""
+    seconds = cast(AttemptInputs, trial.inputs)["settings"].command_seconds
+    return Opening(words("system.md", seconds=f"{seconds:g}"), shell_tools())
 
 
 def _typical_usage(calls: int) -> Usage:
@@ -112,7 +120,7 @@ async def _work(
         ended = await converse(
             host,
             toolbox,
-            system=words("system.md", seconds=f"{environment.settings.command_seconds:g}"),
+            system=opening(trial).system,
             prompt=words("prompt.md", repo=task.repo, issue=task.problem_statement),
             caps=inputs["caps"],
             kind=trial.kind,

@@ -92,6 +92,10 @@ class Anthropic(Format):
         return {"thinking": {"type": "enabled", "budget_tokens": min(reasoning, max(least, max_tokens - 1))}}
 
     @property
+    def caches_only_when_asked(self) -> bool:
+        return True
+
+    @property
     def asks_for_cache(self) -> bool:
         return self.agent.prompt_cache
 

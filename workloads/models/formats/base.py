@@ -100,6 +100,11 @@ class Format(ABC):
         return body
 
     @property
+    def caches_only_when_asked(self) -> bool:
+        """Whether nothing is cached unless a request marks it, which costs more than plain input."""
+        return False
+
+    @property
     def asks_for_cache(self) -> bool:
         """Whether a conversation with tools asks this endpoint to cache its prompts."""
         return False

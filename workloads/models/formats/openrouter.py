@@ -32,8 +32,12 @@ class OpenRouter(Chat):
         return fields
 
     @property
+    def caches_only_when_asked(self) -> bool:
+        return self.agent.model_name.startswith(_CACHES_ONLY_WHAT_IS_MARKED)
+
+    @property
     def asks_for_cache(self) -> bool:
-        return self.agent.prompt_cache and self.agent.model_name.startswith(_CACHES_ONLY_WHAT_IS_MARKED)
+        return self.agent.prompt_cache and self.caches_only_when_asked
 
     def cache_marks(self, request: Request, groups: int) -> Iterable[int]:
         return marked_groups(groups) if self.asks_for_cache and request.tools else ()
