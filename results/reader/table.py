@@ -1,7 +1,7 @@
 """From a file of any supported form to typed rows."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from markethall.results.errors import InputError
@@ -95,14 +95,18 @@ def _typed_rows(
     in_file: set[str] = set().union(*proved.values())
     claimed = {i for indices in columns.values() for i in indices}
     others = [(i, header) for i, header in enumerate(grid.headers) if header and i not in claimed]
+    defaults = {field.name: field.default for field in fields}
+    readers = {
+        field.name: _reader(grid, field, columns[field.name], proved.get(field.name) or in_file)
+        for field in fields
+        if columns[field.name]
+    }
     rows, problems = [], []
     for number, cells in grid.rows:
-        typed = {}
-        for field in fields:
+        typed = defaults.copy()
+        for name, read in readers.items():
             try:
-                typed[field.name] = _value(
-                    grid, cells, field, columns[field.name], proved.get(field.name) or in_file
-                )
+                typed[name] = read(cells)
             except ValueError as error:
                 problems.append(f"{file}, row {number}: {error}")
         extra = {header: cells[i] for i, header in others if not isinstance(cells[i], UnreadableCell)}
@@ -112,6 +116,21 @@ def _typed_rows(
             problems[MAX_PROBLEMS_SHOWN:] = [f"and {len(problems) - MAX_PROBLEMS_SHOWN:,} more"]
         raise InputError("\n".join(problems))
     return rows
+
+
+def _reader(grid: Grid, field: Field, indices: Sequence[int], marks: set[str]) -> Callable[[Cells], Any]:
+    """Return a function from a row's cells to one field's value. It converts a text that recurs only once."""
+    converted: dict[str, Any] = {}
+
+    def read(cells: Cells) -> Any:
+        cell = cells[indices[0]]
+        if len(indices) > 1 or field.kind == "json" or not isinstance(cell, str):
+            return _value(grid, cells, field, indices, marks)
+        if cell not in converted:
+            converted[cell] = _value(grid, cells, field, indices, marks)
+        return converted[cell]
+
+    return read
 
 
 def _value(grid: Grid, cells: Cells, field: Field, indices: Sequence[int], marks: set[str]) -> Any:
@@ -139,7 +158,7 @@ def _value(grid: Grid, cells: Cells, field: Field, indices: Sequence[int], marks
 def _check_keys(rows: Sequence[Row], names: Sequence[str]) -> None:
     first: dict[str, Row] = {}
     for row in rows if names else ():
-        earlier = first.setdefault(repr([row[name] for name in names]), row)
+        earlier = first.setdefault(repr([row.values[name] for name in names]), row)
         if earlier is not row:
             key = ", ".join(f"{name} {_quote(row[name])}" for name in names if row[name] is not None)
             raise row.error(f"a duplicate of row {earlier.number} ({key}); remove one or tell them apart")

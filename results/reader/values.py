@@ -45,8 +45,14 @@ def is_blank(cell: Any, field: Field) -> bool:
 
 def decimal_marks(cells: Iterable[Any]) -> set[str]:
     """The decimal marks that these cells prove: 0,62 proves the comma, while 1,200 proves nothing."""
-    readings = (_readings(cell) for cell in {cell for cell in cells if isinstance(cell, str)})
-    return {mark for reading in readings if len(reading) == 1 for mark in reading}
+    marks: set[str] = set()
+    for text in {cell for cell in cells if isinstance(cell, str)}:
+        if _PLAIN.fullmatch(text):
+            if "." in text:
+                marks.add(".")
+        elif len(readings := _readings(text)) == 1:
+            marks.update(readings)
+    return marks
 
 
 def convert(cell: Any, field: Field, marks: set[str], usual_mark: str | None) -> Any:
