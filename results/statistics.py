@@ -22,6 +22,7 @@ MIN_USABLE_RESAMPLES = 0.9
 MIN_TASKS = 30
 """With fewer tasks, only a mean that has known limits is given an interval. A rare large loss is too easily
 missed, and simulation shows that other intervals then cover too seldom."""
+MIN_IN_TAIL = 5
 WIDEST = 4.0
 """Student's interval is withheld if it would reach further than this many deviations of one cluster."""
 _NEGLIGIBLE = 1e-12
@@ -120,6 +121,27 @@ def mean_interval(values: ArrayLike, *, min_units: int = 2) -> Estimate:
 def paired_interval(first: ArrayLike, second: ArrayLike) -> Estimate:
     """The mean of first minus second, over the pairs in which both are known."""
     return mean_interval(np.asarray(first, dtype=np.float64) - np.asarray(second, dtype=np.float64))
+
+
+def tail_interval(values: Floats, share: float, rival: Floats | None = None) -> Estimate:
+    """Return the mean of the lowest `share` of the values, less that of a paired rival if there is one.
+
+    The interval is Student's over each value's influence on that mean, with the degrees of freedom of the
+    tail alone. It is withheld if the tail holds fewer than MIN_IN_TAIL values.
+    """
+    count = math.ceil(len(values) * share)
+
+    def influence(own: Floats) -> Floats:
+        ordered = np.sort(own)
+        edge = ordered[min(count, len(own) - 1)]
+        return np.asarray(edge + np.minimum(0, own - edge) * len(own) / count)
+
+    pseudo = influence(values) if rival is None else influence(values) - influence(rival)
+    mean = float(pseudo.mean())
+    if count < MIN_IN_TAIL:
+        return Estimate(mean, None, None)
+    reach = student_reach(count) * float(pseudo.std(ddof=1)) / math.sqrt(len(values))
+    return Estimate(mean, mean - reach, mean + reach)
 
 
 def difference(differences: ArrayLike, *, comparisons: int = 1, min_units: int = 2) -> Difference:

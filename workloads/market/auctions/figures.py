@@ -8,7 +8,7 @@ from markethall.results.statistics import MIN_TASKS, UNKNOWN, Floats
 from markethall.results.summary import Estimate
 from markethall.workloads.market.auctions.board import GAP_CAUSES, Board, RuleResult, is_clear_gap
 from markethall.workloads.market.auctions.records import RuleFigures
-from markethall.workloads.market.auctions.rules import FULL_INFORMATION, MARKET
+from markethall.workloads.market.auctions.rules import FULL_INFORMATION, MARKET, SECOND_SCORE
 from markethall.workloads.market.scoring.resampling import TaskDraws, scaled
 
 _EXACTLY_ZERO = Estimate(0.0, 0.0, 0.0)
@@ -21,13 +21,18 @@ def rule_figures(board: Board, results: Mapping[str, RuleResult | None]) -> dict
     return {
         name: RuleFigures(attempts={})
         if result is None
-        else _figures(board, draws, result, ideal, results[MARKET])
+        else _figures(board, draws, name, result, ideal, results[MARKET])
         for name, result in results.items()
     }
 
 
 def _figures(
-    board: Board, draws: TaskDraws, result: RuleResult, ideal: RuleResult, market: RuleResult | None
+    board: Board,
+    draws: TaskDraws,
+    rule: str,
+    result: RuleResult,
+    ideal: RuleResult,
+    market: RuleResult | None,
 ) -> RuleFigures:
     tasks, value = len(board.frame.tasks), board.value
     dearest = float(result.cost.max())
@@ -68,7 +73,7 @@ def _figures(
             _, low, high = scaled(left, 1 / float(gap.sum()))
             sums["gap_closed"] = Estimate(share, share + (low or 0), min(1.0, share + (high or 0)))
     if np.isfinite(result.payments).all():
-        sums["payments"] = total(lambda one: one.payments, 0, value)
+        sums["payments"] = total(lambda one: one.payments, -value if rule == SECOND_SCORE else 0, value)
         sums["agent_profit"] = total(lambda one: one.payments - one.cost, -swing, value)
         sums["principal_profit"] = total(lambda one: value * one.solved - one.payments, 0, value)
     incomplete = (board.no_outcome | board.no_cost).any()

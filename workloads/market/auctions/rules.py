@@ -15,6 +15,7 @@ from markethall.workloads.market.scoring.resampling import ratio
 
 FULL_INFORMATION = "full_information"
 MARKET = "market"
+SECOND_SCORE = "second_score"
 _FITTED_HISTORIES = 8
 
 
@@ -117,7 +118,7 @@ def every_rule(
         "selective_cascade": cascade(lambda past: cheapest_first(board, past, check, selective=True)),
         "fitted_cascade": cascade(lambda past: fit_order(board, past, check), _FITTED_HISTORIES),
         "first_price": first_price(board, reserve) if bids else None,
-        "second_score": second_score(board, reserve) if bids else None,
+        SECOND_SCORE: second_score(board, reserve) if bids else None,
         "parallel": board.result(~nobody),
         **{
             f"only:{name}": board.result(nobody | (np.arange(len(frame.agents)) == i))

@@ -10,7 +10,7 @@ from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.workloads.market.auctions.tables import cost_column
 from markethall.workloads.market.panel.frame import by_arm, fullest_budget
 from markethall.workloads.market.panel.rows import BOUND_LEVEL, PanelRow
-from markethall.workloads.market.scoring.resampling import TaskDraws, estimate
+from markethall.workloads.market.scoring.resampling import TaskDraws
 
 
 class BoundScore(Figures):
@@ -63,7 +63,7 @@ def _score(arm: str, agent: str, rows: Sequence[PanelRow]) -> BoundScore:
         arm=arm,
         agent=agent,
         n=len(rows),
-        coverage=estimate(draws.mean(task, (cost <= bound).astype(np.float64))),
-        pinball_loss=estimate(draws.mean(task, pinball_loss(bound, cost))),
+        coverage=draws.mean_within(task, (cost <= bound).astype(np.float64), 0, 1),
+        pinball_loss=draws.amount(task, pinball_loss(bound, cost)),
         mean_bound=bound.mean(),
     )

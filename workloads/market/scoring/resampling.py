@@ -60,10 +60,12 @@ class TaskDraws:
         self._weights = _weights(self._blocks)
         self._sizes: dict[bytes, Floats] = {}
 
-    def total(self, task: Indices, values: Floats) -> Floats:
+    def _by_block(self, task: Indices, values: Floats) -> Floats:
         known = np.isfinite(values)
-        by_block = np.bincount(self._block[task[known]], values[known], self._blocks)
-        return weighted_sums(self._weights, by_block)
+        return np.asarray(np.bincount(self._block[task[known]], values[known], self._blocks), np.float64)
+
+    def total(self, task: Indices, values: Floats) -> Floats:
+        return weighted_sums(self._weights, self._by_block(task, values))
 
     def totals_by(self, task: Indices, group: Indices, groups: int, values: Floats) -> Floats:
         """Return the draws of each group's total, with one column for each group."""
@@ -107,8 +109,10 @@ class TaskDraws:
         if refits is None:
             totals = self.total(task, values)[1:]
         else:
-            each = np.array([self.total(task, line)[1:] for line in refits - refits.mean() + value])
-            totals = each[np.arange(RESAMPLES) % len(refits), np.arange(RESAMPLES)]
+            totals = np.empty(RESAMPLES)
+            for i, line in enumerate(refits - refits.mean() + value):
+                turns = slice(i, None, len(refits))
+                totals[turns] = weighted_sums(self._weights[1:][turns], self._by_block(task, line))
         unseen = _UNSEEN_WEIGHT * known.sum() / tasks
         low = np.quantile((totals + unseen * least) / (sizes + unseen), _TAIL)
         high = np.quantile((totals + unseen * most) / (sizes + unseen), 1 - _TAIL)

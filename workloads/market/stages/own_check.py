@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from markethall.results.statistics import Floats, Indices, cluster_index
-from markethall.workloads.market.panel.frame import Mask
 from markethall.workloads.market.stages.rows import Reviewed
 from markethall.workloads.market.stages.trade import Trade, held_out, is_clear, thresholds
 
@@ -103,16 +102,16 @@ def checked_cascade(tries: Tries, value: float, agent: str | None = None) -> tup
     """
     checks = [check for check in tries.checks if agent in (None, tries.agents[check[0]])]
 
-    def fit(train: Mask) -> Trade:
+    def fit(train: Indices) -> Trade:
         alone, chain = _fit(tries, checks, train, value)
         (solved, cost, asked), (solved_alone, cost_alone, _) = tries.run(chain), tries.run(alone)
         return Trade(cost_alone - cost, asked, solved_alone - solved)
 
-    _, chosen = _fit(tries, checks, np.ones(len(tries.task), dtype=bool), value)
+    _, chosen = _fit(tries, checks, np.arange(len(tries.task)), value)
     return held_out(tries.task, fit), tries.in_words(chosen)
 
 
-def _fit(tries: Tries, checks: list[tuple[int, float]], train: Mask, value: float) -> tuple[Chain, Chain]:
+def _fit(tries: Tries, checks: list[tuple[int, float]], train: Indices, value: float) -> tuple[Chain, Chain]:
     """Return the best single try, and the best chain: the best pair, then further checked tries before it."""
     singles = [Chain((), i) for i in range(len(tries.agents))]
     alone = best = singles[int((value * tries.solved - tries.cost)[train].mean(axis=0).argmax())]
@@ -125,7 +124,7 @@ def _fit(tries: Tries, checks: list[tuple[int, float]], train: Mask, value: floa
 
 
 def _best_in_front(
-    tries: Tries, checks: list[tuple[int, float]], tails: list[Chain], train: Mask, value: float
+    tries: Tries, checks: list[tuple[int, float]], tails: list[Chain], train: Indices, value: float
 ) -> Chain | None:
     """Return the best chain that puts one checked try before one of the tails."""
     if not checks:

@@ -88,11 +88,11 @@ def best_of(progress: Progress, rules: dict[str, Trade], value: float) -> tuple[
     never = Trade.nothing(len(progress.task))
     names, gains = list(rules), np.array([trade.gain(value) for trade in rules.values()])
 
-    def choose(train: Mask) -> str | None:
+    def choose(train: Indices) -> str | None:
         if not rules:
             return None
         best = int(gains[:, train].mean(axis=1).argmax())
         return names[best] if is_clear(gains[best, train]) else None
 
     trade = held_out(progress.task, lambda train: rules.get(choose(train) or "", never))
-    return trade, choose(np.ones(len(progress.task), dtype=bool)) or "never quit"
+    return trade, choose(np.arange(len(progress.task))) or "never quit"

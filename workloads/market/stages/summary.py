@@ -144,14 +144,13 @@ def _per_task(task: Indices, values: Floats) -> Floats:
 
 
 def _totals(labels: _Labels, rule: str, policy: str, trade: Trade, task: Indices, value: float) -> RuleTrade:
-    gain = _per_task(task, trade.gain(value))
     return RuleTrade(
         **labels,
         rule=rule,
         policy=policy,
-        tasks=len(gain),
+        tasks=int(task.max()) + 1,
         saved=_per_task(task, trade.saved).sum(),
         asked=_per_task(task, trade.asked).sum(),
         solves_lost=_per_task(task, trade.lost).sum(),
-        gain=estimate(TaskDraws(len(gain)).mean(np.arange(len(gain)), gain) * len(gain)),
+        gain=trade.total_gain(task, value),
     )

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
-from markethall.results.statistics import Floats, Indices
+from markethall.results.statistics import Floats, Indices, resample_counts
+from markethall.results.summary import Estimate
 from markethall.workloads.market.auctions.holdout import splits
-from markethall.workloads.market.panel.frame import Mask
+from markethall.workloads.market.scoring.resampling import TaskDraws, scaled
 
 MOST_THRESHOLDS = 20
+REFITS = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Trade:
     """Dollars spent on reviews."""
     lost: Floats
     """Solves given up. It is negative where the rule solves more."""
+    refits: tuple["Trade", ...] = ()
+    """For a rule that was fitted: its trade after each of some fits to resampled tasks."""
 
     @classmethod
     def nothing(cls, size: int) -> "Trade":
@@ -30,21 +35,37 @@ class Trade:
     def gain(self, value: float) -> Floats:
         return self.saved - self.asked - value * self.lost
 
+    def total_gain(self, task: Indices, value: float) -> Estimate:
+        """Return the gain over all tasks. Its interval allows for a task that gains or loses a whole solve."""
+        gain, *refits = (
+            np.bincount(task, one.gain(value)) / np.bincount(task) for one in (self, *self.refits)
+        )
+        swing, tasks = max(value, float(np.abs(gain).max())), len(gain)
+        lines = np.array(refits) if refits else None
+        return scaled(TaskDraws(tasks).mean_within(np.arange(tasks), gain, -swing, swing, lines), tasks)
 
-def held_out(task: Indices, fit: Callable[[Mask], Trade]) -> Trade:
+
+def held_out(task: Indices, fit: Callable[[Indices], Trade]) -> Trade:
     """Return each entry's trade under a rule that was fitted on other tasks, averaged over seeded splits.
 
     `fit` is given the entries that it may learn from, and returns its rule's trade on all of them.
     """
-    total, count = np.zeros((3, len(task))), 0
-    for fold_of_task in splits(int(task.max()) + 1):
-        count += 1
+    entries, tasks = np.arange(len(task)), int(task.max()) + 1
+
+    def on_split(fold_of_task: Indices, history: Indices) -> Floats:
+        found = np.zeros((3, len(task)))
         for fold in np.unique(fold_of_task):
             own = fold_of_task[task] == fold
-            if not own.all():
-                trade = fit(~own)
-                total[:, own] += np.array([trade.saved, trade.asked, trade.lost])[:, own]
-    return Trade(*total / count)
+            if len(train := history[~own[history]]):
+                trade = fit(train)
+                found[:, own] = np.array([trade.saved, trade.asked, trade.lost])[:, own]
+        return found
+
+    folds = list(splits(tasks))
+    counts = resample_counts(tasks, resamples=REFITS).astype(np.intp)
+    refits = (on_split(fold, np.repeat(entries, drawn[task])) for fold, drawn in zip(cycle(folds), counts))
+    saved, asked, lost = np.mean([on_split(fold, entries) for fold in folds], axis=0)
+    return Trade(saved, asked, lost, tuple(Trade(*one) for one in refits))
 
 
 def is_clear(gains: Floats) -> bool:

@@ -1,0 +1,1 @@
+"""The simulated studies of coverage.py."""
