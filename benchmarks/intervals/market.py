@@ -153,7 +153,7 @@ def ranks(luck: np.random.Generator, tasks: int, effect: bool) -> Iterator[Claim
 
 
 def _arms(luck: np.random.Generator, tasks: int, effect: bool) -> dict[str, Frame]:
-    """Two arms add noise of their own to the same overconfident forecasts. An effect mends the second's bias."""
+    """Two arms add their own noise to the same forecasts. An effect mends the second arm's bias."""
     frame = panel(luck, tasks, True)
     return {
         card: replace(

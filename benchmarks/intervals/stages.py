@@ -1,4 +1,4 @@
-"""Simulated reviews, made during and after an attempt. Without an effect, they know nothing of its outcome."""
+"""Simulated reviews, during and after an attempt. Without an effect, they know nothing of its outcome."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,8 @@ def _reviews(luck: np.random.Generator, solved: Floats, effect: bool) -> Floats:
 
 def stages(luck: np.random.Generator, tasks: int, effect: bool) -> Iterator[Claim]:
     task = np.arange(tasks)
-    solved = (luck.logistic(size=(tasks, 2)) < luck.normal(0, 1, (tasks, 1)) + [0, 1]).astype(np.float64)
+    odds = luck.normal(0, 1, (tasks, 1)) + np.arange(2)
+    solved = (luck.logistic(size=odds.shape) < odds).astype(np.float64)
     cost, p = luck.lognormal([-1.5, -0.5], 0.5, (tasks, 2)), _reviews(luck, solved, effect)
     change = (p[:, 0] - solved[:, 0]) ** 2 - (0.8 - solved[:, 0]) ** 2
     yield Interval("change in Brier score", "", estimate(TaskDraws(tasks).mean(task, change)))

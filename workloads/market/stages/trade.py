@@ -36,7 +36,7 @@ class Trade:
         return self.saved - self.asked - value * self.lost
 
     def total_gain(self, task: Indices, value: float) -> Estimate:
-        """Return the gain over all tasks. Its interval allows for a task that gains or loses a whole solve."""
+        """Return the gain over all tasks. Its interval allows for a solve that is won or lost unseen."""
         gain, *refits = (
             np.bincount(task, one.gain(value)) / np.bincount(task) for one in (self, *self.refits)
         )
