@@ -67,3 +67,12 @@ def test_the_detectable_effect_is_found_four_times_in_five():
 def test_a_proportion_interval_is_wilsons(successes):
     expected = stats.binomtest(successes, 10).proportion_ci(method="wilson")
     assert statistics.proportion_interval(successes, 10) == approx((successes / 10, *expected))
+
+
+def test_the_mean_of_the_worst_quarter_is_covered_and_needs_five_values():
+    luck, truth = np.random.default_rng(0), -stats.norm.pdf(stats.norm.ppf(0.25)) / 0.25
+    found = [statistics.tail_interval(luck.normal(size=32), 0.25) for _ in range(1000)]
+    assert np.mean([one.low < truth < one.high for one in found]) >= 0.92
+    worths = np.array([9.0, 1, 8, 3, 7, 6])
+    assert statistics.tail_interval(worths, 0.25) == (approx(2), None, None)
+    assert statistics.tail_interval(worths, 1, worths / 2).value == approx(worths.mean() / 2)

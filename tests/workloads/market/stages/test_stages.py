@@ -15,6 +15,7 @@ from markethall.results.records import TrialRecord, Usage
 from markethall.workloads.agent import journal
 from markethall.workloads.market.stages import quitting
 from markethall.workloads.market.stages.own_check import Chain, Tries
+from markethall.workloads.market.stages.trade import Trade, held_out
 from markethall.workloads.models.messages import Reply, RequestedCall
 from markethall.workloads.protocol import History
 from support.endpoint import Endpoint
@@ -200,3 +201,9 @@ def test_only_an_agent_that_can_tell_its_failures_gains_from_its_own_check(tmp_p
     assert seer["intervals"]["gain"][0] > 0 >= blind["intervals"]["gain"][0]
     assert seer["asked"] > 0 and seer["gain"] < perfect["gain"] + 1e-9
     assert seer["policy"] == "seer, if p is 0.9 or more; else blind"
+
+
+def test_a_rule_that_was_never_taken_up_has_no_certain_gain():
+    task = np.arange(93)
+    value, low, high = held_out(task, lambda train: Trade.nothing(93)).total_gain(task, 2)
+    assert value == 0 and low < -2 and high > 2

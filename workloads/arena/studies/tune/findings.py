@@ -11,7 +11,7 @@ import tomli_w
 
 from markethall.results.files import replacing
 from markethall.results.records import TrialRecord
-from markethall.results.statistics import cluster_bootstrap, mean_interval
+from markethall.results.statistics import mean_interval, tail_interval
 from markethall.results.summary import Cell, Column, Estimate, Summary, Table
 from markethall.workloads.arena.analysis.columns import DOLLARS
 from markethall.workloads.arena.analysis.figures import ArenaFigures
@@ -136,10 +136,7 @@ def _test(search: Search) -> HeldOutResult | None:
     def measure(gained: Any, lost: Any = None) -> Estimate:
         if settings.objective == "mean":
             return mean_interval(gained if lost is None else gained - lost)
-        return cluster_bootstrap(
-            lambda rows: settings.value(gained[rows]) - (0 if lost is None else settings.value(lost[rows])),
-            range(len(gained)),
-        )
+        return tail_interval(gained, settings.tail, lost)
 
     return HeldOutResult(defaults=measure(defaults), tuned=measure(tuned), gain=measure(tuned, defaults))
 
