@@ -109,7 +109,7 @@ def choice_of(agent: Agent, game: Game, folder: Path) -> StrategySpec | None:
     assert not isinstance(agent.params, str), "loading the sweep reads the file"
     where, params = f"agents.{agent.name}.params", agent.params or {}
     choice = registry.choose(agent.strategy, params, folder, where, rules=game.scenario.rules)
-    return choice if "calls_per_day" in params else choice.within(game.limits.calls_per_day)
+    return choice.within(game.limits.calls_per_day)
 
 
 def decisions_of(agent: Agent) -> tuple[str, ...]:

@@ -38,8 +38,8 @@ BUILT_IN = {
     "idle": Listed(f"{_HERE}.idle:Idle"),
     "random": Listed(f"{_HERE}.careless:Random"),
     "baseline": Listed(f"{_HERE}.baseline:Baseline"),
-    "expert": Listed(PLANNER),
-    "planner": Listed(PLANNER),
+    "expert": Listed(PLANNER, "planner.toml"),
+    "planner": Listed(PLANNER, "planner.toml"),
     "compounder": Listed(f"{_HERE}.experts:Compounder", "compounder.toml"),
     "wholesaler": Listed(f"{_HERE}.experts:Wholesaler"),
     "market-maker": Listed(f"{_HERE}.experts:MarketMaker"),
@@ -75,8 +75,10 @@ class StrategySpec:
         return StrategySpec(self.path, settled.model_dump(mode="json"), self.source)
 
     def within(self, calls_per_day: int) -> "StrategySpec":
-        """Pass a sweep's daily allowance of calls to the planner, which plays on a model's terms."""
-        return self.with_params({"calls_per_day": calls_per_day}) if self.path == PLANNER else self
+        """Hold the planner, which plays on a model's terms, to a sweep's daily allowance of calls."""
+        if self.path != PLANNER:
+            return self
+        return self.with_params({"calls_per_day": min(calls_per_day, self.params["calls_per_day"])})
 
     def build(self, role: Role = EVERYTHING, repeat: int = 0) -> Strategy[Any]:
         return self.kind(self.kind.parameters.model_validate(self.params), role, repeat)

@@ -30,12 +30,12 @@ def test_no_two_of_the_six_share_a_doctrine():
     assert len({choice.build().doctrine() for choice in six}) == 6
 
 
-@pytest.mark.parametrize("name", ["compounder", "swing-trader"])
+@pytest.mark.parametrize("name", ["planner", "compounder", "swing-trader"])
 def test_a_name_gives_the_shipped_parameters_and_an_import_path_the_defaults(name):
     tuned = registry.choose(name)
     untuned = registry.choose(tuned.path)
     assert untuned.params == tuned.kind.parameters().model_dump() != tuned.params
-    assert registry.choose(name, {"products": 11}).params == {**tuned.params, "products": 11}
+    assert registry.choose(name, {"cover_days": 2}).params == {**tuned.params, "cover_days": 2}
 
 
 @pytest.mark.parametrize("name", registry.EXPERTS)

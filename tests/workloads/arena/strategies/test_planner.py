@@ -40,8 +40,9 @@ def test_the_expert_is_the_planner_under_rules_2_and_the_compounder_under_rules_
         choose("planner", rules=1)
 
 
-def test_a_sweep_holds_it_to_the_models_allowance():
-    trial, _ = one_trial({"strategy": "expert"}, limits={"calls_per_day": 33})
+@pytest.mark.parametrize("params", [{}, {"calls_per_day": 80}])
+def test_a_sweep_holds_it_to_the_models_allowance(params):
+    trial, _ = one_trial({"strategy": "expert", "params": params}, limits={"calls_per_day": 33})
     assert trial.inputs["game"].choice.params["calls_per_day"] == 33
 
 

@@ -8,7 +8,7 @@ from markethall.workloads.arena.strategies.protocol import Params, tunable
 class PlannerParams(Params):
     """What the planner cannot work out from the tools."""
 
-    calls_per_day: int = Field(default=80, ge=1, description="Its allowance. A sweep passes on the models'.")
+    calls_per_day: int = Field(default=80, ge=1, description="Its allowance. A sweep's may lower it.")
     cover_days: float = tunable(3.0, 1.0, 7.0, doc="Days of sales that an order is to cover.")
     sell_days: float = tunable(4.0, 1.0, 8.0, doc="Days that the stock in hand is priced to last.")
     min_return: float = tunable(0.1, 0.0, 0.5, doc="What the last unit bought must earn, beyond the hurdle.")
