@@ -73,9 +73,10 @@ class Sandbox:
         `output`, in place of `max_output`, to have what it printed even then.
         """
         # A mark ends the output, since a process left in the background may hold the pipe open.
+        # The shell's own command line spells it in two parts, or the output of `ps` would end there too.
         mark = secrets.token_hex(12)
         fed = f"head -c {len(stdin)} | ({_EVAL})" if stdin else f"({_EVAL}) </dev/null"
-        body = f"exec 2>/dev/null; {fed} 2>&1; printf '{mark}%0{_STATUS_DIGITS}d' $?"
+        body = f"exec 2>/dev/null; {fed} 2>&1; printf '{mark[0]}%s%0{_STATUS_DIGITS}d' {mark[1:]} $?"
         stream = await self._start(command, body)
         feeding = asyncio.create_task(stream.send(stdin))
         output, began = output or HeadAndTail(max_output), time.monotonic()

@@ -193,3 +193,8 @@ def test_sandboxes_run_side_by_side_while_the_default_pool_is_full(settings):
 
     all_written = asyncio.Barrier(3)
     assert asyncio.run(many()) == [0, 1, 2]
+
+
+def test_a_listing_of_processes_does_not_end_a_commands_output(box, wait):
+    result = wait(box.run("cat /proc/$$/cmdline; echo; echo after"))
+    assert (result.exit_code, result.text.splitlines()[-1]) == (0, "after")
