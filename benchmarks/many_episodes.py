@@ -17,18 +17,10 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from support.endpoint import Asked, Endpoint, Says
-from support.runs import NO_PREFLIGHT, running, until, write_sweep
+from support.runs import NO_PREFLIGHT, descendants, running, until, write_sweep
 
 HOLD_SECONDS = 1500
 THOUGHT = "I weigh the stock, the season and the rivals before I act. " * 250
-
-
-def descendants(pid: int) -> list[int]:
-    found = [pid]
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
-            found += [one for child in children.read_text().split() for one in descendants(int(child))]
-    return found
 
 
 def megabytes(pid: int) -> float:

@@ -1,23 +1,27 @@
 """Check that this machine can run sweeps, and one sweep in particular."""
 
+import asyncio
 import platform
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from markethall.cluster.ray_runtime.session import try_ray
 from markethall.cluster.sweep.file import Sweep
-from markethall.cluster.sweep.plan import Plan
+from markethall.cluster.sweep.plan import Plan, Proposals
 from markethall.cluster.sweep.settings import ClusterSettings
 from markethall.results.errors import InfrastructureError, InputError
+from markethall.results.records import Trial
 from markethall.sandbox.engine import engine_info, leftover_containers, remove_all
+from markethall.sandbox.volumes import remove_unused
 from markethall.workloads.agent.checks import price_of
 from markethall.workloads.agent.keys import api_key, key_variables, secret_variables
+from markethall.workloads.agent.programs.rehearsal import rehearse
 from markethall.workloads.models.spec import Agent
 
 Level = Literal["ok", "warning", "failed"]
@@ -60,9 +64,7 @@ def examine(sweep: Sweep | None, *, address: str | None, clean: bool) -> Iterato
             if not agent.scripted:
                 yield _key(agent)
                 yield _price(agent, capped=bool(sweep.limits.usd or agent.usd))
-        yield _tried(
-            "sweep and images", lambda: _plan(sweep, engine.images if engine else frozenset(), address)
-        )
+        yield from _trials(sweep, engine.images if engine else frozenset(), address)
 
 
 def _tried(check: str, attempt: Callable[[], str]) -> Finding:
@@ -87,7 +89,10 @@ def _leftovers(clean: bool) -> Finding:
     found = leftover_containers()
     if found and not clean:
         return Finding("containers", "warning", f"{len(found)} of ours are left over; --clean removes them")
-    return Finding("containers", "ok", f"removed {remove_all(found)} of ours" if found else "none left over")
+    detail = f"removed {remove_all(found)} of ours" if found else "none left over"
+    if clean and (copies := remove_unused()):
+        detail += f"; removed {copies} of Docker's copies of agent programs"
+    return Finding("containers", "ok", detail)
 
 
 def _key(agent: Agent) -> Finding:
@@ -108,10 +113,31 @@ def _price(agent: Agent, *, capped: bool) -> Finding:
     )
 
 
-def _plan(sweep: Sweep, images: frozenset[str], address: str | None) -> str:
-    with tempfile.TemporaryDirectory() as out:
-        plan = Plan(sweep.workloads(Path(out), remote=address is not None), ())
-        proposals = plan.begin()
+def _trials(sweep: Sweep, images: frozenset[str], address: str | None) -> Iterator[Finding]:
+    """Plan the sweep, and try each agent program on each kind of trial that it is to do."""
+    try:
+        with tempfile.TemporaryDirectory() as out:
+            proposals = Plan(sweep.workloads(Path(out), remote=address is not None), ()).begin()
+    except (InputError, InfrastructureError) as error:
+        yield Finding("sweep and images", "failed", str(error))
+        return
+    yield Finding("sweep and images", "ok", _planned(proposals, images))
+    trials = [*proposals.to_run, *(batch.like for batch in proposals.upcoming)]
+    for agent in sweep.agents.values():
+        own = [trial for trial in trials if trial.agent == agent.name and trial.needs.sandbox]
+        for kind in sorted({trial.kind for trial in own}) if agent.runs_program else ():
+            yield _program(agent, [trial for trial in own if trial.kind == kind], images)
+
+
+def _program(agent: Agent, trials: Sequence[Trial], images: frozenset[str]) -> Finding:
+    check = f"program of {agent.name} ({trials[0].kind})"
+    trial = next((one for one in trials if not one.needs.image or one.needs.image in images), None)
+    if trial is None:
+        return Finding(check, "warning", f"not tried; `docker pull {trials[0].needs.image}`, and ask again")
+    return _tried(check, lambda: asyncio.run(rehearse(trial, agent)))
+
+
+def _planned(proposals: Proposals, images: frozenset[str]) -> str:
     trials = proposals.to_run
     planned = sum(not trial.auxiliary for trial in trials) + proposals.upcoming_by_agent().total()
     needed = {trial.needs.image for trial in trials if trial.needs.image}

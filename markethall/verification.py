@@ -1,5 +1,6 @@
 """Check a run folder: its store, its ledger against its journals and Parquet files, and its replays."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ from markethall.results.store import integrity
 from markethall.results.store.run import Run
 from markethall.workloads.agent import journal
 from markethall.workloads.agent.conversation import Conversation
+from markethall.workloads.agent.programs.steps import steps_of
+from markethall.workloads.agent.toolbox import Step
+from markethall.workloads.arena.play.outcome import COMPLETED
 from markethall.workloads.arena.play.recording import ATTACHMENT, read_recording
 from markethall.workloads.arena.tournament.records import StoredMatch, is_seat, stored_matches
 from markethall.workloads.arena.tournament.replay import replay_stored
@@ -70,12 +74,15 @@ def _check_trial(run: Run, record: TrialRecord, found: Verification, replay_epis
     found.trials += 1
     found.calls += len(calls)
     found.cost_usd += sum(call.cost_usd or 0.0 for call in calls)
-    if events := [event for entry in run.journal(record.trial_id) if (event := journal.to_event(entry))]:
-        if isinstance(events[0], journal.Opened) and events[0].by_program:
-            events = _since_restart(events)  # Its process is gone, so there is no conversation to rebuild.
+    entries = run.journal(record.trial_id)
+    if events := [event for entry in entries if (event := journal.to_event(entry))]:
+        steps = steps_of(entries)
+        if steps or any(isinstance(event, journal.Opened) and event.by_program for event in events):
+            _check_program(events, calls)
+            _check_shop_calls(record, steps)
         else:
             _replay_conversation(events)
-        replies = [event for event in events if isinstance(event, journal.Replied)]
+        replies = [event for event in journal.since_restart(events) if isinstance(event, journal.Replied)]
         _check_bills(record, replies, [call for call in calls if call.accepted])
         found.conversations_replayed += 1
     if replay_episodes and record.status == "scored" and ATTACHMENT in run.attachment_names(record.trial_id):
@@ -95,12 +102,6 @@ def _check_match(run: Run, match: StoredMatch, found: Verification, replay_episo
         found.episodes_replayed += len(match.seats)
 
 
-def _since_restart(events: list[journal.Event]) -> list[journal.Event]:
-    """Return the events that count for the trial."""
-    restarts = [index for index, event in enumerate(events) if isinstance(event, journal.Restarted)]
-    return events[max(restarts, default=0) :]
-
-
 def _replay_conversation(events: Sequence[journal.Event]) -> None:
     """Rebuild the conversation as a resume would."""
     if not isinstance(events[0], journal.Opened):
@@ -112,6 +113,49 @@ def _replay_conversation(events: Sequence[journal.Event]) -> None:
         if unasked or unanswered:
             raise InputError(f"its journal does not replay: an entry is missing before event {position}")
         conversation.apply(event)
+
+
+def _check_program(events: Sequence[journal.Event], calls: Sequence[CallRecord]) -> None:
+    """A program's process cannot be rebuilt, but each result must follow the reply that asked for it.
+
+    The replies from before a restart no longer count for the trial, but must still be in the ledger.
+    """
+    paid = {str(call.call_id) for call in calls if call.state == "answered"}
+    opened = False
+    asked: set[str] = set()
+    for position, event in enumerate(events):
+        match event:
+            case journal.Opened():
+                fits, opened = not opened, True
+            case journal.Restarted():
+                fits, opened, asked = True, False, set()
+            case journal.Replied():
+                if event.call_id not in paid:
+                    raise InputError(
+                        f"its journal has a reply to call {event.call_id}, which the ledger lacks"
+                    )
+                fits = opened
+                asked.update(call.id for call in event.reply.calls)
+            case journal.Prompted():
+                fits = opened and asked.issuperset(event.results)
+            case _:
+                fits = isinstance(event, journal.Wasted | journal.Ended)
+        if not fits:
+            raise InputError(f"its journal does not replay: an entry is missing before event {position}")
+
+
+def _check_shop_calls(record: TrialRecord, steps: Sequence[Step]) -> None:
+    """What a program was told of its shop must run from day to day, and end at its score."""
+    told = [step.observation for step in steps if step.observation and step.observation.data]
+    states = [observation.data or {} for observation in told]
+    for before, after in itertools.pairwise(state["day"] for state in states):
+        if after - before not in (0, 1):
+            raise InputError(f"its shop calls go from day {before} to day {after}")
+    if record.status == "scored" and record.stop_reason == COMPLETED:
+        if not told or told[-1].stop_reason != COMPLETED:
+            raise InputError("its journal has lost the call that ended its episode")
+        if (net_worth := states[-1]["net_worth_cents"] / 100) != record.score:
+            raise InputError(f"its shop calls end at ${net_worth:,.2f}, but its score is {record.score}")
 
 
 def _check_bills(

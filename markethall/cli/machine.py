@@ -14,10 +14,10 @@ from markethall.results.text import printable
 def doctor(
     sweep_file: Annotated[Path | None, typer.Argument(metavar="[SWEEP.toml]", help="Check this too.")] = None,
     address: Annotated[str | None, typer.Option(help="HOST:PORT of an existing Ray cluster.")] = None,
-    clean: Annotated[bool, typer.Option("--clean", help="Remove markethall's leftover containers.")] = False,
+    clean: Annotated[bool, typer.Option("--clean", help="Remove leftover containers and volumes.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check Python, Ray, Docker and disk, and a sweep's images, keys and prices. Nothing is spent.
+    """Check Python, Ray, Docker and disk, and a sweep's images, keys, prices and programs. It is free.
 
     \b
     markethall doctor sweep.toml

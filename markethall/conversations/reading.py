@@ -125,7 +125,7 @@ def read_conversations(run: Run, choice: Choice) -> Iterator[StoredConversation]
         reward = rewards.get(record.trial_id) if record.kind in _FORECASTS else record.score
         if record.status != "scored" or not choice.allows(record, reward):
             continue
-        events = _events_that_count(run, record)
+        events = journal.since_restart([*filter(None, map(journal.to_event, run.journal(record.trial_id)))])
         opened = events[0] if events else None
         if isinstance(opened, journal.Opened) and any(isinstance(one, journal.Replied) for one in events):
             agent = agents.get(record.agent, {})
@@ -153,17 +153,6 @@ def _forecast_rewards(records: Sequence[TrialRecord]) -> dict[str, float]:
         for trial_id, p, outcome in stated
         if p is not None and outcome is not None
     }
-
-
-def _events_that_count(run: Run, record: TrialRecord) -> list[journal.Event]:
-    """An agent program that was interrupted began again, and only its last try was scored."""
-    events: list[journal.Event] = []
-    for event in filter(None, map(journal.to_event, run.journal(record.trial_id))):
-        if isinstance(event, journal.Restarted):
-            events = []
-        else:
-            events.append(event)
-    return events
 
 
 def _program_of(agent: Mapping[str, Any], events: Sequence[journal.Event]) -> str | None:

@@ -3,6 +3,7 @@
 import json
 import textwrap
 
+from markethall.results.records import Usage
 from markethall.workloads.agent.programs.program import program_of
 from markethall.workloads.market.swe.attempt import attempt_trial
 from markethall.workloads.market.swe.settings import SweSettings
@@ -18,7 +19,7 @@ EXAMPLE = {"command": ["python3", "{files}/run.py"], "files": str(ROOT / "exampl
 KEY = "sk-canary-5d41402abc4b2a76"
 
 PRELUDE = """
-import json, os, sys, time, urllib.error, urllib.request
+import json, os, re, sys, time, urllib.error, urllib.request
 
 def post(url, body, key=None, timeout=None):
     key = key or os.environ.get("OPENAI_API_KEY") or os.environ.get("ANTHROPIC_API_KEY")
@@ -58,6 +59,13 @@ def attempt(table, *, settings=None, task=None, die_at_call=None, **caps):
     program = program_of(agent, ROOT)
     trial = attempt_trial(task or swe.task(), agent, settings, Caps(**caps), "", 0, None, program)
     return trial, MemoryHost(agent, api_key=KEY, die_at_call=die_at_call)
+
+
+def assert_ledger_matches(host, endpoint):
+    assert endpoint.invalid == []
+    answered = [receipt for receipt in host.receipts if receipt.state == "answered"]
+    assert len(answered) == endpoint.served().calls
+    assert sum((receipt.usage for receipt in answered), Usage()) == endpoint.served().usage
 
 
 def printed(host):

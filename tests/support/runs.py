@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pyarrow.parquet as pq
 
@@ -44,6 +45,21 @@ def running(folder, *arguments):
     finally:
         process.kill()
         process.wait()
+
+
+def descendants(pid):
+    """A process and all that it has started."""
+    found = [pid]
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            found += [one for child in children.read_text().split() for one in descendants(int(child))]
+    return found
+
+
+def command_line(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_text(errors="replace")
+    return ""
 
 
 def until(condition, seconds=120):

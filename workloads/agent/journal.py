@@ -4,7 +4,7 @@ An entry's kind is `agent.` and the name of its event. The opening carries the f
 """
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
@@ -160,6 +160,12 @@ def to_event(entry: Entry) -> Event | None:
 @functools.cache
 def _codec(kind: str) -> TypeAdapter[Event]:
     return TypeAdapter(_EVENTS[kind])
+
+
+def since_restart(events: Sequence[Event]) -> Sequence[Event]:
+    """Return the events that count for the trial: those after an agent program last began again."""
+    restarts = [index for index, event in enumerate(events) if isinstance(event, Restarted)]
+    return events[max(restarts, default=-1) + 1 :]
 
 
 def spend_of(events: Iterable[Event]) -> Spend:

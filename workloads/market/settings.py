@@ -77,7 +77,7 @@ class MarketSettings(SectionSettings):
     penalty: float = Field(default=PENALTY, ge=0, le=MOST_DOLLARS)
     max_reserve: float = Field(default=MAX_RESERVE, gt=0, le=MOST_DOLLARS)
     outcomes: str | None = None
-    """A panel file or run folder whose outcomes stand in for attempts."""
+    """A panel file, run folder or graded folder whose outcomes stand in for attempts."""
     scaffold: str | None = None
     """What forecasters are told of how those outcomes were produced."""
 

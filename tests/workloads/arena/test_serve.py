@@ -49,6 +49,9 @@ def test_the_official_client_scores_what_the_same_calls_do_across_a_restart(tmp_
     with Run(tmp_path) as run:
         assert run.summaries()["arena"].data["agents"]["outside"]["net_worth"] == worth
         assert run.status().state == "finished"
+        assert ("outside", "unmetered") in [
+            (one.agent, one.label) for one in run.summaries()["arena"].warnings
+        ]
     assert markethall_json("arena", "explain", tmp_path)["net_worth"] == worth
     markethall("report", tmp_path)
     assert f"{worth:,.0f}" in (tmp_path / "report.html").read_text()

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from markethall.workloads.models.cleaning import compact
+from markethall.workloads.models.cleaning import clean_json, clean_text, compact
 from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.formats.anthropic import Anthropic
 from markethall.workloads.models.formats.base import Format
@@ -18,6 +18,7 @@ from markethall.workloads.models.formats.chat import Chat
 from markethall.workloads.models.formats.google import Google
 from markethall.workloads.models.formats.responses import Responses
 from markethall.workloads.models.json_values import Json, as_dict, as_dicts, as_text
+from markethall.workloads.models.messages import ToolSpec
 from markethall.workloads.models.spec import Agent
 
 _HELD_BY_THE_PROVIDER = ("previous_response_id", "conversation", "prompt", "cachedContent", "background")
@@ -127,6 +128,10 @@ class Dialect(ABC):
     @abstractmethod
     def read(self, body: Json) -> Said:
         """Return what the request says, for the journal."""
+
+    def tools(self, body: Json) -> tuple[ToolSpec, ...]:
+        """Return the tools that the request offers, for the journal."""
+        return tuple(_tool_specs(as_dicts(body.get("tools"))))
 
 
 class ChatDialect(Dialect):
@@ -366,6 +371,19 @@ def _parts(items: list[Json]) -> Iterator[Json]:
             yield from _parts(_objects(item.get(name)))
         for name in ("functionResponse", "function_response"):
             yield from _parts(_objects(as_dict(item.get(name)).get("parts")))
+
+
+def _tool_specs(tools: list[Json]) -> Iterator[ToolSpec]:
+    """Read the tools of any format. Some wrap each tool, and some put them in groups."""
+    for tool in tools:
+        if inner := tool.get("function") or tool.get("functionDeclarations") or tool.get("tools"):
+            yield from _tool_specs(_objects(inner))
+            continue
+        schema = tool.get("parameters") or tool.get("input_schema") or tool.get("parametersJsonSchema")
+        name = as_text(tool.get("name")) or as_text(tool.get("type"))
+        yield ToolSpec(
+            clean_text(name), clean_text(as_text(tool.get("description"))), clean_json(as_dict(schema))
+        )
 
 
 def _words(content: Any) -> str:

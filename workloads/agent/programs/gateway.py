@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
+from markethall.results.errors import InputError
 from markethall.results.records import Receipt
 from markethall.workloads.agent import journal
 from markethall.workloads.agent.programs.clock import ProgramClock
@@ -87,8 +88,7 @@ class Gateway:
                 own_fault = result.overflow or result.receipt.refusal == "bad_request"
                 if response and (result.reply or own_fault):
                     self._note_refusal(request, result)
-                    raw = scrubbed(response.raw.decode(errors="replace"), self._host.api_key, only_long=True)
-                    return Answer(response.status, raw.encode())
+                    return Answer(response.status, self._without_key(response))
                 self._clock.refund(result.receipt.seconds)
                 if not self._stop:
                     await retries.wait_or_raise(result.receipt)
@@ -107,7 +107,7 @@ class Gateway:
             if self._stop:
                 await call.settle(unsent.receipt)
                 return unsent, None
-            self._recorder.note_request(request.said)
+            self._recorder.note_request(request)
             with self._clock.calling():
                 result, response = await self._clients[request.dialect.name].relay(
                     request.encoded(call.max_tokens), stream=request.stream, headers=request.headers
@@ -122,6 +122,15 @@ class Gateway:
                 self._sizes.observe(request.shape, receipt.usage)
                 self._on_reply(result.reply)
             return result, response
+
+    def _without_key(self, response: Response) -> bytes:
+        """Return the response's bytes, with any key that the endpoint repeated taken out."""
+        key, whole = self._host.api_key, response.whole.decode(errors="replace")
+        is_stream = response.raw != response.whole
+        if is_stream and scrubbed(whole, key, only_long=True) != whole:
+            # A stream spells its text across many events, in which the key cannot be replaced.
+            raise InputError(f"the endpoint of {self._host.agent.name} repeated its key in a streamed reply")
+        return scrubbed(response.raw.decode(errors="replace"), key, only_long=True).encode()
 
     def _note_refusal(self, request: ProgramRequest, result: CallResult) -> None:
         if result.reply:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from markethall.results.records import Entry, Receipt
 from markethall.workloads.agent import journal
 from markethall.workloads.agent.notices import clipped
-from markethall.workloads.agent.programs.dialects import Said
+from markethall.workloads.agent.programs.requests import ProgramRequest
 from markethall.workloads.host import Recorder
 from markethall.workloads.models.messages import Reply
 from markethall.workloads.models.metering import MeteredCall
@@ -18,18 +18,18 @@ class ConversationRecorder:
     def __init__(self, host: Recorder, earlier: Sequence[journal.Event]) -> None:
         self.flags = {flag for event in earlier if isinstance(event, journal.Replied) for flag in event.flags}
         self._host = host
-        self._opened = bool(earlier)
+        self._opened = any(isinstance(event, journal.Opened) for event in earlier)
         self._seen: set[int] = set()
         self._unanswered: set[str] = set()
 
-    def note_request(self, said: Said) -> None:
+    def note_request(self, request: ProgramRequest) -> None:
         """Note what is new in a request that is about to be sent."""
+        said = request.said
         system, texts = self._new(said.system), self._new(said.texts)
         if not self._opened:
             self._opened = True
-            self._note(
-                journal.Opened("\n\n".join(system), "\n\n".join(texts), journal.VERSION, by_program=True)
-            )
+            opening = "\n\n".join(system), "\n\n".join(texts), journal.VERSION
+            self._note(journal.Opened(*opening, by_program=True, tools=request.dialect.tools(request.body)))
             return
         results = {call: clipped(text) for call, text in said.results.items() if call in self._unanswered}
         self._unanswered.difference_update(results)

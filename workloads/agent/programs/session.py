@@ -39,6 +39,7 @@ _OUTPUT_BYTES = 200_000
 _QUOTED_CHARACTERS = 1500
 _MOST_REMOVED = 20
 _CHECK_SECONDS = 0.25
+_NO_TOOLS = "ended without loading its tools from $MARKETHALL_MCP_URL."
 
 
 @dataclass(frozen=True)
@@ -226,6 +227,9 @@ class _Session:
 
     def _judge(self, stop_reason: str, gateway: Gateway, server: ProgramServer) -> str:
         """Return the stop reason, or raise if the program never had a fair chance to earn a score."""
+        without_tools = self._served is not None and not self._served.found
+        if without_tools and self.spend.calls and not steps_of(self._host.history) and not gateway.refusal:
+            raise self._error(_NO_TOOLS)
         if stop_reason not in (EXITED, CRASHED, IDLE, REFUSED, "time_cap"):
             return stop_reason
         refusal, replies = gateway.refusal, self.spend.calls - self._earlier_calls
@@ -235,8 +239,8 @@ class _Session:
             raise self._error(f"ended on a request that the endpoint refused. {refusal}")
         if stop_reason == "time_cap" and self.spend.calls:
             return stop_reason
-        if self._served and not self._served.found:
-            raise self._error("ended without loading its tools from $MARKETHALL_MCP_URL.")
+        if without_tools:
+            raise self._error(_NO_TOOLS)
         if not replies and (stop_reason != EXITED or not self._served):
             rejected = f" The gateway said: {server.last_rejection}." if server.last_rejection else ""
             raise self._error(f"ended without one reply from its model.{rejected}")

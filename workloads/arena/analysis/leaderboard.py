@@ -10,7 +10,7 @@ import numpy as np
 from markethall.results.ranking import Mask, Ranking, coverage_warnings
 from markethall.results.records import TrialRecord
 from markethall.results.statistics import Floats, mean_interval
-from markethall.results.summary import Rank, Summary
+from markethall.results.summary import Caution, Rank, Summary
 from markethall.workloads.arena.analysis.columns import SKILL_COLUMNS
 from markethall.workloads.arena.analysis.figures import (
     Leaderboard,
@@ -80,8 +80,14 @@ def summarise(records: Sequence[TrialRecord], agents: Mapping[str, Agent]) -> Su
         _datasets(episodes),
         kind="arena",
         measures=measures,
-        warnings=coverage_warnings(ranking.coverage, "seed"),
+        warnings=[*coverage_warnings(ranking.coverage, "seed"), *_unmetered(episodes)],
     )
+
+
+def _unmetered(episodes: Sequence[TrialRecord]) -> list[Caution]:
+    text = "It played through `arena serve`, so its model calls were not counted, priced or capped."
+    names = {record.agent for record in episodes if EpisodeSpec.of(record).served}
+    return [Caution(text, name, "unmetered") for name in sorted(names)]
 
 
 def _scores(played: Mapping[str, Sequence[TrialRecord]], seeds: Sequence[int]) -> tuple[Scores, Mask]:

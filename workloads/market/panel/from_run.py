@@ -18,6 +18,8 @@ FORECAST = "forecast"
 ATTEMPT = "attempt"
 IMPORTED = "imported_outcome"
 """An attempt that was made elsewhere. Its spec holds the row of the user's panel."""
+GRADE = "grade"
+"""The kind of trial that `market grade` makes of each patch."""
 CARD_ATTACHMENT = "card.txt"
 PROMPT_ATTACHMENT = "prompt.txt"
 REPLY_ATTACHMENT = "reply.txt"
@@ -44,13 +46,15 @@ def arm_of(forecast: TrialRecord) -> Arm:
 def panel_of(run: Run) -> Panel:
     """Raises InputError when the run has no scored attempt."""
     records = run.trials(SECTION)
+    if not records and (grades := run.trials(kind=GRADE)):
+        return _graded_panel(run, grades)
     rows = panel_with_gaps(records)
     if not rows:
         raise InputError(
             f"{run.folder} has no scored attempt of a [{SECTION}] sweep; see `markethall status {run.folder}`"
             if records
-            else f"{run.folder} has no scored attempt of a [{SECTION}] section, the only kind that makes a "
-            f"panel. `markethall report {run.folder}` shows the results of its other sections"
+            else f"{run.folder} has no scored attempt of a [{SECTION}] section, and no graded patch. "
+            f"`markethall report {run.folder}` shows the results of its other sections"
         )
     measured = [record for record in records if record.kind in (FORECAST, ATTEMPT)]
     notes = [
@@ -67,6 +71,24 @@ def panel_of(run: Run) -> Panel:
         if record.kind in (ATTEMPT, IMPORTED)
     )
     return replace(rows, notes=tuple(notes), attempts=attempts)
+
+
+def _graded_panel(run: Run, grades: Sequence[TrialRecord]) -> Panel:
+    """Return the outcomes of patches that were made elsewhere. They have no forecasts and no costs."""
+
+    def rows(status: str) -> tuple[PanelRow, ...]:
+        chosen = (grade for grade in grades if grade.status == status)
+        return tuple(PanelRow(agent=one.agent, task=one.task, outcome=one.score == 1) for one in chosen)
+
+    scored = rows("scored")
+    if not scored:
+        raise InputError(f"{run.folder} has no graded patch; see `markethall status {run.folder}`")
+    left = len(grades) - len(scored)
+    notes = (f"{left} patches of {run.folder} are not graded, and have no outcome.",) if left else ()
+    attempts = count_attempts(
+        (one.agent, one.score == 1 if one.status == "scored" else None) for one in grades
+    )
+    return Panel(scored, notes, attempts, errored=rows("errored"), pending=rows("pending"))
 
 
 def panel_with_gaps(records: Sequence[TrialRecord]) -> Panel:

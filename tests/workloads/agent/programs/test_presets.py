@@ -4,7 +4,6 @@ import base64
 
 import pytest
 
-from markethall.results.records import Usage
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.market.swe.loading import tasks_from_rows
 from support import programs, shops, swe
@@ -14,13 +13,6 @@ from support.images import real_rows
 pytestmark = [pytest.mark.slow, pytest.mark.docker, pytest.mark.timeout(900)]
 
 MODELS = {"chat": "local", "responses": "gpt-5.5", "anthropic": "claude-opus-4-6", "google": "gemini-3-pro"}
-
-
-def assert_ledger_matches(host, endpoint):
-    assert endpoint.invalid == []
-    answered = [receipt for receipt in host.receipts if receipt.state == "answered"]
-    assert len(answered) == endpoint.served().calls
-    assert sum((receipt.usage for receipt in answered), Usage()) == endpoint.served().usage
 
 
 @pytest.mark.parametrize(
@@ -39,7 +31,7 @@ def test_each_preset_resolves_a_real_row_in_the_tasks_own_environment(program, f
 
     ended = outcome.score, outcome.stop_reason, outcome.details["flags"]
     assert ended == (1, "program_exited", []), programs.printed(host)
-    assert_ledger_matches(host, endpoint)
+    programs.assert_ledger_matches(host, endpoint)
     seen = transcript(host.journal).turns[0].actions[0].observation.text.replace("\\n", "\n")
     assert "/opt/miniconda3/envs/testbed /testbed/src/flask/__init__.py\n." in seen
     assert host.attachments["patch"].count(b"diff --git") == 1
@@ -57,4 +49,4 @@ def test_each_preset_with_mcp_plays_an_episode_to_the_same_score_as_its_calls_al
 
     assert (outcome.stop_reason, outcome.score) == ("completed", played.net_worth_cents / 100)
     assert outcome.details["days_cut_short"] == 0
-    assert_ledger_matches(host, endpoint)
+    programs.assert_ledger_matches(host, endpoint)

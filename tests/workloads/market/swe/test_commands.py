@@ -6,12 +6,15 @@ import pytest
 
 from markethall.results.errors import InputError
 from markethall.results.store.run import Run
+from markethall.workloads.market.panel.from_run import panel_of
 from markethall.workloads.market.swe.workloads import GradeWorkload
 from markethall.workloads.protocol import Setup
 from support import swe
 from support.command import markethall, markethall_json
+from support.endpoint import Endpoint
 from support.images import real_rows, write_rows
 from support.needs import shared
+from support.sweeps import play
 
 WRONG = swe.diff("calc.py", swe.BUGGY, swe.BUGGY.replace("a - b", "a"))
 
@@ -94,6 +97,14 @@ def test_several_models_are_graded_on_one_task_and_none_on_a_broken_one(tasks, t
     assert ["sound", "lab/a", "resolved"] in [line.split() for line in again.splitlines()]
     with Run(tmp_path / "run") as run:
         assert {trial.leases for trial in run.trials()} == {1}
+
+    section = {"tasks": str(tasks), "outcomes": "run", "known_as": {"good": "lab/a"}}
+    with Endpoint(lambda asked: '{"p": 0.9, "tokens": 9000, "usd": 0.1}') as endpoint:
+        agents = {"good": endpoint.agent("m"), "b": endpoint.agent("m")}
+        play({"agents": agents, "market": section}, tmp_path, out="forecasts")
+    with Run(tmp_path / "forecasts") as run:
+        forecasts = {(row.agent, row.task, row.outcome, row.p) for row in panel_of(run)}
+    assert forecasts == {("good", "sound", True, 0.9), ("b", "sound", False, 0.9)}
 
 
 @pytest.mark.docker
