@@ -9,7 +9,7 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))  # for the endpoint
@@ -39,21 +39,22 @@ class Row:
 
 
 def cpu_rows(job: Job, target: float) -> Iterator[Row]:
-    ours, theirs = measure(OURS, job), measure(PEER, job)
-    if ours.history != theirs.history:
+    ours, streamed, theirs = measure(OURS, job), measure(OURS, replace(job, stream=True)), measure(PEER, job)
+    if not ours.history == streamed.history == theirs.history:
         raise SystemExit("the two harnesses sent different histories, so their figures cannot be compared")
     work, per_turn = f"{job.episodes} x {job.turns} turns, {job.tools} tools", 1000 / job.calls
     yield Row(f"{work}: CPU a turn, ms", ours.cpu * per_turn, PEER.name, theirs.cpu * per_turn, target)
+    yield Row(f"{work}: the same, streamed", streamed.cpu * per_turn, PEER.name, theirs.cpu * per_turn, target)
     yield Row(f"{work}: start-up CPU, s", ours.start_cpu, PEER.name, theirs.start_cpu)
     yield Row(f"{work}: peak memory, MB", ours.megabytes, PEER.name, theirs.megabytes)
 
 
 def long_episode(small: bool) -> Iterator[Row]:
-    return cpu_rows(Job(1, 30 if small else 300, tools=60, result_bytes=1000), 1 / 3)
+    return cpu_rows(Job(1, 30 if small else 300, tools=60, result_bytes=1000), 0.10)
 
 
 def many_episodes(small: bool) -> Iterator[Row]:
-    return cpu_rows(Job(10 if small else 200, 20), 1 / 2)
+    return cpu_rows(Job(10 if small else 200, 20), 0.08)
 
 
 def command_line(small: bool) -> Iterator[Row]:
@@ -88,7 +89,7 @@ ROWS: dict[str, Callable[[bool], Iterator[Row]]] = {
 
 
 def line(row: Row) -> str:
-    ratio = "" if row.ratio is None else f"{row.ratio:.2f}"
+    ratio = "" if row.ratio is None else f"{row.ratio:.3f}"
     target = "" if row.target is None else f"{row.target:.2f}, {'met' if row.met else 'MISSED'}"
     return f"| {row.work} | {row.ours:.4g} | {row.against} | {row.theirs:.4g} | {ratio} | {target} |"
 

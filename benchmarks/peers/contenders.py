@@ -22,6 +22,8 @@ class Job:
     latency: float = 0.0
     at_once: int | None = None
     """By default, every episode."""
+    stream: bool = False
+    """Whether markethall asks for streams. Inspect is left at its default, and does not."""
 
     @property
     def calls(self) -> int:
@@ -43,6 +45,7 @@ class Markethall:
             f"[cluster]\npreflight = false\n"
             f'[agents.m]\nmodel = "m"\nbase_url = {json.dumps(url)}\napi_key_env = "LOCAL_API_KEY"\n'
             f"max_tokens = {MAX_TOKENS}\nconcurrency = {job.concurrency}\n"
+            f"stream = {json.dumps(job.stream)}\n"
             "price = { input = 1, output = 4 }\n"
             f'[records]\nworkload = "ours:Records"\n'
             f"episodes = {job.episodes}\ntools = {job.tools}\nresult_bytes = {job.result_bytes}\n"
