@@ -100,7 +100,7 @@ def plan_sweep(
         )
     notes += (note for workload in workloads.values() for note in workload.plan_notes())
     notes += (
-        f"The price table marks {agent.model} as deprecated; check that it is still served under that name."
+        f"Its provider lists {agent.model} as deprecated or retired; check that it is still served."
         for name, agent in sweep.agents.items()
         if name in playing and ModelPrice(agent).deprecated
     )

@@ -44,7 +44,9 @@ def cpu_rows(job: Job, target: float) -> Iterator[Row]:
         raise SystemExit("the two harnesses sent different histories, so their figures cannot be compared")
     work, per_turn = f"{job.episodes} x {job.turns} turns, {job.tools} tools", 1000 / job.calls
     yield Row(f"{work}: CPU a turn, ms", ours.cpu * per_turn, PEER.name, theirs.cpu * per_turn, target)
-    yield Row(f"{work}: the same, streamed", streamed.cpu * per_turn, PEER.name, theirs.cpu * per_turn, target)
+    yield Row(
+        f"{work}: the same, streamed", streamed.cpu * per_turn, PEER.name, theirs.cpu * per_turn, target
+    )
     yield Row(f"{work}: start-up CPU, s", ours.start_cpu, PEER.name, theirs.start_cpu)
     yield Row(f"{work}: peak memory, MB", ours.megabytes, PEER.name, theirs.megabytes)
 

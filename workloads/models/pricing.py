@@ -1,14 +1,18 @@
 """What a model costs: the sweep's own price, or else the table that ships with genai-prices."""
 
 import itertools
+import re
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from markethall.workloads.models.providers import COMPATIBLE, GOOGLE
+from markethall.workloads.models.providers import ANTHROPIC, COMPATIBLE, GOOGLE
 from markethall.workloads.models.spec import Agent, Price
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
+
+_RETIRED_CLAUDES = re.compile(r"claude-(v1|[23]|sonnet-4-[05]|sonnet-4-\d{8}|opus-4-[015]|opus-4-\d{8})\b")
+"""Anthropic's SDK has dropped these or marks them as deprecated, and the price table does not say so."""
 
 
 class ModelPrice:
@@ -18,7 +22,7 @@ class ModelPrice:
         self._own = agent.price
         self._listed = None if agent.price or agent.scripted else _look_up(agent)
         self.source = "sweep" if self._own else "genai-prices" if self._listed else ""
-        self.deprecated = bool(self._listed and self._listed.deprecated)
+        self.deprecated = bool(self._listed and self._listed.deprecated) or _is_retired(agent)
 
     def at(self, prompt_tokens: int) -> Price | None:
         """Return today's rates for a prompt of this size, or None when the model has no price."""
@@ -54,6 +58,12 @@ def listed_window(agent: Agent) -> int | None:
     except LookupError:
         return None
     return listed.context_window
+
+
+def _is_retired(agent: Agent) -> bool:
+    return (
+        agent.provider is ANTHROPIC and not agent.base_url and bool(_RETIRED_CLAUDES.match(agent.model_name))
+    )
 
 
 def _look_up(agent: Agent) -> "ModelInfo | None":

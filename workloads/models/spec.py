@@ -67,9 +67,13 @@ class Price(Settings):
     """
 
     input: NonNegativeFloat
+    """Dollars for a million tokens of input."""
     output: NonNegativeFloat
+    """The same for output, reasoning included."""
     cache_read: NonNegativeFloat | None = None
+    """The same for cached input; by default, the input rate."""
     cache_write: NonNegativeFloat | None = None
+    """The same for input that is written to the cache."""
 
     def cost(self, usage: Usage) -> float:
         """Return the dollars that these tokens cost."""
@@ -91,8 +95,11 @@ class Caps(Settings):
     """
 
     usd: PositiveFloat | None = None
+    """The dollars that one trial may spend."""
     tokens: PositiveInt | None = None
+    """The tokens, in and out, that one trial may use."""
     calls: PositiveInt | None = None
+    """The replies that one trial may get."""
     seconds: PositiveFloat | None = None
     """Time in the model and its tools. Queueing and throttling are left out."""
 
@@ -135,6 +142,7 @@ class Agent(Settings):
     """The seconds after which a program that makes no call is ended. By default it is half an hour."""
 
     strategy: str | None = None
+    """A scripted strategy or bidder, in place of a model."""
     params: dict[str, Any] | str | None = None
     """The strategy's parameters, or the file that holds them. Loading the sweep reads the file."""
     decides: tuple[str, ...] = ()
@@ -165,9 +173,13 @@ class Agent(Settings):
     usd: PositiveFloat | None = None
     """The most that this agent may spend in the whole run."""
     concurrency: PositiveInt = 32
+    """The most trials of this agent that run at once."""
     requests_per_minute: PositiveInt | None = None
+    """The most calls that may start in a minute."""
     tokens_per_minute: PositiveInt | None = None
+    """The most tokens that they may use."""
     tags: tuple[str, ...] = Field(default=())
+    """Labels by which the report groups agents."""
 
     moved_from: str | None = None
     """The `base_url` under which its results were bought, or "provider" if it had none. They then count."""
