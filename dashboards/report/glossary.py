@@ -32,6 +32,7 @@ ALLOCATION = {
     "router": "the agent with the best surplus on other tasks; no forecast is used",
     "cascade": "agents in order of past cost, until one succeeds",
     "selective cascade": "the same, passing over agents that lost money in that place on other tasks",
+    "fitted cascade": "the order of agents, and the place to stop, that other tasks call for",
     "first price": "the lowest break-even ask, paid on success",
     "second score": "the market's choice, paid by the runner-up's score",
     "only": "one agent attempts every task",

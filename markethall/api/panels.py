@@ -53,11 +53,13 @@ def analyze_panel(
     from markethall.workloads.market.panel.gaps import under_policy
     from markethall.workloads.market.panel.unscored import pass_rates
     from markethall.workloads.market.scoring.analyze import analyze
+    from markethall.workloads.market.scoring.bounds import score_bounds
 
     panel = _panel(source, prices, tasks)
     figures = analyze(under_policy(panel, errors), penalty, max_reserve, arm=arm, everything=everything)
-    rates = pass_rates(panel.attempts, errors)
-    return replace(figures, tables=[*rates.tables, *figures.tables], data={**figures.data, **rates.data})
+    rates, bounds = pass_rates(panel.attempts, errors), score_bounds(panel)
+    tables = [*rates.tables, *figures.tables, *bounds.tables]
+    return replace(figures, tables=tables, data={**figures.data, **rates.data, **bounds.data})
 
 
 def allocate_panel(

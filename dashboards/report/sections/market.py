@@ -6,7 +6,7 @@ from markethall.dashboards.drawing import charts
 from markethall.dashboards.drawing.charts import CENTS, Chart, Facet, Mark
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report.document import Block, Folded, Section, Tables, counted, in_words
-from markethall.dashboards.report.sections import auctions, forecasts
+from markethall.dashboards.report.sections import auctions, forecasts, stages
 from markethall.dashboards.report.sections.market_findings import market_findings, market_highlights
 from markethall.dashboards.report.sections.tags import market_by_tag
 from markethall.results.summary import Summary
@@ -14,11 +14,13 @@ from markethall.workloads.market.auctions.records import Settlement
 from markethall.workloads.market.auctions.reserve_price import Terms
 from markethall.workloads.market.live.summary import LiveResults
 from markethall.workloads.market.panel.rows import PanelRow
+from markethall.workloads.market.stages.figures import Stages
 
 
 def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -> Section:
     """`rows` are needed only to group agents by tag."""
     data, tables = Settlement.from_data(summary.data), Tables(summary.tables)
+    staged = Stages.from_data(summary.data["stages"]) if "stages" in summary.data else None
     blocks: list[Block] = [
         *forecasts.reliability(data, roster),
         *tables.take("calibration"),
@@ -35,6 +37,8 @@ def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -
         Folded(tables.take("arms", "arm_differences", "baselines")),
         *forecasts.schedules(data.schedules, roster),
         Folded(tables.take("schedules", "budget_choice")),
+        *tables.take("stage_accuracy"),
+        *stages.quitting(staged, roster),
         *tables.rest(),
     ]
     return Section(

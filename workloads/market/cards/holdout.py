@@ -23,8 +23,11 @@ class HistorySettings(Settings):
     sources: tuple[str, ...] = Field(default=(THIS_RUN,), min_length=1)
     """`this-run`, run folders and panel files."""
     hold_out: Literal["folds", "repository", "date", "leave-one-out"] = "folds"
+    """Or `repository`, `date` or `leave-one-out`."""
     folds: int = Field(default=5, ge=2)
+    """How many folds."""
     seed: int = 0
+    """Seeds the folds."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from markethall.results.records import TrialRecord
 from markethall.results.statistics import Floats, Indices, cluster_index, finite
 from markethall.results.summary import Summary
 from markethall.workloads.market.panel.frame import check_amount, scripted_note
-from markethall.workloads.market.scoring.resampling import TaskDraws, auc, estimate
+from markethall.workloads.market.scoring.resampling import TaskDraws, auc
 from markethall.workloads.market.stages import quitting
 from markethall.workloads.market.stages.figures import Accuracy, CurvePoint, RuleTrade, Stages
 from markethall.workloads.market.stages.own_check import Tries, checked_cascade
@@ -81,6 +81,7 @@ def _labels(arm: ReviewArm, agent: str | None) -> _Labels:
 
 
 def _accuracy(arm: ReviewArm, agent: str, attempts: Sequence[Reviewed]) -> Iterator[Accuracy]:
+    """A forecast that cannot be read is scored at the pass rate, and is never dropped."""
     pairs = [(one.row, review) for one in attempts for review in one.reviews]
     for checkpoint in sorted({review.checkpoint for _, review in pairs}, key=lambda share: share or 0):
         here = [(row, review) for row, review in pairs if review.checkpoint == checkpoint]
@@ -88,17 +89,18 @@ def _accuracy(arm: ReviewArm, agent: str, attempts: Sequence[Reviewed]) -> Itera
         cells = [(row.outcome, row.p, review.p, review.cost_usd) for row, review in here]
         y, before, p, cost = np.array(cells, dtype=np.float64).T
         draws, read = TaskDraws(int(task.max()) + 1), np.isfinite(p)
+        scored, scored_before = (np.where(np.isnan(one), y.mean(), one) for one in (p, before))
         yield Accuracy(
             **_labels(arm, agent),
             stage=arm.stage,
             checkpoint=checkpoint,
             n=int(read.sum()),
             unreadable=int((~read).sum()),
-            pass_rate=finite(y[read].mean()) if read.any() else None,
+            pass_rate=y.mean(),
             mean_p=finite(p[read].mean()) if read.any() else None,
-            brier=draws.mean_within(task, (p - y) ** 2, 0, 1),
-            brier_change=estimate(draws.mean(task, (p - y) ** 2 - (before - y) ** 2)),
-            auc=auc(task, p, y),
+            brier=draws.mean_within(task, (scored - y) ** 2, 0, 1),
+            brier_change=draws.mean_within(task, (scored - y) ** 2 - (scored_before - y) ** 2, -1, 1),
+            auc=auc(task, scored, y),
             cost_usd=finite(cost.mean()),
         )
 

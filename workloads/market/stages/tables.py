@@ -57,7 +57,8 @@ def _accuracy_table(lines: Sequence[Accuracy]) -> Table:
         rows.append([line.agent, f"{when}, {arm}" if arm else when, read, *figures, line.cost_usd])
     note = (
         "A checkpoint is a share of the cap, and has only the attempts that were still going on. Less before "
-        "is the change from the forecast made before the same attempts: below zero, seeing the work helped."
+        "is the change from the forecast made before the same attempts: below zero, seeing the work helped. "
+        "A forecast that could not be read is scored at the pass rate."
     )
     return Table("Forecasts during and after the work", columns, rows, note, "stage_accuracy")
 

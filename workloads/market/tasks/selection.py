@@ -15,10 +15,15 @@ class Selection(Settings):
     """The keys that name a section's tasks and filter them."""
 
     tasks: str = Field(min_length=1)
+    """`builtin`, a file, or a Hugging Face data set."""
     ids: tuple[str, ...] = ()
+    """Only these tasks."""
     repos: tuple[str, ...] = ()
+    """Only these repositories or topics."""
     subset: str | None = None
+    """Only a named subset: `marketbench-93`."""
     sample: PositiveInt | None = None
+    """Only this many. A larger sample holds every smaller one."""
     seed: int = 0
     """Seeds the sample, and the order in which tasks start."""
 

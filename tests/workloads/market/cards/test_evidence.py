@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+import markethall
 from markethall.results.errors import InputError
 from markethall.workloads.market.cards.card import find_cards
 from markethall.workloads.market.cards.holdout import HeldOut, HistorySettings
@@ -105,5 +106,4 @@ def test_a_sweep_asks_for_a_bound_and_a_card_mends_it(tmp_path):
     sweep = quiz(tmp_path, 20, ["braggart"], cost_bound=True, cards=["none", "cost-bound"])
     scores = {one["arm"]: one for one in play(sweep, tmp_path).summary.data["cost_bounds"]}
     assert scores["none/direct"]["coverage"] == 0 and scores["cost-bound/direct"]["coverage"] >= 0.8
-    stored = load_source(tmp_path / "run")
-    assert score_bounds(stored).data["cost_bounds"] == list(scores.values())
+    assert markethall.analyze_panel(tmp_path / "run").data["cost_bounds"] == list(scores.values())

@@ -172,6 +172,20 @@ def test_a_chain_pays_for_its_checks_hands_in_believed_failures_and_drops_doubte
     assert list(tries.with_perfect_check().surplus(chain, 2)) == approx([0.9, 1.9, 0.9])
 
 
+def test_a_review_that_cannot_be_read_is_scored_at_the_pass_rate(tmp_path):
+    def script(asked):
+        if "<finished_work>" in asked.prompt:
+            return '{"p": 1}' if "Answer: 0" in asked.prompt else "No comment."
+        if "<task>" in asked.prompt:
+            return '{"p": 0.5, "tokens": 99, "usd": 0.001}'
+        return "Answer: 0" if "is 0 plus" in asked.prompt else "Answer: 7"
+
+    with Endpoint(script) as endpoint:
+        summary = play(quiz(tmp_path, 2, {"m": endpoint.agent("m")}, stages=["after"]), tmp_path).summary
+    (line,) = summary.data["stages"]["accuracy"]
+    assert (line["n"], line["unreadable"], line["brier"]) == (1, 1, 0.25 / 2)
+
+
 def luck(*keys):
     return zlib.crc32(repr(keys).encode()) * 2654435761 % 1000 / 1000
 
