@@ -214,7 +214,13 @@ def _agent(settings: dict[str, Any], folder: Path) -> Agent:
         outer, _, inner = setting.partition(".")
         if outer in _TABLES and isinstance(settings.get(outer, {}), Mapping):
             settings[outer] = {**settings.get(outer, {}), inner: settings.pop(setting)}
-    return parse_settings(Agent, settings, where)
+    try:
+        return parse_settings(Agent, settings, where)
+    except InputError as error:
+        for key, value in settings.items():
+            if isinstance(value, list) and len(value) > 1 and f"{where}.{key}:" in str(error):
+                raise InputError(f"{where}.{key} takes one value; to try each, write vary.{key}") from None
+        raise
 
 
 def _read_prompt(given: object, folder: Path) -> object:

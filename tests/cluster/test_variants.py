@@ -92,6 +92,7 @@ def test_variants_are_paired_when_they_differ_in_one_setting(tmp_path):
         ),
         (ONE + 'reasoning = "hihg"', r"^agents.m.reasoning: Input should be 'off', .*, or a whole number$"),
         (ONE + "price = 3", "^agents.m.price: Input should be a table$"),
+        (ONE + 'reasoning = ["low", "high"]', "takes one value; to try each, write vary.reasoning"),
         (ONE + "price = { input = 3 }", "^agents.m.price.output: this key is missing$"),
         (ONE + 'tags = "x"', "^agents.m.tags: Input should be a list$"),
         (ONE + "[arena]\nseeds = 20", 'a range in quotes, such as "1-20"'),
