@@ -26,7 +26,7 @@ TARGET_SHARES = {2: 0.875, 5: 0.93, 20: 0.97}
 MOST_BEHIND = 0.02
 TARGET_SECONDS = 30
 TARGET_COVERAGE = (0.88, 0.93)
-SUB_PANELS = ((3, 500), (5, 500), (10, 500), (5, 100), (10, 100), (20, 100))
+SUB_PANELS = ((3, 500), (5, 500), (10, 500), (3, 100), (5, 100), (10, 100), (20, 100))
 """Agents and tasks."""
 RULES = ("fitted_cascade", "selective_cascade", "router")
 

@@ -19,12 +19,15 @@ DEFAULT_CALLS = 250
 """An attempt's cap on calls when the sweep sets none, so that a model that never finishes is stopped."""
 MOST_DOLLARS = 1e9
 MOST_REPEATS = 1000
+_STAGES_OF = {"checkpoints": {"during"}, "after_styles": {"after"}, "reviewers": {"during", "after"}}
+"""Keys that have an effect only with one of some stages."""
 
 
 class SectionSettings(Selection):
     """What both sections take."""
 
     source: str = "swebench"
+    """Or `questions`, `arena`, or your own."""
     options: dict[str, Any] = Field(default_factory=dict)
     """The task source's own settings."""
 
@@ -37,6 +40,7 @@ class SectionSettings(Selection):
     known_as: dict[str, str] = Field(default_factory=dict)
     """An agent's name in history and outcome files, where it differs."""
     show_test_names: bool = False
+    """Show forecasters the hidden tests' names, as the paper did."""
     value: float = Field(default=VALUE, gt=0, le=MOST_DOLLARS)
     """What a solved task is worth, in dollars."""
 
@@ -58,7 +62,9 @@ class MarketSettings(SectionSettings):
     """The [market] section of a sweep file."""
 
     cards: tuple[str, ...] = Field(default=(NO_CARD,), min_length=1)
+    """Built-in names, template files or functions."""
     styles: tuple[Style, ...] = Field(default=("direct",), min_length=1)
+    """Also `anchored` (start from one half) and `reflective` (list ways to fail)."""
     stages: tuple[Stage, ...] = Field(default=("before",), min_length=1)
     """When each attempt is forecast: `before`, which is always asked, `during` and `after`."""
     checkpoints: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field(
@@ -72,10 +78,13 @@ class MarketSettings(SectionSettings):
     cost_bound: bool = False
     """Forecasts also state a cost that they are 90% sure not to pass."""
     repeats: int = Field(default=1, ge=1, le=MOST_REPEATS)
+    """Of each attempt and its forecasts."""
     token_budgets: tuple[PositiveInt, ...] = ()
     """A production schedule: each task is forecast and attempted under each of these."""
     penalty: float = Field(default=PENALTY, ge=0, le=MOST_DOLLARS)
+    """Dollars that a failure forfeits in the auction."""
     max_reserve: float = Field(default=MAX_RESERVE, gt=0, le=MOST_DOLLARS)
+    """The auction's highest reserve price."""
     outcomes: str | None = None
     """A panel file, run folder or graded folder whose outcomes stand in for attempts."""
     scaffold: str | None = None
@@ -100,11 +109,16 @@ class MarketSettings(SectionSettings):
             raise ValueError("scaffold describes how imported outcomes were made, so it needs outcomes")
         if self.outcomes and self.later_stages:
             raise ValueError("`during` and `after` read the attempt itself, which outcomes lack; remove one")
-        stages_of = {"checkpoints": {"during"}, "after_styles": {"after"}, "reviewers": {"during", "after"}}
-        for name, stages in stages_of.items():
+        for name, stages in _STAGES_OF.items():
             if name in self.model_fields_set and stages.isdisjoint(self.stages):
                 raise ValueError(f"{name} has no effect; add {' or '.join(sorted(stages))} to stages")
         return self
+
+    def in_effect(self, key: str) -> tuple[Any, ...]:
+        """Return a key's list, or nothing if it belongs to a stage that is not asked."""
+        if key in _STAGES_OF and _STAGES_OF[key].isdisjoint(self.stages):
+            return ()
+        return tuple(getattr(self, key))
 
     @property
     def later_stages(self) -> list[Stage]:
@@ -116,5 +130,7 @@ class LiveSettings(SectionSettings):
     """The [live] section of a sweep file."""
 
     card: str = NO_CARD
+    """One of `cards`."""
     style: Style = "direct"
+    """One of `styles`."""
     rules: MarketRules = MarketRules()

@@ -131,8 +131,9 @@ class MarketWorkload(Workload):
         parsed = [parse_settings(MarketSettings, dict(section.settings), SECTION) for section in sections]
         wider: dict[str, Any] = {}
         for key in ("cards", "styles", "token_budgets", "stages", "checkpoints", "after_styles", "reviewers"):
-            if len({getattr(settings, key) for settings in parsed}) > 1:
-                wider[key] = list(dict.fromkeys(one for settings in parsed for one in getattr(settings, key)))
+            lists = [settings.in_effect(key) for settings in parsed]
+            if len(set(lists)) > 1:
+                wider[key] = list(dict.fromkeys(chain.from_iterable(lists)))
         if len({settings.repeats for settings in parsed}) > 1:
             wider["repeats"] = max(settings.repeats for settings in parsed)
         tasks = [{record.task for record in section.records} for section in sections]

@@ -134,8 +134,9 @@ class ForecastPlanner:
         yield from self._archive.notes if self._archive else ()
         if self._competitive:
             yield (
-                f"Cards that read rivals' results ({', '.join(card.name for card in self._competitive)}) "
-                "change with those agents, and may show outcomes that a task nobody has tried would not have."
+                f"Cards that read others' results: {', '.join(card.name for card in self._competitive)}. "
+                "Changing those agents buys these forecasts again. A task that nobody has tried has no "
+                "such results, so a gain from them may not carry over to new work."
             )
         if self._archive and self._market.settings.history.hold_out == "leave-one-out":
             yield (

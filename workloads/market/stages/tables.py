@@ -7,7 +7,7 @@ from markethall.workloads.market.auctions.tables import cost_column
 from markethall.workloads.market.stages.figures import Accuracy, InArm, RuleTrade, Stages
 from markethall.workloads.market.stages.records import SELF
 
-_HELD_OUT = "Thresholds are fitted on other tasks, and the 95% intervals hold them fixed."
+_HELD_OUT = "Thresholds are fitted on other tasks, and the 95% intervals allow for the luck of that fit."
 
 
 def stage_tables(stages: Stages) -> list[Table]:

@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from markethall.workloads.agent import journal
 from markethall.workloads.market.stages import quitting
 from markethall.workloads.market.stages.own_check import Chain, Tries
 from markethall.workloads.market.stages.trade import Trade, held_out
+from markethall.workloads.market.workload import MarketWorkload
 from markethall.workloads.models.messages import Reply, RequestedCall
 from markethall.workloads.protocol import History
 from support.endpoint import Endpoint
@@ -67,6 +69,13 @@ def test_the_plan_counts_reviews_from_the_start_and_an_errored_one_enters_no_fig
 def test_bad_stages_are_refused_before_anything_is_spent(tmp_path, more, message):
     with pytest.raises(InputError, match=message):
         workloads_of(quiz(tmp_path, agents={"m": MODEL, "timid": {"strategy": "timid"}}, **more), tmp_path)
+
+
+def test_merging_takes_checkpoints_only_from_a_run_that_asked_at_them():
+    staged = {"tasks": "builtin", "stages": ["before", "during"], "checkpoints": [0.3]}
+    sections = [SimpleNamespace(settings=settings, records=[]) for settings in ({"tasks": "builtin"}, staged)]
+    wider = MarketWorkload.widen(sections)
+    assert wider == {"stages": ["before", "during"], "checkpoints": [0.3], "reviewers": ["self"]}
 
 
 turns = st.tuples(st.text(max_size=12), st.text(max_size=12), st.integers(1, 3000))
