@@ -143,6 +143,9 @@ def variation_tables(found: Sequence[Variation], roster: Roster) -> list[Table]:
             (name, one.estimate, one.withheld or one.verdict, one.units, one.cost_ratio)
             for name, one in effects.items()
         ]
+        if all(one.cost_ratio is None for one in effects.values()):
+            columns.pop()
         note = f"Paired by {measure.unit}. Brackets are 95% intervals, which allow for the number of pairs."
-        tables.append(Table(f"{variation.question} {measure.column.title}", columns, rows, note, "variation"))
+        title = f"{variation.question} {measure.column.title}"
+        tables.append(Table(title, columns, [row[: len(columns)] for row in rows], note, "variation"))
     return tables
