@@ -7,7 +7,7 @@ from pathlib import Path
 
 from markethall.results.errors import InputError
 from markethall.results.reader import Field, Row, read_table
-from markethall.workloads.market.panel.layouts import Published
+from markethall.workloads.market.panel.layouts import JSON_SUFFIX, Published
 
 MOST_FILES = 5000
 _PASSED_OVER_FOLDERS = frozenset({"logs", "trajs"})
@@ -52,8 +52,8 @@ def _folder(folder: Path, fields: Sequence[Field], notes: list[str]) -> list[_Fi
     """JSON that holds no results, such as a model's metadata, is passed over. Broken JSON is not."""
     paths = sorted(
         path
-        for pattern in ("*.json", "*.json.gz")
-        for path in folder.rglob(pattern)
+        for path in folder.rglob("*.*")
+        if JSON_SUFFIX.search(path.name)
         for parts in [path.relative_to(folder).parts]
         if not any(part.startswith(".") or part in _PASSED_OVER_FOLDERS for part in parts)
     )

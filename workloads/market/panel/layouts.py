@@ -1,5 +1,6 @@
 """Results as leaderboards and harnesses publish them, flattened into the rows of a panel."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any
 
 from markethall.results.errors import InputError
 from markethall.results.reader.fields import header_key
+
+JSON_SUFFIX = re.compile(r"\.json(\.gz)?$", re.IGNORECASE)
 
 _OUTCOME_KEYS = frozenset({"outcome", "resolved", "solved", "passed", "success"})
 _AGENT_KEYS = frozenset({"agent", "model", "modelref", "modelname", "modelnameorpath"})
@@ -76,7 +79,7 @@ class Published:
             )
         if bare := len(results) - len(detailed):
             self.notes.append(f"{self.path}: {bare} of {len(results)} results give no details by task.")
-        submissions = {(str(one.get("name")), str(one.get("folder"))): one for one in detailed}
+        submissions = {_name_and_folder(one): one for one in detailed}
         uses = Counter(name.casefold() for name, _ in submissions)
         return [
             row
@@ -85,10 +88,16 @@ class Published:
         ]
 
 
+def _name_and_folder(submission: Record) -> tuple[str, str]:
+    """Either stands in for the other. With neither, the reader refuses a blank agent."""
+    name, folder = submission.get("name"), submission.get("folder")
+    return str(name or folder or ""), str(folder or name or "")
+
+
 def model_named_by(path: Path) -> str:
     """A file with a publisher's usual name is named after its folder, and any other after itself."""
     path = path.absolute()
-    name = path.name.removesuffix(".gz").removesuffix(".json")
+    name = JSON_SUFFIX.sub("", path.name)
     if name not in _USUAL_FILES and path.parent.name != "instance_results":
         return name
     folder = path.parent.parent if path.parent.name in _USUAL_FOLDERS else path.parent

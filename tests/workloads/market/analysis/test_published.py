@@ -44,6 +44,8 @@ NORTH = {"name": "north", "folder": "2026_north", "per_instance_details": DETAIL
         ("north/per_instance_details.json", DETAILS),
         ("north/instance_results/swe-bench.json", DETAILS),
         ("north.json", DETAILS),
+        ("north.JSON", DETAILS),
+        ("leaderboards.json", {"leaderboards": [board(NORTH | {"name": None, "folder": "north"})]}),
         ("info_for_leaderboard.json", {"north": DETAILS}),
         ("leaderboards.json", {"leaderboards": [board(NORTH, {"name": "bare"}), board(NORTH)]}),
     ],
@@ -81,6 +83,8 @@ def test_a_folder_prefers_details_passes_over_metadata_and_never_mixes_benchmark
     saved("north/per_instance_details.json", DETAILS)
     saved("south/metadata.json", {"model": "south", "input_price": 5})
     saved("south/instance_results/swe-bench.json", DETAILS)
+    assert len(load_source(saved("west/per_instance_details.JSON", DETAILS).parent)) == 2
+    (tmp_path / "west/per_instance_details.JSON").unlink()
     assert [row[3] for row in cells(load_source(tmp_path))] == [0.25, 0.5, 0.25, 0.5]
     saved("south/instance_results/swt-bench.json", DETAILS)
     with pytest.raises(InputError, match="both hold results of south"):
