@@ -1,6 +1,7 @@
 import pytest
 
 from markethall.results.errors import InputError
+from markethall.workloads.market.trials import MarketTrials
 from support.sweeps import play, quiz, workloads_of
 
 AGENTS = ["braggart", "timid", "veteran"]
@@ -58,3 +59,15 @@ def test_a_live_market_beside_a_full_sweep_keeps_its_own_trials(tmp_path):
     played = play(quiz(tmp_path, 12, AGENTS) | live(tmp_path), tmp_path)
     assert played.summaries["live"].data["tasks"]["pending"] == 0
     assert len(played.summaries["market"].datasets["auctions"]) == 36
+
+
+def test_a_folder_begun_under_the_authors_formula_keeps_it_and_buys_nothing_again(tmp_path, monkeypatch):
+    with monkeypatch.context() as release:  # Release 0.1.0 put no mark in its forecasts.
+        release.setattr(
+            MarketTrials, "forecast_marks", property(lambda _: {}, lambda *_: None), raising=False
+        )
+        begun = play(live(tmp_path, rules={"formula": "authors"}), tmp_path)
+    resumed, fresh = play(live(tmp_path), tmp_path), play(live(tmp_path), tmp_path, out="fresh")
+    assert not resumed.ran and resumed.summary.data["balances"] == begun.summary.data["balances"]
+    formulas = [one.summary.data["settings"]["formula"] for one in (resumed, fresh)]
+    assert formulas == ["authors", "payoff"]
