@@ -14,7 +14,12 @@ from markethall.dashboards.drawing.words import counted
 from markethall.dashboards.scoreboard.board import Scoreboard, warning_sentences
 from markethall.dashboards.scoreboard.findings import answer, questions
 from markethall.dashboards.terminal.compact_tables import scoreboard_lines, table_lines
-from markethall.dashboards.terminal.status import error_sentence, progress_sentence, spend_sentence
+from markethall.dashboards.terminal.status import (
+    error_sentence,
+    other_warnings,
+    progress_sentence,
+    spend_sentence,
+)
 from markethall.results.store.status import RunStatus
 from markethall.results.summary import Caution, Summary
 from markethall.results.text import printable
@@ -93,7 +98,7 @@ def _warnings(outcome: RunOutcome) -> list[str]:
         *warning_sentences(pauses, roster, _MOST_NAMES),
         *(error_sentence(group, _LONGEST_ERROR) for group in status.errors),
         *warning_sentences(outcome.board.warnings, roster, _MOST_NAMES),
-        *(health.warnings if health else ()),
+        *(other_warnings(health, outcome.board.warnings) if health else ()),
     ]
 
 

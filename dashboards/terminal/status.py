@@ -26,7 +26,7 @@ _LONGEST_MESSAGE = 600
 
 def describe(run: Run, status: RunStatus, warnings: Sequence[Caution]) -> Summary:
     """Return what `markethall status` prints."""
-    notes = [progress_sentence(status), spend_sentence(status), *_notes(status)]
+    notes = [progress_sentence(status), spend_sentence(status), *_notes(status, warnings)]
     if status.errors:
         notes += ["", "Errors by cause. An errored trial has no score, and running again tries it again."]
         notes += [f"- {error_sentence(group)} (trial {group.example})" for group in status.errors]
@@ -47,6 +47,12 @@ def spend_sentence(status: RunStatus) -> str:
     if status.budget_usd is None:
         return f"It has spent {usd(status.cost_usd)}, and has no cap."
     return f"It has spent {usd(status.cost_usd)} of its cap of {usd(status.budget_usd)}."
+
+
+def other_warnings(health: Health, shown: Sequence[Caution]) -> list[str]:
+    """Return the coordinator's warnings, but for those that the stored records give too."""
+    said = [f"{caution.agent}: {caution.text}" for caution in shown]
+    return [warning for warning in health.warnings if not any(one.startswith(warning) for one in said)]
 
 
 def error_sentence(group: ErrorGroup, longest: int = _LONGEST_MESSAGE) -> str:
@@ -83,7 +89,7 @@ def _row(name: str, tally: Tally, cap: float | None) -> list[Cell]:
     return [name, *counts, tokens_in, tally.output_tokens, spent, cap]
 
 
-def _notes(status: RunStatus) -> list[str]:
+def _notes(status: RunStatus, warnings: Sequence[Caution]) -> list[str]:
     notes = spend_caveats(status)
     health = status.last_health
     if status.state == "live" and health:
@@ -94,7 +100,7 @@ def _notes(status: RunStatus) -> list[str]:
         )
     if health:
         notes += [f"{name} is paused: {why}" for name, why in health.paused.items()]
-        notes += [f"Warning: {warning}" for warning in health.warnings]
+        notes += [f"Warning: {warning}" for warning in other_warnings(health, warnings)]
     if status.superseded:
         notes.append(
             f"{status.superseded:,} results of earlier versions of the sweep are in superseded.parquet."

@@ -1,10 +1,14 @@
+from types import SimpleNamespace
+
 import pytest
 from typer.testing import CliRunner
 
 from markethall.cli import app
+from markethall.dashboards.terminal.status import other_warnings
 from markethall.results.records import Outcome, Trial
 from markethall.results.store.run import Run
 from markethall.results.store.writer import Store
+from markethall.results.summary import Caution
 from support.stored import planned
 
 REFUSED = "the endpoint refused the request, and trying again would not help it. HTTP 400: "
@@ -63,3 +67,9 @@ def test_forecasts_that_could_not_be_read_are_a_warning_while_the_run_is_live(st
     assert "The run is live" in printed
     assert "Warning: a: 2 of 3 forecasts could not be read: it gives no p (2)." in printed
     assert "2 unreadable" in printed
+
+
+def test_what_a_preflight_found_is_said_once():
+    health = SimpleNamespace(warnings=["a: It cuts input.", "b: It cuts input.", "A worker was lost."])
+    stored = [Caution("It cuts input. This was seen in its preflight.", "a")]
+    assert other_warnings(health, stored) == ["b: It cuts input.", "A worker was lost."]
