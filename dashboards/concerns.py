@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from markethall.dashboards.drawing.pages import duration
+from markethall.dashboards.drawing.roster import Roster
+from markethall.dashboards.scoreboard.board import warning_sentences
 from markethall.results.health import Health
 from markethall.results.store.activity import recent_calls
 from markethall.results.store.run import Run
 from markethall.results.store.status import RunStatus
+from markethall.results.summary import Caution
 
 # These match the alert rules.
 _STALL_SECONDS = 1800
@@ -45,12 +48,21 @@ def concerns(run: Run, status: RunStatus, now: float) -> list[Concern]:
         what = f"{max(errored, status.errored):,} {'trial' if errored == 1 else 'trials'} errored."
         found.append(Concern("warn", what, "The causes are below. Running the sweep again retries them."))
     if health:
-        found += [Concern("warn", "Warning.", text) for text in health.warnings]
+        found += [Concern("warn", "Warning.", text) for text in _each_once(health)]
     if found:
         return sorted(found, key=lambda concern: concern.tone != "bad")
     if status.state != "live":
         return [Concern("good", "The run has finished with no errors.")]
     return [Concern("good", "The run is healthy.") if health else Concern("live", "The run is starting.")]
+
+
+def _each_once(health: Health) -> list[str]:
+    """Write each of the coordinator's warnings once, after the names of all the agents that have it."""
+    cautions = []
+    for warning in health.warnings:
+        name, _, text = warning.partition(": ")
+        cautions.append(Caution(text, name) if name in health.agents else Caution(warning))
+    return warning_sentences(cautions, Roster())
 
 
 def live_concerns(run: Run, status: RunStatus, now: float) -> list[Concern]:

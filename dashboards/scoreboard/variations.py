@@ -29,7 +29,7 @@ class Effect:
     cost_ratio: float | None
     """What a trial costs with the second value, over what it costs with the first."""
     withheld: str | None = None
-    """Why it has no interval, where there are too few units for one."""
+    """Why it has no interval, if it has none."""
 
 
 @dataclass(frozen=True)
@@ -103,12 +103,14 @@ def _effect(pairs: Sequence[Pair], measure: Measure, comparisons: int) -> Effect
     gaps = [fmean(scores[second][unit] - scores[first][unit] for first, second in pairs) for unit in units]
     fewest = max(units_for_interval(comparisons), MIN_TASKS if measure.unit == "task" else 0)
     estimate = difference(gaps, comparisons=comparisons, min_units=fewest).estimate
-    if estimate.low == estimate.high:  # Gaps that are all alike say nothing of how much they can vary.
-        estimate = Estimate(estimate.value, None, None)
+    withheld = None
+    if len(units) < fewest:
+        withheld = too_few(measure.unit, fewest)
+    elif estimate.low == estimate.high:  # Gaps that are all alike say nothing of how much they can vary.
+        estimate, withheld = Estimate(estimate.value, None, None), f"the same gap on every {measure.unit}"
     verdict: Verdict = "unclear"
     if estimate.value is not None and clear_of_zero(estimate):
         verdict = "better" if (estimate.value < 0) == measure.lower_is_better else "worse"
-    withheld = too_few(measure.unit, fewest) if len(units) < fewest else None
     return Effect(estimate, verdict, len(units), _cost_ratio(pairs, measure), withheld)
 
 

@@ -78,3 +78,12 @@ def test_status_names_an_outage_and_its_error(store, options):
     printed = CliRunner().invoke(app, ["status", str(store.folder), *options], catch_exceptions=False).stdout
     assert "10 of the last 10 calls of a failed." in printed
     assert "HTTP 500: upstream" in printed
+
+
+def test_a_warning_that_several_agents_have_is_given_once(store):
+    warned = replace(
+        WELL, agents=dict.fromkeys("ab", agent_health()), warnings=["a: No cache.", "b: No cache."]
+    )
+    with Run(store.folder) as run:
+        (found,) = concerns(run, replace(run.status(), health=asdict(warned)), 1)
+    assert found.remedy == "a and b: No cache."

@@ -35,7 +35,7 @@ def test_high_against_low_is_a_paired_interval_over_seeds_and_not_over_pairs():
         ([0.60, 0.71, 0.79, 0.90, 0.61, 0.69], True, "Share: No, it is worse. +50 points"),
         ([0.30, 0.00, 0.50, 0.20, 0.10, 0.20], False, "Share: Not clearly. 0 points"),
         ([0.90], False, "Share: Not known (too few seeds; about 3 needed). +80 points over 1 seed."),
-        ([0.60, 0.70, 0.80], False, "Share: Not clearly. +50 points over 3 seeds."),
+        ([0.60, 0.70, 0.80], False, "Share: Not known (the same gap on every seed). +50 points"),
     ],
 )
 def test_the_answer_claims_no_more_than_the_interval(high, lower_is_better, said):
