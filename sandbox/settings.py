@@ -25,16 +25,21 @@ class SandboxSettings(Settings):
     """
 
     backend: Literal["docker", "local"] = "docker"
+    """A container, or a temporary folder that isolates nothing."""
     image: str = Field(default="python:3.12-bookworm", min_length=1)
     """For work that has no image of its own. It needs bash, git, tar and Python 3.11 or later."""
     pull: bool = True
     """Pull an image that is missing."""
     memory_mb: int = Field(default=4096, ge=32)
+    """Each container's memory."""
     cpus: float = Field(default=2.0, ge=0.01)
+    """The most CPUs that it may use."""
     pids: int = Field(default=1024, ge=32)
+    """The most processes and threads that it may hold."""
     lifetime_seconds: int = Field(default=300, ge=1)
     """How long it outlives the last sign of life from a frozen owner. A dead owner's ends at once."""
     network: bool = False
+    """Give the grading of patches a network. An agent never has one."""
     allow_on_host: tuple[str, ...] = ()
     """The models, by their agents' names, whose code may run on this machine with the local back end."""
 

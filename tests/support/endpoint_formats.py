@@ -229,7 +229,7 @@ class Anthropic:
                 {"type": "tool_use", "id": asked.call_id(says, i), "name": name, "input": arguments}
             )
         return {
-            "id": "msg_1",
+            "id": f"msg_{asked.prefixes[-1][0]}",  # Claude Code joins replies that have one id.
             "type": "message",
             "role": "assistant",
             "model": f"{asked.model}-{says.version}",

@@ -51,7 +51,9 @@ def run_provenance(run: Run, roster: Roster) -> list[Table]:
             roster.label(name),
             agent.get("model"),
             None if name in roster.scripted else _brief(", ".join(sorted(served.get(name, ())))) or None,
-            agent.get("strategy"),
+            agent.get("strategy")
+            or agent.get("program")
+            or ("own command" if agent.get("command") else None),
             ", ".join(roster.tags[name]) or None,
         ]
         for name, agent in run.agents.items()
@@ -67,7 +69,9 @@ def run_provenance(run: Run, roster: Roster) -> list[Table]:
     if versions:
         settings.append(["versions", ", ".join(map(" ".join, versions))])
     tables = [
-        Table("Agents", [*map(Column, ("Agent", "Model", "Served as", "Strategy", "Tags"))], agents),
+        Table(
+            "Agents", [*map(Column, ("Agent", "Model", "Served as", "Strategy or program", "Tags"))], agents
+        ),
         Table("Settings", [Column("Setting"), Column("Value")], settings),
     ]
     return [table for table in tables if table.rows]

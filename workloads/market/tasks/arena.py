@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat
 from markethall.results.errors import InputError
 from markethall.results.records import Trial, TrialRecord
 from markethall.results.settings import Settings, parse_settings
+from markethall.workloads.agent.programs.program import describe
 from markethall.workloads.arena.play.autopilot import glance
 from markethall.workloads.arena.play.briefing import recap
 from markethall.workloads.arena.play.episode import Episode, render
@@ -69,7 +70,9 @@ class Worlds(TaskSource):
             raise InputError(f"a market takes at most {MOST_WORLDS:,} worlds; give fewer seeds")
         section = replace(setup.section, section=SECTION) if setup.tasks == SECTION else setup.section
         scenario = scenario_for(settings, section)
-        self._game = Game(scenario, limits=settings.limits, workspace=settings.workspace_settings)
+        self._game = Game(
+            scenario, limits=settings.limits, workspace=settings.workspace_settings, sandbox=settings.sandbox
+        )
         self._seeds = {task_name(seed): seed for seed in settings.seeds}
         self._players: dict[str, Player] = {}
 
@@ -115,6 +118,9 @@ class Worlds(TaskSource):
             "only to make it worth as much as you can. The attempt succeeds if its final net worth reaches "
             f"the task's target.\n\n<briefing>\n{self._game.briefing}\n</briefing>"
         )
+
+    def program_scaffold(self, agent: Agent) -> str:
+        return f"You work as the model behind {describe(agent)}. {self.scaffold()}"
 
     def binding(self, caps: Caps) -> Caps:
         return Caps(**self._game.limits.model_dump(include=set(Caps.model_fields)))

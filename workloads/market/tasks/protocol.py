@@ -99,7 +99,7 @@ class TaskSource:
     def program_scaffold(self, agent: Agent) -> str:
         """The same for an agent that has a program. A source that cannot run one leaves this as it is."""
         raise InputError(
-            f"agents.{agent.name} is an agent program, and only SWE-bench tasks can be given to one. "
+            f"agents.{agent.name} is an agent program, which this kind of task cannot be given to. "
             "Name the other agents in this section's `agents`."
         )
 
