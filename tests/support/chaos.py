@@ -140,14 +140,15 @@ class Chaos:
         if not self.totals or self.capped or self.made.total() >= self.faults:
             return says
         done = self.accepted[asked.model] / self.totals[asked.model]
-        wait = 12.0 if done > 0.6 * (self.made.total() + 1) / self.faults else 0.2
+        lead = done - 0.7 * (self.made.total() + 1) / self.faults
+        wait = min(8 + 200 * lead, 40) if lead > 0 else 0.2
         if asked.stream:
             return Says(says.text, says.calls, edit_stream=lambda events: [*events[:2], wait, *events[2:]])
         return Says(says.text, says.calls, latency=wait)
 
     def write_sweep(self, cap=ROOMY_CAP):
-        ids = [row["instance_id"] for row in suite.rows()][: max(3, self.faults // 8)]
-        seeds = list(range(1, 3 + self.faults // 10))
+        ids = [row["instance_id"] for row in suite.rows()][: max(3, self.faults // 20)]
+        seeds = list(range(1, 3 + self.faults // 33))
         keyed = {"api_key_env": "CHAOS_KEY"}
         sandbox = f'{{ image = "{self.image}", pull = false, memory_mb = 512, lifetime_seconds = 30 }}'
         (self.folder / "sweep.toml").write_text(f"""
@@ -178,7 +179,6 @@ class Chaos:
             agents = ["coder", "outsider"]
             tasks = "builtin"
             ids = {json.dumps(ids)}
-            repeats = {1 + self.faults // 100}
             sandbox = {sandbox}
         """)
 
@@ -297,7 +297,7 @@ class Chaos:
                 assert self.coordinator.poll() != 0, "the work ran out before the faults did"
                 getattr(self, fault)()
                 self.made[fault] += 1
-                print(f"fault {self.made.total()}: {fault}", file=sys.stderr)
+                print(f"{time.strftime('%X')} fault {self.made.total()}: {fault}", file=sys.stderr)
             self.wait(lambda: self.coordinator.poll() == 0)
             found = self.compare()
             for host in self.nodes:
@@ -305,8 +305,12 @@ class Chaos:
         (self.folder / "found.json").write_text(json.dumps(found))
 
     def order(self):
-        rounds = [self.random.sample(FAULTS, len(FAULTS)) for _ in range(self.faults // len(FAULTS) + 1)]
-        return [fault for one in rounds for fault in one][: self.faults]
+        """Reaching a cap takes two starts of the coordinator, so only every fourth round has it."""
+        order = []
+        for number in range(self.faults):
+            kinds = [fault for fault in FAULTS if fault != "reach_cap" or number % 4 == 0]
+            order += self.random.sample(kinds, len(kinds))
+        return order[: self.faults]
 
     def compare(self):
         deadline = time.monotonic() + 60
