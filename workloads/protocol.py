@@ -97,7 +97,7 @@ class Workload:
     """
 
     borrows = False
-    """Its first trials may be another workload's too. Such a trial is run once, and stays the other's."""
+    """Its trials may be another workload's too. Such a trial is run once, and stays the other's."""
 
     def __init__(self, setup: Setup) -> None:
         """Validate everything here, and raise InputError before a cent is spent."""

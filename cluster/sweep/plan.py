@@ -59,6 +59,8 @@ class Plan:
         self._workload_of: dict[str, str] = {}
         self._borrowed: defaultdict[str, set[str]] = defaultdict(set)
         """By workload, the trials that it waits for although another proposed them first."""
+        self._ended: dict[str, TrialRecord] = {}
+        """This session's results, kept only where another workload may yet borrow them."""
 
     def begin(self) -> Proposals:
         """Ask every workload for its first trials."""
@@ -71,6 +73,10 @@ class Plan:
     def advance(self, finished: Sequence[TrialRecord]) -> Proposals:
         """Give finished trials to their workloads, and collect the trials that they make possible."""
         proposals = Proposals()
+        borrowers = {name for name, workload in self.workloads.items() if workload.borrows}
+        for record in finished:
+            if borrowers - {self._workload_of.get(record.trial_id)}:
+                self._ended[record.trial_id] = record
         for name in self.workloads:
             if own := [record for record in finished if self._waits_for(name, record.trial_id)]:
                 self._propose(name, own, proposals)
@@ -96,7 +102,7 @@ class Plan:
                 if trial.id in self._workload_of:
                     if self.workloads[name].borrows and not self._waits_for(name, trial.id):
                         self._borrowed[name].add(trial.id)
-                        replayed += filter(None, [self._result_of(trial)])
+                        replayed += filter(None, [self._ended.get(trial.id) or self._result_of(trial)])
                     continue
                 if len(self._workload_of) >= MAX_TRIALS:
                     raise InputError(f"the sweep has more than the limit of {MAX_TRIALS:,} trials; split it")

@@ -13,10 +13,11 @@ from markethall.workloads.market import scripted
 from markethall.workloads.market.bidders import bidder_named, bidder_of
 from markethall.workloads.market.forecast import prompt
 from markethall.workloads.market.forecast.stated_prices import is_listed, stated_prices
-from markethall.workloads.market.panel.from_run import FORECAST, SECTION, Slot
+from markethall.workloads.market.panel.from_run import ATTEMPT, FORECAST, SECTION, Slot
 from markethall.workloads.market.panel.rows import Arm
 from markethall.workloads.market.records import ForecastInputs, ForecastSpec, FrozenHistory
 from markethall.workloads.market.settings import SectionSettings
+from markethall.workloads.market.stages.records import REVIEW
 from markethall.workloads.market.tasks.choosing import catalogue, open_source
 from markethall.workloads.market.tasks.protocol import Order, SourceSetup, Task
 from markethall.workloads.models.spec import Agent, Caps
@@ -27,6 +28,11 @@ FORECAST_VERSION = 1
 EXPECTED_FORECAST_TOKENS = 600
 """Of output, reasoning included. It serves only the estimate of the bill."""
 CHARACTERS_PER_TOKEN = 4
+
+
+def is_borrowed(trial: Trial | TrialRecord) -> bool:
+    """Say whether an attempt is another benchmark's trial, which the task source must judge."""
+    return not trial.auxiliary and trial.kind not in (FORECAST, ATTEMPT, REVIEW)
 
 
 class MarketTrials:
@@ -172,7 +178,9 @@ class MarketTrials:
 
     def own(self, trial: Trial) -> Trial:
         """Add to its id the section that it belongs to, and the code of a user's own bidder."""
-        extra: dict[str, object] = {} if self.where == SECTION else {"section": self.where}
+        extra: dict[str, object] = {}
+        if self.where != SECTION and not is_borrowed(trial):
+            extra["section"] = self.where
         if trial.kind == FORECAST:
             extra |= self.forecast_marks
         if not trial.auxiliary and trial.agent in self._code:

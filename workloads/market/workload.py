@@ -39,7 +39,7 @@ from markethall.workloads.market.stages.planner import ReviewPlanner
 from markethall.workloads.market.stages.records import REVIEW, SELF
 from markethall.workloads.market.stages.summary import summarise_stages
 from markethall.workloads.market.tasks.imported import imported_outcomes, judged_outcome
-from markethall.workloads.market.trials import MarketTrials
+from markethall.workloads.market.trials import MarketTrials, is_borrowed
 from markethall.workloads.protocol import PlayedSection, Setup, Upcoming, Workload
 from markethall.workloads.sizes import check_size
 
@@ -181,7 +181,7 @@ class MarketWorkload(Workload):
         scored = record.status == "scored"
         if scored and self._reviews and record.kind not in (FORECAST, IMPORTED):
             yield from self._reviews.take_attempt(record)
-        if scored and _is_borrowed(record):
+        if scored and is_borrowed(record):
             agent = self._market.agents[record.agent]
             yield judged_outcome(record, agent, self._market.source.solved(record))
         else:
@@ -234,7 +234,7 @@ class MarketWorkload(Workload):
     def _as_attempts(self, records: Sequence[TrialRecord]) -> list[TrialRecord]:
         """Count another benchmark's trial that errored as an attempt. A scored one has its own record."""
         return [
-            replace(record, kind=ATTEMPT) if record.status == "errored" and _is_borrowed(record) else record
+            replace(record, kind=ATTEMPT) if record.status == "errored" and is_borrowed(record) else record
             for record in records
         ]
 
@@ -272,11 +272,6 @@ class MarketWorkload(Workload):
             measures=settled.measures,
             warnings=[*unreadable_forecasts(records), *covered.warnings, *settled.warnings],
         )
-
-
-def _is_borrowed(record: TrialRecord) -> bool:
-    """Say whether an attempt is another benchmark's trial, which the task source must judge."""
-    return not record.auxiliary and record.kind not in (FORECAST, ATTEMPT, REVIEW)
 
 
 class _Gap:

@@ -126,7 +126,9 @@ def board_notes(rows: Sequence[PanelRow], board: Board) -> Iterator[str]:
     """Say what of one arm's rows is not on the board, is filled in, or cannot bid."""
     frame, tasks = board.frame, {row.task for row in rows}
     if not frame.tasks:
-        if rows:
+        if rows and all(row.cost_usd is None for row in rows):
+            yield "No row has an actual cost, so no task can be allocated. `market analyze` needs none."
+        elif rows:
             yield "No task was tried by most of the agents that have actual costs, so none can be allocated."
         return
     if absent := sorted({row.agent for row in rows} - set(frame.agents)):

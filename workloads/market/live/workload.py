@@ -19,7 +19,7 @@ from markethall.workloads.market.panel.from_run import ATTEMPT, FORECAST, Slot, 
 from markethall.workloads.market.panel.rows import Arm
 from markethall.workloads.market.records import forecast_details
 from markethall.workloads.market.settings import LiveSettings
-from markethall.workloads.market.trials import MarketTrials
+from markethall.workloads.market.trials import MarketTrials, is_borrowed
 from markethall.workloads.protocol import Setup, Upcoming, Workload
 
 SECTION = "live"
@@ -33,6 +33,8 @@ class LiveWorkload(Workload):
 
     No award rests on a trial that errored, since scoring it later would undo awards already paid for.
     """
+
+    borrows = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -96,9 +98,11 @@ class LiveWorkload(Workload):
             yield from [proofs[task]] if task in proofs else self._planner.open(task)
 
     def _follow(self, record: TrialRecord) -> Iterable[Trial]:
-        if record.kind == ATTEMPT and record.status == "scored":
-            self._verdicts[record.task, record.agent] = Verdict(record.score == 1, record.scored_cost_usd)
-        elif record.kind == ATTEMPT and not self._linked:
+        is_attempt = record.kind == ATTEMPT or is_borrowed(record)
+        if is_attempt and record.status == "scored":
+            solved = self._market.source.solved(record)
+            self._verdicts[record.task, record.agent] = Verdict(solved, record.scored_cost_usd)
+        elif is_attempt and not self._linked:
             self._verdicts[record.task, record.agent] = Verdict(None, None)
         elif record.kind == FORECAST and record.status == "scored":
             self._take_bid(record)

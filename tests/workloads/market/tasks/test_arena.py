@@ -49,6 +49,25 @@ def test_an_episode_is_paid_for_once_and_counts_in_both_benchmarks(tmp_path):
         assert not played.of("episode") and played.summary.data["pooled"]["n"] == 2
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [0, 1])
+def test_a_live_markets_winners_run_shops_and_share_the_arenas_episodes(tmp_path, order):
+    live = {"source": "arena", "tasks": "arena", "options": {"targets": [70_000, 90_000]}}
+    with Endpoint(idler) as endpoint:
+        sweep = {"agents": {"m": endpoint.agent("m")}, "live": live, "arena": ARENA}
+        played = play(sweep, tmp_path, order=order)
+        options = {"seeds": [1, 2], "days": 3, **live["options"]}
+        alone = {"source": "arena", "tasks": "standard", "options": options}
+        for one in (
+            played,
+            play(sweep, tmp_path),
+            play({"agents": sweep["agents"], "live": alone}, tmp_path, out="b"),
+        ):
+            contracts = one.summaries["live"].datasets["contracts"]
+            assert {row["task"]: row["passed"] for row in contracts} == {"seed-1": False, "seed-2": True}
+        assert len(played.of("episode")) == 2 and endpoint.served().calls == 2 * (2 * 4 + 2)
+
+
 def test_an_episode_that_errors_is_no_failure(tmp_path):
     market = {"source": "arena", "tasks": "standard", "options": {"seeds": [1], "days": 1}}
     with Endpoint(idler) as endpoint:
