@@ -23,8 +23,8 @@ from markethall.workloads.arena.play.outcome import CAPITAL
 from markethall.workloads.arena.play.recording import ATTACHMENT, Recording, read_recording
 from markethall.workloads.arena.play.records import EpisodeSpec, details_of
 from markethall.workloads.arena.tournament.match import Seat
-from markethall.workloads.arena.tournament.records import CALLS_ATTACHMENT, is_seat, match_of, place_of
-from markethall.workloads.arena.tournament.replay import read_calls, replay_stored
+from markethall.workloads.arena.tournament.records import CALLS_ATTACHMENT, is_seat, place_of
+from markethall.workloads.arena.tournament.replay import read_calls, replay_seat
 from markethall.workloads.models.messages import RequestedCall
 
 _KEPT_CHARACTERS = 3000
@@ -127,14 +127,13 @@ def _replayed(recording: Recording) -> tuple[Episode, list[str]]:
 
 
 def _replayed_seat(run: Run, record: TrialRecord) -> tuple[Episode, list[str]]:
-    """A seat's answers depend on the other shops, so its whole match is played again."""
     number, answers = place_of(record)["number"], []
 
     def listen(seat: Seat, answer: dict[str, Any]) -> None:
         if seat.number == number:
             answers.append(_kept(answer))
 
-    return replay_stored(run, match_of(run, record), listen).seats[number - 1], answers
+    return replay_seat(run, record, listen), answers
 
 
 def _kept(answer: dict[str, Any]) -> str:

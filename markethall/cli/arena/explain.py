@@ -24,8 +24,7 @@ def explain(
     """
     from markethall.workloads.arena.analysis.explain import explain as explained
 
-    recording, title = options.recorded(source, trial, agent, seed)
-    episode = recording.replay()
+    episode, title = options.replayed(source, trial, agent, seed)
     if not episode.done:
         title += f", unfinished on day {episode.day}"
     summary = explained(episode, title, top)

@@ -10,6 +10,8 @@ from markethall.results.errors import InputError
 from markethall.workloads.arena.mechanisms import LATEST_RULES
 
 if TYPE_CHECKING:
+    from markethall.results.records import TrialRecord
+    from markethall.workloads.arena.play.episode import Episode
     from markethall.workloads.arena.play.recording import Recording
 
 ScenarioOption = Annotated[
@@ -72,8 +74,25 @@ def recorded(source: Path, trial: str | None, agent: str | None, seed: int | Non
         return read_game(source), source.name
     with Run(source) as run:
         record = find_episode(run, trial, agent, seed)
-        title = f"{record.agent} on {record.task}, repeat {record.repeat} (trial {record.trial_id})"
-        return read_recording(run, record), title
+        return read_recording(run, record), _title(record)
+
+
+def replayed(source: Path, trial: str | None, agent: str | None, seed: int | None) -> tuple["Episode", str]:
+    """A recorded episode played again, and its title. A seat is played again with its whole match."""
+    from markethall.results.store.run import Run
+    from markethall.workloads.arena.tournament.records import is_seat
+    from markethall.workloads.arena.tournament.replay import replay_seat
+
+    if trial and not source.is_file():
+        with Run(source) as run:
+            if is_seat(record := run.trial(trial)):
+                return replay_seat(run, record), _title(record)
+    recording, title = recorded(source, trial, agent, seed)
+    return recording.replay(), title
+
+
+def _title(record: "TrialRecord") -> str:
+    return f"{record.agent} on {record.task}, repeat {record.repeat} (trial {record.trial_id})"
 
 
 def run_section(

@@ -117,6 +117,8 @@ def find_episode(run: Run, trial: str | None, agent: str | None, seed: int | Non
 
 
 def read_recording(run: Run, record: TrialRecord) -> Recording:
+    if record.spec.get("seat"):
+        raise InputError(f"trial {record.trial_id} is a seat in a match, and cannot be played again alone")
     packed = run.attachment(record.trial_id, ATTACHMENT)
     if packed is None:
         raise InputError(f"trial {record.trial_id} ({record.kind}, {record.status}) has no recorded episode")

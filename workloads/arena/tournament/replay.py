@@ -14,6 +14,7 @@ from markethall.workloads.arena.tournament.match import Match, Seat
 from markethall.workloads.arena.tournament.records import (
     CALLS_ATTACHMENT,
     StoredMatch,
+    match_of,
     place_of,
     read_log,
 )
@@ -28,6 +29,11 @@ def read_calls(run: Run, record: TrialRecord) -> Recording:
     if packed is None:
         raise InputError(f"trial {record.trial_id} has no recorded calls")
     return Recording.from_json(gzip.decompress(packed), f"trial {record.trial_id}")
+
+
+def replay_seat(run: Run, record: TrialRecord, listener: Listener | None = None) -> Seat:
+    """Play a seat's whole match again, since its answers depend on the other shops, and return that seat."""
+    return replay_stored(run, match_of(run, record), listener).seats[place_of(record)["number"] - 1]
 
 
 def replay_stored(run: Run, stored: StoredMatch, listener: Listener | None = None) -> Match:

@@ -13,6 +13,7 @@ from markethall.results.store.run import Run
 from markethall.verification import verify
 from support import programs, runs
 from support.browser import fetch, viewing
+from support.command import markethall_json
 from support.endpoint import Endpoint, Says
 from support.matches import hosts_for, run_group, tournament
 from support.shops import corner_episode, daily_actions, in_turn
@@ -141,6 +142,8 @@ def test_a_run_that_is_short_of_money_and_then_killed_ends_with_the_same_scores(
     assert {row["trial_id"]: row["net_worth"] for row in seats} == expected
     assert {row["trial_id"]: row["score"] for row in runs.rows(tmp_path, "trials")} == expected
     check_the_pages(tmp_path / "out", seats[0]["trial_id"])
+    explained = markethall_json("arena", "explain", tmp_path / "out", seats[0]["trial_id"])
+    assert explained["net_worth"] == seats[0]["net_worth"]
     check_verify_finds_a_wrong_score(tmp_path / "out", seats[1]["trial_id"])
 
 
