@@ -1,7 +1,7 @@
 """An episode day by day: from its recording once it is over, and from its journal until then."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from markethall.results.errors import InputError
 from markethall.results.records import TrialRecord
 from markethall.results.store.run import Run
 from markethall.results.summary import Column, Table
-from markethall.workloads.agent.transcript import Transcript
+from markethall.workloads.agent.programs import steps
+from markethall.workloads.agent.toolbox import Step, ToolCall
 from markethall.workloads.arena.analysis.attribution import by_cause
 from markethall.workloads.arena.analysis.explain import overview
 from markethall.workloads.arena.play.episode import TOOLS, Episode, render
@@ -25,7 +26,6 @@ from markethall.workloads.arena.play.records import EpisodeSpec, details_of
 from markethall.workloads.arena.tournament.match import Seat
 from markethall.workloads.arena.tournament.records import CALLS_ATTACHMENT, is_seat, place_of
 from markethall.workloads.arena.tournament.replay import read_calls, replay_seat
-from markethall.workloads.models.messages import RequestedCall
 
 _KEPT_CHARACTERS = 3000
 """Of the shop's answer to one call."""
@@ -76,13 +76,21 @@ class EpisodeDays:
 def has_days(run: Run, record: TrialRecord) -> bool:
     """Whether the trial is an episode that can be shown day by day."""
     recorded = not {ATTACHMENT, CALLS_ATTACHMENT}.isdisjoint(run.attachment_names(record.trial_id))
-    return is_episode(run, record) and (recorded or has_turns(run, record))
+    return is_episode(run, record) and (recorded or has_turns(run, record) or _by_program(run, record))
 
 
 def read_days(run: Run, record: TrialRecord) -> EpisodeDays:
     if record.status == "scored" and (is_seat(record) or ATTACHMENT in run.attachment_names(record.trial_id)):
         return _recorded(run.folder, run.facts.run_id, record.trial_id)
-    return _from_journal(read_transcript(run, record.trial_id))
+    if _by_program(run, record):
+        return _from_journal((step, False) for step in steps.steps_of(run.journal(record.trial_id)))
+    actions = (action for turn in read_transcript(run, record.trial_id).turns for action in turn.actions)
+    return _from_journal((action.step, action.by_loop) for action in actions)
+
+
+def _by_program(run: Run, record: TrialRecord) -> bool:
+    """An agent program's calls to the shop are journalled apart from its conversation."""
+    return run.last_step(record.trial_id, steps.KIND) is not None
 
 
 def day_by_day(run: Run, record: TrialRecord, query: Query) -> dict[str, Any]:
@@ -140,19 +148,16 @@ def _kept(answer: dict[str, Any]) -> str:
     return brief(render(answer), _KEPT_CHARACTERS)
 
 
-def _from_journal(whole: Transcript) -> EpisodeDays:
+def _from_journal(taken: Iterable[tuple[Step, bool]]) -> EpisodeDays:
+    """Each step comes with whether it was too malformed to reach the shop."""
     calls: list[ShownCall] = []
     closes: list[float] = []
     day = 0
-    for action in (action for turn in whole.turns for action in turn.actions):
-        if seen := action.observation:
-            if isinstance(action.given, RequestedCall):
-                ok = not action.by_loop and not seen.text.startswith("error")
-                calls.append(
-                    ShownCall(
-                        day, action.given.name, action.given.arguments, ok, seen.text[:_KEPT_CHARACTERS]
-                    )
-                )
+    for step, malformed in taken:
+        if seen := step.observation:
+            if isinstance(call := step.given, ToolCall):
+                ok = not malformed and not seen.text.startswith("error")
+                calls.append(ShownCall(day, call.name, call.arguments, ok, seen.text[:_KEPT_CHARACTERS]))
             if seen.data and seen.data.get("day", day) > day:
                 day = seen.data["day"]
                 closes += [seen.data["net_worth_cents"] / 100] * (day - len(closes))

@@ -93,6 +93,10 @@ def _tabs_of(run: Run, record: TrialRecord) -> dict[str, Tab]:
             work.TEST_LOG in files,
             Tab("Test log", "text.html", partial(work.page_of_file, name=work.TEST_LOG)),
         ),
+        "output": (
+            work.PROGRAM_OUTPUT in files,
+            Tab("Program output", "text.html", partial(work.page_of_file, name=work.PROGRAM_OUTPUT)),
+        ),
         "compare": (talked or played, Tab("Compare", "rivals.html", _rivals)),
     }
     return {name: tab for name, (has, tab) in every.items() if has}

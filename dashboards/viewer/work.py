@@ -21,6 +21,7 @@ from markethall.workloads.market.panel.from_run import (
 PAIRED_KINDS = (FORECAST, ATTEMPT, IMPORTED)
 PATCH = "patch"
 TEST_LOG = "test_log"
+PROGRAM_OUTPUT = "program_output"
 LINES_PER_PAGE = 2000
 _LONGEST_LINE = 2000
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")

@@ -31,6 +31,15 @@ class Action:
     position: int
     """The position of its entry in the journal."""
 
+    @property
+    def step(self) -> Step:
+        """The action as a toolbox takes it."""
+        given = self.given
+        return Step(
+            ToolCall(given.name, given.arguments) if isinstance(given, RequestedCall) else given,
+            self.observation,
+        )
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -62,16 +71,7 @@ class Transcript:
     @property
     def steps(self) -> list[Step]:
         """All that the toolbox was asked, as its `restore` takes it."""
-        return [
-            Step(
-                ToolCall(given.name, given.arguments) if isinstance(given, RequestedCall) else given,
-                action.observation,
-            )
-            for turn in self.turns
-            for action in turn.actions
-            if not action.by_loop
-            for given in [action.given]
-        ]
+        return [action.step for turn in self.turns for action in turn.actions if not action.by_loop]
 
 
 def transcript(entries: Iterable[Entry]) -> Transcript:

@@ -9,11 +9,13 @@ import sqlite3
 import subprocess
 import tomllib
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import tomli_w
 
+from markethall.dashboards.viewer.shop import read_days
 from markethall.results.store.run import Run
 from markethall.sandbox.engine import containers
 from markethall.verification import verify
@@ -21,6 +23,7 @@ from markethall.workloads.agent import journal
 from markethall.workloads.market.tasks import suite
 from markethall.workloads.models.spec import Price
 from support import programs, runs
+from support.browser import fetch, viewing
 from support.command import markethall
 from support.endpoint import PRICE, Endpoint
 from support.needs import ROOT
@@ -127,6 +130,17 @@ def test_its_conversations_are_exported_with_its_tools(played):
     }
     assert [tool["function"]["name"] for tool in lines["attempt"]["tools"]] == ["bash"]
     assert [message["role"] for message in lines["attempt"]["messages"]].count("assistant") == 3
+
+
+def test_the_viewer_shows_its_conversation_and_the_days_of_an_unfinished_episode(played, tmp_path):
+    out = shutil.copytree(played[0] / "out", tmp_path / "out")
+    with Run(out) as run:
+        attempt, episode = ours(run, "attempt"), ours(run, "episode")
+        days = read_days(run, replace(episode, status="pending"))
+    assert [(call.day, call.tool) for call in days.calls] == [(day, "end_round") for day in range(4)]
+    with viewing(out) as url:
+        assert "git log" in fetch(url, f"/trials/{attempt.trial_id}/transcript").text
+        assert fetch(url, f"/trials/{attempt.trial_id}/output").status == 200
 
 
 def test_verify_accepts_its_journals(played):
