@@ -115,7 +115,7 @@ except OSError:
     [
         ("ask(); os.kill(os.getpid(), 9)", {}, {}, "program_crashed"),
         ("ask(); time.sleep(600)", {"idle_timeout": 3}, {}, "program_idle"),
-        ("while True: ask()", {}, {"calls": 3}, "call_cap"),
+        ("ask(); time.sleep(600)", {}, {"seconds": 3}, "time_cap"),
         ("ask(); sys.exit(ask('word ' * 9000)[0])", {}, {}, "context_overflow"),
     ],
 )
