@@ -39,8 +39,14 @@ def check_version() -> None:
 def init_local(folder: Path, **options: Any) -> None:
     """Start a Ray of our own on loopback, with its logs and sockets in `folder`."""
     import ray
+    from ray._private.node import Node
 
-    with _contained_node("127.0.0.1"):
+    with (
+        _contained_node("127.0.0.1"),
+        # One machine needs no autoscaler, and workers send their own logs. `ray.init` has no such settings.
+        mock.patch.object(Node, "start_monitor"),
+        mock.patch.object(Node, "start_log_monitor"),
+    ):
         ray.init("local", _temp_dir=str(folder), **options)
 
 
