@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` stays quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -64,6 +66,7 @@ def _root(
 
 def main() -> None:
     """Exit 0 on success, 1 when work failed or is incomplete, 2 on bad input."""
+    atexit.register(gc.freeze)  # Python would otherwise search every loaded library for garbage as it exits.
     try:
         app(prog_name="markethall")
     except InputError as error:

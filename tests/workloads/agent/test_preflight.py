@@ -1,19 +1,25 @@
 """What a preflight finds out about an endpoint, and how that reaches those who read the results."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
 
 from markethall.cluster.coordinator.preflights import Preflights
+from markethall.cluster.launch import record_plan
+from markethall.cluster.sweep.file import Sweep
+from markethall.cluster.sweep.plan import Plan
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.results.records import Trial, Usage
 from markethall.results.store.run import Run
+from markethall.results.store.writer import Store
 from markethall.workloads.agent.checks import PREFLIGHT_RUNNER
 from markethall.workloads.agent.findings import endpoint_findings
 from markethall.workloads.models.spec import Agent
 from support.command import markethall as command
 from support.conversation import host_at
 from support.endpoint import Endpoint, Fault, Says
+from support.needs import ROOT
 from support.sweeps import play, quiz, workloads_of
 
 UNPARSED = '<tool_call>{"name": "ping", "arguments": {"word": "1572"}}</tool_call>'
@@ -139,6 +145,18 @@ def test_a_folder_of_the_first_release_keeps_its_preflights_and_its_requests(epi
     old, new = Preflights(agents, {}, first_requests=True), Preflights(agents, {})
     assert (old.required_by(episode).task, new.required_by(episode).task) == ("tools", "episode")
     assert (old.agent("a").first_requests, new.agent("a").first_requests) == (True, False)
+
+
+def test_a_claude_in_a_folder_of_the_first_release_is_said_to_think_only_once(tmp_path):
+    shutil.copytree(ROOT / "tests/fixtures/release-0.1.0/stopped", tmp_path / "old")
+    agents = {"claude": {"model": "anthropic:claude-haiku-4-5", "reasoning": "low"}}
+    sweep = Sweep.from_data({"agents": agents, "arena": {}}, tmp_path)
+    for folder, labels in [("old", ["thinks once"]), ("new", [])]:
+        with Store(tmp_path / folder) as store:
+            record_plan(sweep, Plan(workloads_of(sweep.to_data(), tmp_path), {}).begin(), store)
+            store.commit()
+        with Run(tmp_path / folder) as run:
+            assert [caution.label for caution in endpoint_findings(run)] == labels
 
 
 def test_a_sign_in_the_trials_is_a_warning_about_that_agent_alone(serve, tmp_path):
