@@ -47,6 +47,8 @@ def cpu_rows(job: Job, target: float) -> Iterator[Row]:
     yield Row(
         f"{work}: the same, streamed", streamed.cpu * per_turn, PEER.name, theirs.cpu * per_turn, target
     )
+    our_calls, their_calls = ((one.cpu - one.end_cpu) * per_turn for one in (ours, theirs))
+    yield Row(f"{work}: unstreamed, without the run's end", our_calls, PEER.name, their_calls)
     yield Row(f"{work}: start-up CPU, s", ours.start_cpu, PEER.name, theirs.start_cpu)
     yield Row(f"{work}: peak memory, MB", ours.megabytes, PEER.name, theirs.megabytes)
 

@@ -28,6 +28,8 @@ class Measured:
     start_cpu: float
     start_seconds: float
     cpu: float
+    end_cpu: float
+    """The part of `cpu` that comes after the last request."""
     seconds: float
     megabytes: float
     history: str
@@ -103,13 +105,15 @@ def _start(contender: Contender, job: Job, endpoint: Endpoint, folder: Path) -> 
 
 def _watch(contender: Contender, job: Job, model: Model, endpoint: Endpoint, folder: Path) -> Measured:
     started, family = time.monotonic(), _start(contender, job, endpoint, folder)
-    start_cpu = start_seconds = megabytes = 0.0
+    start_cpu = start_seconds = megabytes = cpu_before_end = 0.0
     try:
         for look in range(int(LONGEST_RUN_SECONDS / LOOK_SECONDS)):
             if not family.look():
                 break
             if not model.calls:
                 start_cpu, start_seconds = family.cpu_seconds, time.monotonic() - started
+            if len(model.last_requests) < job.episodes:
+                cpu_before_end = family.cpu_seconds
             if look % LOOKS_PER_WEIGHING == 0:
                 megabytes = max(megabytes, family.megabytes())
             time.sleep(LOOK_SECONDS)
@@ -119,7 +123,8 @@ def _watch(contender: Contender, job: Job, model: Model, endpoint: Endpoint, fol
     if status or len(model.last_requests) != job.episodes:
         raise _failure(contender, folder)
     cpu, history = family.cpu_seconds - start_cpu, _digest(model.last_requests)
-    return Measured(start_cpu, start_seconds, cpu, seconds - start_seconds, megabytes, history)
+    end_cpu = family.cpu_seconds - cpu_before_end
+    return Measured(start_cpu, start_seconds, cpu, end_cpu, seconds - start_seconds, megabytes, history)
 
 
 def _failure(contender: Contender, folder: Path) -> SystemExit:

@@ -1,6 +1,7 @@
 """The body of a Ray actor: it hosts many trials at once, and can spend nothing without the coordinator."""
 
 import asyncio
+import gc
 import logging
 import math
 import os
@@ -23,6 +24,8 @@ from markethall.workloads.protocol import Runner
 
 HEARTBEAT_SECONDS = 1.0
 _MAX_ERROR_CHARACTERS = 4000
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+"""At Python's 700, a worker keeps searching all its trials' histories for garbage."""
 _YIELD_SECONDS = 0.001
 """Between two computations, time for results to leave and for more work to arrive."""
 
@@ -56,6 +59,7 @@ class WorkerActor:
 
     def __init__(self, config: WorkerConfig) -> None:
         add_plugin_folder(config.plugin_folder)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._config = config
         self._outbox = Outbox()
         self._keys: Mapping[str, str] = {}

@@ -12,7 +12,6 @@ from markethall.dashboards.report.sections import provenance
 from markethall.dashboards.report.sections.arena import arena_section
 from markethall.dashboards.report.sections.market import live_section, market_section
 from markethall.dashboards.report.sections.overview import overview_blocks
-from markethall.dashboards.report.sections.studies import ablation_section, search_section
 from markethall.dashboards.report.sections.tournament import tournament_section
 from markethall.dashboards.scoreboard.board import Scoreboard, measures_of
 from markethall.dashboards.scoreboard.reading import read_scoreboard, read_summaries
@@ -147,10 +146,12 @@ def _section(run: Run, name: str, summary: Summary, roster: Roster) -> Section:
             section = market_section(summary, roster, panel_rows(tagged))
         case "live":
             section = live_section(summary, roster)
-        case "ablation":
-            section = ablation_section(summary)
-        case "search":
-            section = search_section(summary)
+        case "ablation" | "search":
+            from markethall.dashboards.report.sections import studies  # It loads Optuna, which is slow.
+
+            section = (studies.search_section if summary.kind == "search" else studies.ablation_section)(
+                summary
+            )
         case _:
             tables = f"Its results are in {counted(len(summary.tables), 'table')} of this report."
             nothing = [] if summary.measures else ["It has no results yet."]

@@ -66,7 +66,9 @@ def _root(
 
 def main() -> None:
     """Exit 0 on success, 1 when work failed or is incomplete, 2 on bad input."""
-    atexit.register(gc.freeze)  # Python would otherwise search every loaded library for garbage as it exits.
+    # Python's searches for garbage walk every loaded library, so make them rare, and skip those at exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="markethall")
     except InputError as error:
