@@ -133,9 +133,10 @@ class Transport:
 
     def _receipt(self, error: Exception, proxy: Proxy | None) -> Receipt:
         """A request that was never sent costs nothing. Any other may have been billed."""
+        password = proxy.password if proxy else None
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             via = f" through the proxy {proxy.name}" if proxy else ""
-            why = scrubbed(str(error), proxy and proxy.password)
+            why = scrubbed(str(error), password)
             return Receipt("refused", refusal="unavailable", error=f"No connection{via}: {why}")
         if proxy and isinstance(error, aiohttp.ClientHttpProxyError):
             return Receipt(
@@ -151,9 +152,7 @@ class Transport:
         if isinstance(error, TimeoutError):
             late = f"No reply in {self._agent.timeout:g} s"
             return Receipt("cut_off", error=f"{late}; raise the agent's timeout if the model needs longer")
-        return Receipt(
-            "cut_off", error=scrubbed(f"{type(error).__name__}: {error}", proxy and proxy.password)
-        )
+        return Receipt("cut_off", error=scrubbed(f"{type(error).__name__}: {error}", password))
 
 
 def _without_tokens(response: Response, signature: Mapping[str, str]) -> Response:
