@@ -76,6 +76,7 @@ class Endpoint:
         self.host, self.port = host, port
         self.streams = True
         """Set it to False to answer a request for a stream with plain JSON."""
+        self.stream_headers = {}
         self.asked = deque(maxlen=keep)
         self.statuses = Counter()
         self.invalid = []
@@ -165,7 +166,7 @@ class Endpoint:
             self.in_flight -= 1
         if isinstance(answer, list):
             self.statuses[200] += 1
-            return await _play(request, answer)
+            return await _play(request, answer, self.stream_headers)
         if not isinstance(answer, Fault):
             self.statuses[200] += 1
             return web.Response(body=answer, content_type="application/json")
@@ -225,9 +226,9 @@ def _unstreamed(path):
     return path.replace(":streamGenerateContent", ":generateContent")
 
 
-async def _play(request, pieces):
+async def _play(request, pieces, headers):
     """Bytes are sent, a number is a silence of that many seconds, and None hangs up."""
-    response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+    response = web.StreamResponse(headers={"content-type": "text/event-stream", **headers})
     await response.prepare(request)
     for piece in pieces:
         if piece is None:

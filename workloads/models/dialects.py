@@ -95,6 +95,14 @@ class CallInText(Row):
     says: Pattern
 
 
+@dataclass(frozen=True, kw_only=True)
+class HangUp(Row):
+    """A server that drops the connection after a stream, without saying that it will."""
+
+    says: Pattern
+    """Searched for in its `Server` header."""
+
+
 @dataclass(frozen=True)
 class Dialects:
     """The whole table."""
@@ -105,6 +113,7 @@ class Dialects:
     reasoning_fields: tuple[ReasoningField, ...]
     reasoning_tags: tuple[ReasoningTags, ...]
     calls_in_text: tuple[CallInText, ...]
+    hang_ups: tuple[HangUp, ...]
 
     def finish(self, api_format: str, reason: str) -> FinishMeaning:
         """Return what a finish reason means in the format of that name."""

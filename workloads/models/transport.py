@@ -13,6 +13,7 @@ from markethall.results.records import Receipt
 from markethall.workloads.models import constants
 from markethall.workloads.models.cleaning import scrubbed
 from markethall.workloads.models.connections import Proxy, proxy_for
+from markethall.workloads.models.dialects import dialects
 from markethall.workloads.models.formats.base import Format
 from markethall.workloads.models.secrets import Secrets
 from markethall.workloads.models.sign_in import signed_headers
@@ -56,6 +57,8 @@ class Transport:
         secrets = Secrets.unpack(key)
         key_headers = api_format.key_headers(secrets.key) if secrets.key else {}
         self._headers = {**key_headers, **api_format.headers(), **secrets.headers}
+        self._may_hang_up = not self._agent.at_its_provider
+        """Whether a stream's connection is unfit for another call, which would be cut off and charged."""
 
     async def post(
         self, body: bytes, *, stream: bool, headers: Mapping[str, str] | None = None, keep_raw: bool = False
@@ -76,6 +79,8 @@ class Transport:
         for name in self._format.headers_in_the_body:
             headers.pop(name, None)
         signature = await self._sign(url, headers, body) if agent.sign_in else {}
+        if stream and self._may_hang_up:
+            headers["connection"] = "close"
         timeout = aiohttp.ClientTimeout(
             total=agent.timeout,
             connect=min(constants.CONNECT_SECONDS, agent.timeout / 2),
@@ -90,6 +95,8 @@ class Transport:
                 proxy=proxy.url if proxy else None,
                 allow_redirects=False,
             ) as response:
+                server = response.headers.get("server", "")
+                self._may_hang_up = any(row.says.search(server) for row in dialects().hang_ups)
                 received = await self._receive(response, keep_raw)
         except (aiohttp.ClientError, OSError, BrokenStreamError) as error:
             raise NoResponseError(self._receipt(error, proxy)) from None

@@ -8,6 +8,7 @@ import pytest
 from markethall.results.errors import InfrastructureError
 from markethall.workloads.models import constants
 from markethall.workloads.models.client import connect
+from markethall.workloads.models.dialects import dialects
 from markethall.workloads.models.encoder import Encoder
 from markethall.workloads.models.formats import format_for
 from markethall.workloads.models.messages import Request, User
@@ -77,6 +78,15 @@ def test_a_plain_answer_to_a_request_for_a_stream_is_accepted(serve, format):
     ending = talk(host_at(endpoint, format, stream=True))
     assert (ending.stop_reason, ending.usage) == ("finished", endpoint.served().usage)
     assert all(asked.stream for asked in endpoint.asked)
+
+
+@pytest.mark.parametrize("server", ["uvicorn", *(row.example for row in dialects().hang_ups)])
+def test_a_streams_connection_is_kept_only_once_its_server_is_known_to_keep_it(serve, server):
+    endpoint = serve(count_to(2))
+    endpoint.stream_headers = {"server": server}
+    talk(host_at(endpoint, stream=True))
+    closed = [asked.headers.get("connection") == "close" for asked in endpoint.asked]
+    assert closed == ([True, False, False] if server == "uvicorn" else [True] * 3)
 
 
 BREAKS = {
