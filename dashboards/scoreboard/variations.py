@@ -123,7 +123,7 @@ def _cost_ratio(pairs: Sequence[Pair], measure: Measure) -> float | None:
 
 def pair_name(pair: Pair, roster: Roster) -> str:
     first, second = roster.labels(pair)
-    return f"{second} - {first}"
+    return f"{second} over {first}"
 
 
 def variation_tables(found: Sequence[Variation], roster: Roster) -> list[Table]:

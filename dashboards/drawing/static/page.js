@@ -3,6 +3,7 @@
 
 const Page = (() => {
   const EXPORT_WIDTH = 900;
+  const TALLEST_PRINTED_CHART = 1050; // With its title and caption, it fits a page of A4 or US Letter.
   const RESIZE_PAUSE_MS = 150;
   const CONFIG = { displayModeBar: false, showTips: false };
   const TYPES = { csv: "text/csv", md: "text/markdown", tex: "application/x-tex", svg: "image/svg+xml" };
@@ -81,7 +82,7 @@ const Page = (() => {
   }
 
   // The browser waits for nothing before it prints, so all of this happens at once. The page takes the
-  // paper's width, folded tables open, and whatever would still need scrolling is made smaller.
+  // paper's width, folded tables open, and what is too wide, or a chart too tall for a page, is made smaller.
   let unfolded = [];
   function beforePrint() {
     root.classList.add("printing");
@@ -90,7 +91,9 @@ const Page = (() => {
     fitTables();
     if (window.Plotly) document.querySelectorAll(".chart").forEach(redraw);
     for (const box of document.querySelectorAll(".scroll")) {
-      if (box.scrollWidth > box.clientWidth) box.firstElementChild.style.zoom = (0.98 * box.clientWidth) / box.scrollWidth;
+      const across = box.scrollWidth > box.clientWidth ? (0.98 * box.clientWidth) / box.scrollWidth : 1;
+      const down = box.closest(".chart") ? TALLEST_PRINTED_CHART / box.scrollHeight : 1;
+      box.firstElementChild.style.zoom = Math.min(across, down);
     }
   }
 

@@ -76,10 +76,7 @@ def _by_day(board: Leaderboard, roster: Roster) -> Chart:
         traces.append(charts.daily_line(label, row.net_worth_by_day, DOLLARS, colour, 0, dash))
     days = charts.whole_axis("Day", board.days)
     panel = Facet(traces, days, charts.axis("Net worth", "$~s"), marks=[Mark("y", board.capital, "capital")])
-    caption = (
-        f"The mean at each close, from a capital of {DOLLARS.text(board.capital)}; day 0 is setup. "
-        "Click a name to hide its line, or double-click to see it alone."
-    )
+    caption = f"The mean at each close, from a capital of {DOLLARS.text(board.capital)}; day 0 is setup."
     return Chart("Net worth by day", caption, {"": Plot([panel], height=320)})
 
 
@@ -112,7 +109,7 @@ def _skills(board: Leaderboard, roster: Roster) -> Chart:
     labels = roster.labels(board.scored)
     panel = charts.shaded_cells(
         labels,
-        [textwrap.fill(column.title, 10) for column in SKILL_COLUMNS.values()],
+        [textwrap.fill(column.title, 7, break_long_words=False) for column in SKILL_COLUMNS.values()],
         [[column.text(one[key]) for key, column in SKILL_COLUMNS.items()] for one in skills],
         [[shade(key, one[key]) for key in SKILL_COLUMNS] for one in skills],
     )
@@ -146,10 +143,13 @@ def _styles(board: Leaderboard, roster: Roster) -> Chart:
 
 
 def _waterfalls(board: Leaderboard, roster: Roster) -> list[Chart]:
+    """Models come before scripts, since a printed report shows the first view alone."""
+    agents = sorted(board.scored.items(), key=lambda agent: agent[0] in roster.scripted)
+
     def chart(title: str, caption: str, parts: Callable[[Standing], Mapping[str, float]]) -> Chart:
         views = {
             roster.label(name): charts.waterfall(board.capital, parts(row), row.net_worth.value or 0)
-            for name, row in board.scored.items()
+            for name, row in agents
         }
         return Chart(title, caption, views, half=True)
 

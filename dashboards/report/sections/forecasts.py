@@ -42,7 +42,7 @@ def reliability(data: Analysis, roster: Roster) -> list[Chart]:
         ]
         if len(panels) > 1:
             panels.append(_diagram(POOLED, found.pooled, "muted"))
-        views[arm] = Plot(panels, height=170, panel_width=190)
+        views[arm] = Plot(panels, height=160, panel_width=165)
     if not views:
         return []
     caption = (
@@ -112,7 +112,7 @@ def costs(data: Analysis, roster: Roster) -> list[Chart]:
         f"{counted(len(shown), 'attempt')}, on log scales; a large panel is sampled, and costs of zero are "
         "left out. Below the diagonal, the agent spent more than it said."
     )
-    return [Chart("Stated against actual cost", caption, {"": Plot(panels, height=170, panel_width=190)})]
+    return [Chart("Stated against actual cost", caption, {"": Plot(panels, height=160, panel_width=165)})]
 
 
 def cards(comparison: Comparison | None, roster: Roster) -> list[Chart]:
@@ -129,6 +129,8 @@ def cards(comparison: Comparison | None, roster: Roster) -> list[Chart]:
         f"{counted(comparison.tasks, 'task')}. The 95% intervals hold together. Green is clearly better, "
         "red clearly worse, and grey may be chance."
     )
+    if any(one.value is not None and one.estimate.low is None for one in comparison.differences):
+        caption += " A dot with no bar has no interval."
     return [Chart("Card differences", caption, views), _against_baselines(comparison)]
 
 

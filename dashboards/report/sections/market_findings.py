@@ -73,7 +73,7 @@ def _best_forecaster(data: Settlement, roster: Roster) -> str:
     has = "the lowest Brier score," if len(briers) > 1 else "a Brier score of"
     sentence = f"{roster.label(best)} has {has} {brier}.{_doubt(data, best, 'brier')}"
     if skills := _known(agents, "brier_skill"):
-        beat = f"{sum(skill > 0 for skill in skills.values())} of {counted(len(skills), 'agent')}"
+        beat = f"Of {counted(len(skills), 'agent')}, {sum(skill > 0 for skill in skills.values())}"
         sentence += f" {beat} scored better than always stating the overall pass rate."
     return sentence
 

@@ -15,6 +15,7 @@ from markethall.dashboards.scoreboard.variations import (
     Effect,
     Pair,
     Variation,
+    pair_name,
     variation_tables,
 )
 from markethall.results.summary import Column, Estimate, Measure
@@ -126,7 +127,7 @@ def _tick_style(column: Column) -> str:
 def _variation_chart(question: str, answers: Sequence[Variation], roster: Roster) -> Chart:
     contrast = answers[0].contrast
     pairs = [pair for pair in contrast.pairs if any(pair in one.by_pair for one in answers)]
-    rows = [f"{roster.label(second)} over {roster.label(first)}" for first, second in pairs]
+    rows = [pair_name(pair, roster) for pair in pairs]
     if len(pairs) > 1:
         rows.insert(0, ALL_PAIRS)
     panels = []
@@ -154,4 +155,6 @@ def _variation_chart(question: str, answers: Sequence[Variation], roster: Roster
         f"paired by {units}, with 95% intervals that allow for the number of pairs. Green is clearly "
         "better, red clearly worse, and grey may be chance."
     )
+    if any(effect.withheld for one in answers for effect in one.by_pair.values()):
+        caption += " A dot with no bar has no interval, and its table says why."
     return Chart(question, caption, {"": charts.by_row(rows, *panels, panel_width=170)})
