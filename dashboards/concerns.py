@@ -6,6 +6,8 @@ from typing import NamedTuple
 from markethall.dashboards.drawing.pages import duration
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.scoreboard.board import warning_sentences
+from markethall.dashboards.scoreboard.cautions import run_warnings
+from markethall.dashboards.terminal.status import other_warnings
 from markethall.results.health import Health
 from markethall.results.store.activity import recent_calls
 from markethall.results.store.run import Run
@@ -47,8 +49,7 @@ def concerns(run: Run, status: RunStatus, now: float) -> list[Concern]:
     if errored := sum(group.trials for group in status.errors):
         what = f"{max(errored, status.errored):,} {'trial' if errored == 1 else 'trials'} errored."
         found.append(Concern("warn", what, "The causes are below. Running the sweep again retries them."))
-    if health:
-        found += [Concern("warn", "Warning.", text) for text in _each_once(health)]
+    found += [Concern("warn", "Warning.", text) for text in _warnings(run, health)]
     if found:
         return sorted(found, key=lambda concern: concern.tone != "bad")
     if status.state != "live":
@@ -56,13 +57,14 @@ def concerns(run: Run, status: RunStatus, now: float) -> list[Concern]:
     return [Concern("good", "The run is healthy.") if health else Concern("live", "The run is starting.")]
 
 
-def _each_once(health: Health) -> list[str]:
-    """Write each of the coordinator's warnings once, after the names of all the agents that have it."""
-    cautions = []
-    for warning in health.warnings:
-        name, _, text = warning.partition(": ")
-        cautions.append(Caution(text, name) if name in health.agents else Caution(warning))
-    return warning_sentences(cautions, Roster())
+def _warnings(run: Run, health: Health | None) -> list[str]:
+    """Write each warning of the records and of the coordinator once, after the agents that have it."""
+    cautions = run_warnings(run, {})
+    if health:
+        for warning in other_warnings(health, cautions):
+            name, _, text = warning.partition(": ")
+            cautions.append(Caution(text, name) if name in health.agents else Caution(warning))
+    return warning_sentences(cautions, Roster.of(run))
 
 
 def live_concerns(run: Run, status: RunStatus, now: float) -> list[Concern]:

@@ -9,6 +9,7 @@ from markethall.results.records import Outcome, Trial
 from markethall.results.store.run import Run
 from markethall.results.store.writer import Store
 from markethall.results.summary import Caution
+from support.browser import fetch, viewing
 from support.stored import planned
 
 REFUSED = "the endpoint refused the request, and trying again would not help it. HTTP 400: "
@@ -67,6 +68,9 @@ def test_forecasts_that_could_not_be_read_are_a_warning_while_the_run_is_live(st
     assert "The run is live" in printed
     assert "Warning: a: 2 of 3 forecasts could not be read: it gives no p (2)." in printed
     assert "2 unreadable" in printed
+    with viewing(store.folder) as url:
+        assert "2 of 3 forecasts could not be read" in fetch(url, "/").text
+        assert fetch(url, "/trials").text.count('<span class="badge warn">unreadable</span>') == 2
 
 
 def test_what_a_preflight_found_is_said_once():
