@@ -8,7 +8,6 @@ from typing import assert_never
 from markethall.cluster.clock import Clock
 from markethall.cluster.coordinator.background import Background
 from markethall.cluster.coordinator.control import ControlOrder
-from markethall.cluster.coordinator.controls import Controls
 from markethall.cluster.coordinator.funding import Funding
 from markethall.cluster.coordinator.groups import HELD, by_group
 from markethall.cluster.coordinator.health import HealthReader
@@ -18,6 +17,7 @@ from markethall.cluster.coordinator.preflights import Preflights
 from markethall.cluster.coordinator.proposer import Proposer
 from markethall.cluster.coordinator.queues import Lease, TrialQueue
 from markethall.cluster.coordinator.scheduler import Scheduler
+from markethall.cluster.coordinator.steering import Controls
 from markethall.cluster.spend.budget import SpendAccount
 from markethall.cluster.spend.gate import Gate
 from markethall.cluster.sweep.file import Sweep
