@@ -1,6 +1,7 @@
 """The manual's links lead somewhere, and its commands exist."""
 
 import re
+import runpy
 import shlex
 
 import pytest
@@ -57,3 +58,10 @@ def test_a_wrong_link_command_or_flag_is_noticed():
     assert not leads_somewhere(PAGES[0], "docs/sweeps.md#no-such-heading")
     assert unknown_words("market analyse x") == ["analyse"]
     assert unknown_words("run x --out y --dryrun") == ["--dryrun"]
+
+
+def test_the_reference_is_as_the_code_would_write_it():
+    writer = runpy.run_path(str(ROOT / "docs" / "write_reference.py"))
+    written = writer["reference"]()
+    assert written == writer["PAGE"].read_text(), "run python docs/write_reference.py"
+    assert writer["UNDESCRIBED"] not in written
