@@ -26,8 +26,8 @@ def coder(rows, solves, p):
     def script(asked):
         if "<task>" in asked.prompt:
             return f'{{"p": {p}, "tokens": 4000, "usd": 0.01}}'
-        if "bash" not in asked.tools:  # the preflight
-            return "ready" if asked.turn else Says(calls=[(name, {}) for name in asked.tools])
+        if "ping" in asked.tools or not asked.tools:  # A preflight.
+            return Says(calls=[("ping", {})]) if asked.tools and not asked.turn else "ready"
         row = next(row for row in rows if row["problem_statement"].strip()[:60] in asked.prompt)
         command = (
             f"git apply - <<'PATCH_END'\n{row['patch']}PATCH_END" if solves(row) else "git log --oneline"
