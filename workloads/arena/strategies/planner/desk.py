@@ -53,7 +53,8 @@ class Desk:
         return rows
 
     def _all_pages(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        rows, offset = [], 0
+        rows: list[ResultRow] = []
+        offset: int | None = 0
         while offset is not None:
             page = self._call(
                 tool, arguments | {"limit": _PAGE_ROWS.get(tool, _USUAL_PAGE_ROWS), "offset": offset}

@@ -25,13 +25,15 @@ def _smoother(first: int, count: int) -> Floats:
 
     Today is day 0. This is Gaussian-process regression, whose weights do not depend on the data.
     """
-    past, wanted = np.arange(1 - _SEARCH_DAYS, 1), np.arange(first, first + count)
+    past: Floats = np.arange(1 - _SEARCH_DAYS, 1, dtype=np.float64)
+    wanted: Floats = np.arange(first, first + count, dtype=np.float64)
 
     def covariance(days: Floats) -> Floats:
         shared: Floats = _LASTING + _PASSING * np.exp(-(((past[:, None] - days) / _WAVE_DAYS) ** 2))
         return shared
 
-    return np.linalg.solve(covariance(past) + _NOISE * np.eye(_SEARCH_DAYS), covariance(wanted))
+    noisy = covariance(past) + _NOISE * np.eye(_SEARCH_DAYS)
+    return np.asarray(np.linalg.solve(noisy, covariance(wanted)), dtype=np.float64)
 
 
 class Forecast:
