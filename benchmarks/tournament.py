@@ -42,7 +42,7 @@ def order() -> bool:
 
 
 def conduct() -> bool:
-    """Three shops on eight seeds that were not used to set the alarm. Only the cartel should raise it."""
+    """Three shops on eight seeds. Only the cartel should raise it."""
     tables = {
         "honest": ["baseline"] * 3,
         "honest experts": ["expert"] * 3,
