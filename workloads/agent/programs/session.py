@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from typing import Any
 
 from markethall.results.errors import InfrastructureError, InputError
 from markethall.sandbox import CommandError, Sandbox
@@ -139,7 +140,8 @@ class _Session:
             stack.push_async_callback(_cancel, relaying)
             stack.callback(self._stop.cancel_tasks)
             stack.callback(lambda: self._host.attach(OUTPUT, self._printed().encode()))
-            await asyncio.wait([relay.port, relaying], return_when=asyncio.FIRST_COMPLETED)
+            starting: list[asyncio.Future[Any]] = [relay.port, relaying]
+            await asyncio.wait(starting, return_when=asyncio.FIRST_COMPLETED)
             if relay.port.done():
                 await self._keep_running(prompt, server, relay.port.result())
             self.seconds = self._clock.seconds
