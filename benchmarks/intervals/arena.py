@@ -87,7 +87,7 @@ def ablation_and_search(luck: np.random.Generator, seeds: int, effect: bool) -> 
 
 
 STUDIES = {
-    "leaderboard": Study("Net worths, ranks and differences", "seed", 2000, leaderboard),
+    "leaderboard": Study("Net worths, ranks and differences", "seed", 1000, leaderboard),
     "reliability": Study("ICC", "seed", 2000, reliability),
     "search": Study("Ablations and searches", "seed", 2000, ablation_and_search),
 }

@@ -240,7 +240,7 @@ def live_and_bounds(luck: np.random.Generator, tasks: int, effect: bool) -> Iter
 
 
 STUDIES = {
-    "calibration": Study("Calibration and profit", "task", 400, calibration),
+    "calibration": Study("Calibration and profit", "task", 200, calibration),
     "ranks": Study("Ranks and differences", "task", 1000, ranks),
     "arms": Study("Differences between arms", "task", 1000, arms),
     "baselines": Study("Arms against baselines", "task", 250, baselines),

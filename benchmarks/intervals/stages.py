@@ -21,8 +21,8 @@ def _reviews(luck: np.random.Generator, solved: Floats, effect: bool) -> Floats:
 
 def stages(luck: np.random.Generator, tasks: int, effect: bool) -> Iterator[Claim]:
     task = np.arange(tasks)
-    odds = luck.normal(0, 1, (tasks, 1)) + np.arange(2)
-    solved = (luck.logistic(size=odds.shape) < odds).astype(np.float64)
+    draw, ease = luck.logistic(size=(tasks, 2)), luck.normal(0, 1, (tasks, 1))
+    solved = (draw < ease + np.arange(2)).astype(np.float64)
     cost, p = luck.lognormal([-1.5, -0.5], 0.5, (tasks, 2)), _reviews(luck, solved, effect)
     change = (p[:, 0] - solved[:, 0]) ** 2 - (0.8 - solved[:, 0]) ** 2
     yield Interval("change in Brier score", "", estimate(TaskDraws(tasks).mean(task, change)))
@@ -41,4 +41,4 @@ def stages(luck: np.random.Generator, tasks: int, effect: bool) -> Iterator[Clai
         yield Interval(figure, "", trade.total_gain(task, VALUE))
 
 
-STUDIES = {"stages": Study("Reviews and rules that act on them", "task", 200, stages)}
+STUDIES = {"stages": Study("Reviews and rules that act on them", "task", 60, stages)}
