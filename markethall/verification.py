@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -187,7 +187,7 @@ def _check_scores(run: Run, path: Path) -> None:
     _compare(stored, path, ["trial_id", "score", "calls"])
 
 
-def _compare(stored: set[tuple[object, ...]], path: Path, columns: list[str]) -> None:
+def _compare(stored: Set[tuple[object, ...]], path: Path, columns: list[str]) -> None:
     remedy = "if the store is sound, `markethall export` gives a true copy"
     try:
         published = {tuple(row.values()) for row in pq.read_table(path, columns=columns).to_pylist()}

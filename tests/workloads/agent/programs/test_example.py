@@ -44,7 +44,7 @@ class Saboteur:
 
     def __call__(self, asked):
         kind = "episode" if "end_round" in asked.tools else "attempt"
-        if asked.model == "ours" and asked.turn == 1 and "ping" not in asked.tools and self.left[kind]:
+        if asked.model == "ours" and asked.turn == 1 and self.left[kind]:
             self.left[kind].pop(0)()
         return (programs.shopkeeper() if kind == "episode" else programs.coder("git log", FIX))(asked)
 
@@ -78,7 +78,8 @@ def played(tmp_path_factory):
             table |= endpoint.agent(name)
         sweep["arena"] |= {"seeds": [1], "reference": False, "sandbox": programs.container()}
         sweep["market"] |= {"sample": 1, "ids": [ROW["instance_id"]], "sandbox": programs.container()}
-        (folder / "sweep.toml").write_text(tomli_w.dumps(sweep | {"cluster": {"min_free_disk_gb": 0.1}}))
+        cluster = {"min_free_disk_gb": 0.1, "preflight": False}
+        (folder / "sweep.toml").write_text(tomli_w.dumps(sweep | {"cluster": cluster}))
         with runs.running(folder) as saboteur.coordinator:
             assert saboteur.coordinator.wait(400) == -signal.SIGKILL, (folder / "printed").read_text()
             runs.until(lambda: not saboteur.containers())
