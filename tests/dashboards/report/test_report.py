@@ -15,6 +15,7 @@ from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report import write_report
 from markethall.dashboards.report.sections.arena import arena_section
 from markethall.dashboards.report.sections.market import market_section
+from markethall.dashboards.report.sections.studies import search_section
 from markethall.dashboards.report.sections.tags import arena_by_tag
 from markethall.dashboards.report.sources import ReportOptions, read_sources
 from markethall.results.errors import InputError
@@ -194,6 +195,16 @@ def test_a_run_is_settled_again_under_other_terms_beside_another_source(finished
     panel = panel_file(tmp_path, experiment(1, tasks=3))
     report(finished_run, panel, "--penalty", 0.5, "--out", tmp_path / "both.html")
     assert (tmp_path / "both.html").read_text().count("<h3>Auction, per task (penalty $0.5,") == 2
+
+
+@pytest.mark.slow
+def test_importances_are_drawn_only_where_the_search_gives_them(finished_run):
+    with Run(finished_run) as run:
+        small = run.summaries()["tune"]
+    large = replace(small, data=small.data | {"importances": {"markup": 0.25, "stock": 0.75}})
+    without, drawn = ({block.title: block for block in search_section(one).blocks} for one in (small, large))
+    assert "Parameter importances" not in without
+    assert list(drawn["Parameter importances"].views[""].rows) == ["stock", "markup"]
 
 
 @pytest.mark.slow

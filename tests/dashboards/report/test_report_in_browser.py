@@ -35,7 +35,6 @@ CHARTS = {
     "Production schedules",
     "What each mechanism is worth",
     "Search history",
-    "Parameter importances",
 }
 
 
