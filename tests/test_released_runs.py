@@ -151,9 +151,11 @@ def by_id(rows, columns):
 
 
 def assert_tables_are_as_stored(name, tables):
+    """Columns may have been added since, and so has one allocation rule."""
     for path in (RELEASE / name).glob("*.parquet"):
         stored = pq.read_table(path)
-        assert tables[path.stem].select(stored.column_names).to_pylist() == stored.to_pylist(), path.stem
+        rows = tables[path.stem].select(stored.column_names).to_pylist()
+        assert [row for row in rows if row.get("rule") != "fitted_cascade"] == stored.to_pylist(), path.stem
 
 
 @pytest.mark.parametrize("name", SWEEP_OF)

@@ -97,7 +97,8 @@ class Plan:
     def _propose(self, name: str, finished: Sequence[TrialRecord], proposals: Proposals) -> None:
         """Collect one workload's trials. A stored result is handed straight back, and not bought again."""
         while True:
-            proposed, replayed = [], []
+            proposed: list[Trial] = []
+            replayed: list[TrialRecord] = []
             for trial in self.workloads[name].propose(finished):
                 if trial.id in self._workload_of:
                     if self.workloads[name].borrows and not self._waits_for(name, trial.id):

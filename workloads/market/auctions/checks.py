@@ -77,9 +77,9 @@ def run_cascade(
         np.add.at(attempts, (lots[:, None], cells[1]), reach)
         solved[lots] = (reach * y[cells]).sum(axis=1)
         spent[lots] = (reach * (cost[cells] + bills)).sum(axis=1)
-        paid_by_then = np.cumsum(cost[cells] + bills, axis=1)
-        excess_cost[lots] = (reach * y[cells] * (best[lots, None] - board.value + paid_by_then)).sum(axis=1)
-        lost_by_failing = best[lots] - board.value * solved[lots] + spent[lots] - excess_cost[lots]
+        surplus_if_solved = board.value - np.cumsum(cost[cells] + bills, axis=1)
+        excess_cost[lots] = (reach * y[cells] * (best[lots, None] - surplus_if_solved)).sum(axis=1)
+        lost_by_failing = best[lots] - (board.value * solved[lots] - spent[lots]) - excess_cost[lots]
         wrong_agent[lots] = np.where(solvable[lots], lost_by_failing, 0)
         hopeless[lots] = np.where(solvable[lots], 0, lost_by_failing)
         bounds[lots] = _surplus_bounds(board, cells, reach, bills)

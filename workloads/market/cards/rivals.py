@@ -91,7 +91,7 @@ class Rivals:
     def _counts(self) -> tuple[Floats, Floats]:
         """Solves and tries, with tasks down and agents across."""
         agent = cluster_index(row.agent for row in self._rows)
-        cells = [self._position[row.task] for row in self._rows], agent
+        cells = np.array([self._position[row.task] for row in self._rows], dtype=np.intp), agent
         solves, tries = np.zeros((2, len(self._position), agent.max() + 1))
         np.add.at(solves, cells, [row.outcome for row in self._rows])
         np.add.at(tries, cells, 1)
