@@ -1,7 +1,7 @@
 """Tasks against agents, and what it earns to send some of those agents to each task."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,12 +33,12 @@ class RuleResult:
     """From the principal to the agents. NaN under a rule that sets no price."""
     surplus_bounds: Floats
     """Two columns: the least and the most surplus that the same choices allow, given what is missing."""
-    refits: tuple["RuleResult", ...] = ()
+    refits: tuple["RuleResult", ...] = field(default=(), kw_only=True)
     """For a rule that learns from history: what it did with each of some resampled histories."""
 
     @classmethod
     def mean(cls, results: Iterable["RuleResult"], refits: Iterable["RuleResult"] = ()) -> "RuleResult":
-        listed, names = list(results), [field.name for field in fields(cls) if field.name != "refits"]
+        listed, names = list(results), [one.name for one in fields(cls) if one.name != "refits"]
         means = {name: np.mean([getattr(one, name) for one in listed], axis=0) for name in names}
         return cls(**means, refits=tuple(refits))
 

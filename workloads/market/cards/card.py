@@ -152,7 +152,7 @@ def _rehearsals() -> list[CardContext]:
     rows = [
         PanelRow(agent="rival", task=one.id, outcome=True, p=0.5, stated_usd=0.1) for one in (task, *others)
     ]
-    cases = (([], []), (bare, rows), (full, rows))
+    cases: list[tuple[list[Past], list[PanelRow]]] = [([], []), (bare, rows), (full, rows)]
     return [
         CardContext(task, TrackRecord(own), similarity, Rivals(theirs, theirs, 2)) for own, theirs in cases
     ]

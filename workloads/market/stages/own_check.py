@@ -137,7 +137,7 @@ def _best_in_front(
     totals = own + np.einsum("tl,lc->tc", after_doubt, (~handed_in).astype(np.float64))
     for totals_before, tail in zip(totals, tails, strict=True):
         totals_before[np.isin(column, [tail.last, *(i for i, _ in tail.checked)])] = -np.inf
-    tail, check = divmod(int(totals.argmax()), len(checks))
-    if np.isinf(totals[tail, check]):
+    best_tail, best_check = divmod(int(totals.argmax()), len(checks))
+    if np.isinf(totals[best_tail, best_check]):
         return None
-    return Chain((checks[check], *tails[tail].checked), tails[tail].last)
+    return Chain((checks[best_check], *tails[best_tail].checked), tails[best_tail].last)
