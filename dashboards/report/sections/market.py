@@ -39,6 +39,7 @@ def market_section(summary: Summary, roster: Roster, rows: Sequence[PanelRow]) -
         Folded(tables.take("schedules", "budget_choice")),
         *tables.take("stage_accuracy"),
         *stages.quitting(staged, roster),
+        *tables.take("quitting", "own_check"),
         *tables.rest(),
     ]
     return Section(

@@ -8,19 +8,15 @@ from markethall.workloads.market.stages.tables import arm_in_words
 
 
 def quitting(found: Stages | None, roster: Roster) -> list[Chart]:
-    """Draw one panel for each agent, and one view for each card and reviewer."""
+    """Draw one view for each agent, card and reviewer. Bills differ too much to share an axis."""
     if not found or not found.quitting_curve:
         return []
     arms = list({(point.reviewer, point.card, point.style): point for point in found.quitting_curve}.values())
-    curves: dict[str, dict[str, list[CurvePoint]]] = {}
+    curves: dict[str, list[CurvePoint]] = {}
     for point in found.quitting_curve:
-        curves.setdefault(arm_in_words(point, arms), {}).setdefault(point.agent or "", []).append(point)
-    views = {
-        arm or "own review": Plot(
-            [_panel(points, found.value, roster.label(agent)) for agent, points in agents.items()], height=190
-        )
-        for arm, agents in curves.items()
-    }
+        name = ", ".join(filter(None, [roster.label(point.agent or ""), arm_in_words(point, arms)]))
+        curves.setdefault(name, []).append(point)
+    views = {name: Plot([_panel(points, found.value, name)], height=220) for name, points in curves.items()}
     caption = (
         "Each point quits whenever the stated chance is under some threshold. Savings are net of the "
         f"reviews. Above the dotted line, they outweigh solves worth {CENTS.text(found.value)} each. These "

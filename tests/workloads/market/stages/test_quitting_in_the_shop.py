@@ -55,5 +55,5 @@ def test_only_an_agent_that_can_tell_its_failures_gains_from_quitting(tmp_path):
     assert seer["as_stated"].gain.value == pytest.approx(seer["fitted"].gain.value)
 
     (chart,) = quitting(found, Roster())
-    curves = {panel.title: panel.traces[-1] for panel in chart.views["own review"].panels}
+    curves = {name: plot.panels[0].traces[-1] for name, plot in chart.views.items()}
     assert curves["seer"]["x"] == [0, 0] and curves["blind"]["x"][-1] == blind["as_stated"].solves_lost > 0
