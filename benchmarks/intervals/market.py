@@ -241,9 +241,9 @@ def live_and_bounds(luck: np.random.Generator, tasks: int, effect: bool) -> Iter
 
 STUDIES = {
     "calibration": Study("Calibration and profit", "task", 200, calibration),
-    "ranks": Study("Ranks and differences", "task", 1000, ranks),
-    "arms": Study("Differences between arms", "task", 1000, arms),
-    "baselines": Study("Arms against baselines", "task", 250, baselines),
+    "ranks": Study("Ranks and differences", "task", 400, ranks),
+    "arms": Study("Differences between arms", "task", 400, arms),
+    "baselines": Study("Arms against baselines", "task", 30, baselines),
     "fixed": Study("Fixed allocation rules", "task", 500, fixed_rules),
     "learned": Study("Learned allocation rules", "task", 120, learned_rules),
     "live": Study("Live market and cost bounds", "task", 300, live_and_bounds),
