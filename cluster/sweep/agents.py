@@ -83,7 +83,7 @@ def with_variants(names: list[Any], agents: Mapping[str, Agent]) -> list[Any]:
     for agent in agents.values():
         if agent.variant_of and agent.variant_of not in agents:
             variants.setdefault(agent.variant_of, []).append(agent.name)
-    expanded = []
+    expanded: list[Any] = []
     for name in names:
         expanded += variants.get(name, [name]) if isinstance(name, str) else [name]
     return expanded
@@ -138,7 +138,7 @@ def _vary_table(table: Mapping[str, Any], where: str) -> dict[str, Any]:
     vary = table.get("vary", {})
     if not isinstance(vary, Mapping):
         raise InputError(f'{where} must be a table, such as {{ reasoning = ["low", "high"] }}')
-    flat = {}
+    flat: dict[str, Any] = {}
     for setting, values in vary.items():
         is_dotted = setting in _TABLES and isinstance(values, Mapping) and values
         if is_dotted and all(isinstance(one, list) for one in values.values()):
