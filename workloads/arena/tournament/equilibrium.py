@@ -67,7 +67,8 @@ def _solve(sellers: Sellers, owners: Ints) -> Floats:
         return pull / (sellers.others + _totals(pull, sellers.market))
 
     def outlay(share: Floats) -> Floats:
-        return np.bincount(sellers.shop, (sellers.wanted * share).sum(0) * sellers.goods)[sellers.shop]
+        by_shop = np.bincount(sellers.shop, (sellers.wanted * share).sum(0) * sellers.goods)
+        return np.asarray(by_shop[sellers.shop], dtype=np.float64)
 
     share = shares()
     affordable = outlay(share) * sellers.room

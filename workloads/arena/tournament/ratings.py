@@ -70,7 +70,9 @@ def fit(results: Sequence[Result]) -> Ratings:
 def _solve(normal: Floats, totals: Floats) -> Floats:
     """Return the ratings that add up to zero, or NaN if some agents are not linked to the rest."""
     ratings, _, rank, _ = np.linalg.lstsq(normal, totals, rcond=1e-9)
-    return ratings if rank == len(totals) - 1 else np.full(len(totals), np.nan)
+    if rank < len(totals) - 1:
+        return np.full(len(totals), np.nan)
+    return np.asarray(ratings, dtype=np.float64)
 
 
 def _largest_connected(tables: Iterable[set[str]]) -> list[str]:
