@@ -32,7 +32,7 @@ def seats() -> bool:
 
 def order() -> bool:
     """Five strategies at tables of three, against their order when each plays the same worlds alone."""
-    known = ["expert", "specialist", "baseline", "idle", "random"]
+    known = ["compounder", "specialist", "baseline", "idle", "random"]
     workload = tournament(known, seeds=list(range(1, 7)), seats=3, solo=True)
     agents = Tournament.from_data(summary_of(workload).data).agents
     for name, row in agents.items():
@@ -80,7 +80,7 @@ def cpu() -> bool:
             seconds[kind] = time.process_time() - start
         return seconds["seat"] / seconds["episode"]
 
-    ratios = {name: median(ratio(name, seed) for seed in (1, 2, 3)) for name in ("baseline", "expert")}
+    ratios = {name: median(ratio(name, seed) for seed in (1, 2, 3)) for name in ("baseline", "compounder")}
     for name, times in ratios.items():
         print(f"Eight {name} seats take {times:.2f} times the CPU of eight episodes (at most {MOST_CPU}).")
     return max(ratios.values()) <= MOST_CPU
