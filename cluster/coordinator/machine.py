@@ -119,8 +119,8 @@ class Coordinator:
             lost = [self.leases[number] for number in sorted(event.leases, reverse=True)]
             for lease in [lease for lease in lost if lease.ending is None]:
                 self._fail(lease, "infrastructure", event.reason)
-        elif (lease := self.leases.get(event.lease)) and lease.ending is None:
-            self._handle_report(lease, event)
+        elif (reporter := self.leases.get(event.lease)) and reporter.ending is None:
+            self._handle_report(reporter, event)
 
     def obey(self, order: ControlOrder) -> list[str]:
         """Carry out an operator's order, and return a sentence for each of its effects."""

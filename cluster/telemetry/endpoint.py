@@ -73,7 +73,7 @@ class MetricsEndpoint:
 
         On any other address, the operator has chosen to serve whatever names lead there.
         """
-        if not ipaddress.ip_address(self._server.server_address[0]).is_loopback:
+        if not ipaddress.ip_address(self._server.socket.getsockname()[0]).is_loopback:
             return True
         name = re.sub(r":\d+$", "", host_header).strip("[]").lower()
         return name in (self._host, "localhost", "127.0.0.1", "::1", "host.docker.internal")

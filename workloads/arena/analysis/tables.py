@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from markethall.results.ranking import separation
 from markethall.results.statistics import too_few, units_for_interval
-from markethall.results.summary import Column, Estimate, Table
+from markethall.results.summary import Cell, Column, Estimate, Table
 from markethall.results.text import marked_scripted
 from markethall.workloads.arena.analysis.columns import DOLLARS, DOLLARS_AND_CENTS, SKILL_COLUMNS
 from markethall.workloads.arena.analysis.figures import Leaderboard, Reliability
@@ -64,7 +64,7 @@ def _skills(board: Leaderboard) -> Table:
 
 def _neighbours(board: Leaderboard) -> Table:
     adjacent = set(itertools.pairwise(board.agents))
-    rows = [
+    rows: list[list[Cell]] = [
         [f"{gap.first} - {gap.second}", gap.difference, separation(gap.winner, gap.needed, "seed")]
         for gap in board.differences
         if (gap.first, gap.second) in adjacent and gap.difference.value is not None
