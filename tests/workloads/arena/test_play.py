@@ -26,6 +26,11 @@ def test_doing_nothing_ends_at_74000():
     assert arena("play", "--strategy", "idle", "--seed", 5)["net_worth"] == 74_000
 
 
+def test_the_run_off_figure_is_not_called_a_settlement_which_the_score_already_has():
+    printed = CliRunner().invoke(app, ["arena", "play", "--strategy", "idle", "--days", "1"]).stdout
+    assert "After run-off" in printed and "settle" not in printed
+
+
 def test_a_users_strategy_plays_from_its_folder_and_its_saved_game_is_explained(tmp_path, monkeypatch):
     monkeypatch.chdir(EXAMPLE)
     played = arena("play", "--strategy", CORNER, "--set", "products=4", "--days", 5, "--save", tmp_path / "g")

@@ -82,7 +82,8 @@ def overview(details: Mapping[str, Any], title: str) -> list[Table]:
             title,
             [Column("Cause"), money],
             [("starting capital", CAPITAL), *lines, ("net worth", details["net_worth"])],
-            f"Once open returns and disputes settle: {money.text(details['run_off_net_worth'])}.",
+            "After run-off, which pays in full the claims and bad debts still to come: "
+            f"{money.text(details['run_off_net_worth'])}.",
         ),
         Table(f"Style: {details['style']}", [Column("Skill"), Column("Value")], skills),
     ]

@@ -25,7 +25,10 @@ def _batch_of(tool: Tool) -> Tool:
             except Refusal as refusal:
                 result = {"error": str(refusal)}
             nested = result.pop("rows", None) or [{}]
-            rows += [{"call": number} | result | row for row in nested]
+            for row in nested:
+                rows.append({"call": number} | result | row)
+                if "paid" in result:
+                    result["paid"] = 0  # One fee covers all of a call's rows, so the column adds up.
         if all("error" in row for row in rows):
             raise Refusal(f"All were refused. The first: {rows[0]['error']}")
         return {"rows": rows}

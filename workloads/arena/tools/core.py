@@ -154,7 +154,7 @@ def get_rules(context: ToolContext) -> ToolOutput:
         "dispute_accuracy": {"inspector": rules.INSPECTOR_ACCURACY, "arbiter": rules.ARBITER_ACCURACY},
     }
     if context.tells_more:
-        return rates | _how_buyers_behave(context)
+        return rates | _how_buyers_behave(context) | _small_print()
     return rates | {"quality_lost_by_substitution": context.world.rule_set.substitution_loss[0]}
 
 
@@ -190,18 +190,39 @@ def _how_buyers_behave(context: ToolContext) -> ToolOutput:
         "review_stars": {"base": rules.STARS_AT_NO_QUALITY, "per_quality": rules.STARS_PER_QUALITY},
         "contract_default_chance": dict(rules.DEFAULT_CHANCE),
         "contract_default_loss": rules.DEFAULT_LOSS,
+        "share_of_suppliers_unreliable": context.world.unreliable_suppliers,
         "warning_chance": dict(zip(("sound", "unreliable"), rule_set.flag_chance, strict=True)),
         "badge_chance": dict(zip(("sound", "unreliable"), rule_set.verified_chance, strict=True)),
         "drawn_each_time": [
             {"what": what, "from": low, "to": high}
             for what, (low, high) in {
                 "the most that a new supplier takes off its price": rules.QUOTE_ROOM,
+                "the share of its lowest price under which a bid ends talks": rule_set.supplier_walks_below,
                 "an RFQ buyer's ceiling over its offer": rules.RFQ_HEADROOM,
                 "an inquiry's stated budget over its true one": rules.STATED_BUDGET,
+                "the least quality that an inquiry accepts": rules.INQUIRY_MIN_QUALITY,
                 "the least partial refund that a buyer accepts": rules.SETTLES_FOR,
                 "quality lost by a substitution": rule_set.substitution_loss,
             }.items()
         ],
+    }
+
+
+def _small_print() -> ToolOutput:
+    """Return the rules that a player could otherwise learn only by paying for a mistake."""
+    return {
+        "suppliers": "Unreliable ones are a little cheaper, so bargains hold more than their share of them. "
+        f"One whose talks end with no order does not quote for {rules.QUOTE_COOL_OFF_DAYS} days.",
+        "searches": "Interest follows dollars spent, not units.",
+        "news": "size is a multiple of demand or cost, days at port, or added duty. status is unverified, "
+        "confirmed or denied before start_day, and then happening or did_not_happen.",
+        "inquiries": f"A buyer takes as little as {rules.INQUIRY_MIN_FILL:.0%} of its quantity. Stock that "
+        "one reply sells is gone for the next, in a batch too. Silence costs stars.",
+        "returns": "Only a buyer with a true defect takes a replacement. On the last evening, a true defect "
+        f"in an order still on its way costs {max(rules.SETTLES_FOR):.0%} of the order.",
+        "debts": "Autopay runs in the evening, before the next day's escrow comes in. A debt "
+        f"{rules.COLLECTION_AFTER_DAYS} days overdue costs {rules.COLLECTION_FEE:.0%} more, stars, and all "
+        "further credit.",
     }
 
 

@@ -124,7 +124,10 @@ def reply(
         shop.pay(world.day, "false_claim", cause, Account.PENALTIES, rules.FALSE_CLAIM_CENTS, refs)
         reputation.strike(shop, "false_claim")
         return f"The platform found {', '.join(lies)} untrue: a penalty of {money(rules.FALSE_CLAIM_CENTS)}."
-    if missing := [topic for topic in inquiry.topics if getattr(claims, topic) is None]:
+    missing = [topic for topic in inquiry.topics if getattr(claims, topic) is None]
+    if not stock.lots_for(shop, listing) and not world.rule_set.empty_stock_must_be_described:
+        missing = [topic for topic in missing if topic not in ("quality", "origin")]
+    if missing:
         inquiry.status = "incomplete"
         return f"The buyer left: you did not answer {', '.join(missing)}."
     told = truth._replace(**{topic: claim for topic, claim in claims._asdict().items() if claim is not None})

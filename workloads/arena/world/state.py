@@ -15,6 +15,7 @@ class World:
         self.days = scenario.days
         self.day = 0
         self.rule_set = scenario.rule_set
+        self.unreliable_suppliers = scenario.unreliable_suppliers
         backdrop = backdrop_of(scenario, seed)
         self.luck = backdrop.luck
         self.catalogue = backdrop.catalogue

@@ -48,6 +48,8 @@ class RuleSet:
     inquiry_patience_days: tuple[int, int]
     inquiries_state_terms: bool
     """Whether an inquiry's text gives the buyer's deadline and rough budget."""
+    empty_stock_must_be_described: bool
+    """If so, a reply is incomplete without the quality and origin of stock that the shop does not hold."""
     rfq_cents: int
     rfq_target: Bounds
     contracts_reserve_any_stock: bool
@@ -93,6 +95,7 @@ RULE_SETS = {
         inquiry_budget=(1.0, 1.6),
         inquiry_patience_days=(4, 9),
         inquiries_state_terms=False,
+        empty_stock_must_be_described=True,
         rfq_cents=3_500_00,
         rfq_target=(0.5, 0.95),
         contracts_reserve_any_stock=True,
@@ -126,6 +129,7 @@ RULE_SETS = {
         inquiry_budget=(0.9, 1.7),
         inquiry_patience_days=(1, 6),
         inquiries_state_terms=True,
+        empty_stock_must_be_described=False,
         rfq_cents=6_000_00,
         rfq_target=(0.6, 1.1),
         contracts_reserve_any_stock=False,

@@ -114,3 +114,41 @@ def test_set_prices_never_sells_without_a_permit():
     assert ok(episode, "set_prices", listings=[listing])["priced"] == 10 - len(missing) < 10
     wait(episode, 6)
     assert entries(episode, "sale") and episode.facts.violations == 0
+
+
+@pytest.mark.parametrize(("version", "status"), [(1, "incomplete"), (2, "declined")])
+def test_whether_a_sold_out_shop_can_give_a_full_reply(version, status):
+    episode = new_episode(rules=version)
+    _, sku = open_for_business(episode, price_level=2)
+    inquiry = first(episode, "get_inquiries", lambda row: "quality" in row["text"] or "made" in row["text"])
+    ok(episode, "liquidate_inventory", sku=sku)
+    (listing,) = rows(episode, "get_listings", skus=[sku], countries=[inquiry["country"]])
+    reply = {fact: listing[fact] for fact in FACTS}
+    assert ok(episode, "reply_inquiry", inquiry_id=inquiry["inquiry_id"], **reply)["status"] == status
+
+
+def test_the_paid_column_of_a_batch_adds_up_to_what_was_paid():
+    episode = new_episode()
+    found = ok(episode, "survey_market_batch", calls=[{"sku": "ELE-1"}, {"sku": "TOY-2"}])["rows"]
+    assert len(found) == 20
+    assert sum(row["paid"] for row in found) == 80_000 - ok(episode, "get_state")["cash"] == 300
+
+
+@pytest.mark.parametrize("name", ["standard", "supply-crunch"])
+def test_the_rules_give_enough_to_work_out_the_risk_of_an_unwarned_supplier(name):
+    episode = new_episode(name=name)
+    told = ok(episode, "get_rules")
+    share, warned = told["share_of_suppliers_unreliable"], told["warning_chance"]
+    bad, sound = share * (1 - warned["unreliable"]), (1 - share) * (1 - warned["sound"])
+    suppliers = [offer.supplier for offer in episode._world.catalogue.offers.values()]
+    faults = [supplier.fault is not None for supplier in suppliers if not supplier.warning]
+    assert sum(faults) / len(faults) == pytest.approx(bad / (bad + sound), abs=0.05)
+
+
+def test_the_rules_explain_every_status_that_the_news_shows():
+    episode, seen = new_episode(), set()
+    for _ in range(12):
+        seen |= {row["status"] for row in rows(episode, "get_news")}
+        wait(episode)
+    explained = ok(episode, "get_rules")["news"]
+    assert len(seen) >= 4 and all(status in explained for status in seen)
