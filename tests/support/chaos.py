@@ -141,7 +141,7 @@ class Chaos:
             return says
         done = self.accepted[asked.model] / self.totals[asked.model]
         lead = done - 0.7 * (self.made.total() + 1) / self.faults
-        wait = min(8 + 200 * lead, 40) if lead > 0 else 0.2
+        wait = min(8 + 6 * self.faults * lead, 240) if lead > 0 else 0.2
         if asked.stream:
             return Says(says.text, says.calls, edit_stream=lambda events: [*events[:2], wait, *events[2:]])
         return Says(says.text, says.calls, latency=wait)
@@ -212,6 +212,7 @@ class Chaos:
         return until(lambda: self.keep_up() or self.count_progress() or condition(), seconds=600)
 
     def count_progress(self):
+        time.sleep(0.2)
         if Run.exists(self.folder / "disturbed"):
             self.accepted = accepted_calls(self.folder / "disturbed")
 
@@ -263,8 +264,8 @@ class Chaos:
         """Resume under a cap that a few more calls reach, and compare it with the ledger and the bill."""
         self.kill_coordinator()
         with Run(self.folder / "disturbed") as run:
-            largest = max(call.reserved_usd for call in run.calls())
-            cap = round(charged(run) + 1.1 * largest, 4)
+            smallest = min(call.reserved_usd for call in run.calls()[-20:])
+            cap = round(charged(run) + smallest + 0.004, 4)
         self.write_sweep(cap)
         self.capped = True
         self.keep_up()
@@ -290,14 +291,18 @@ class Chaos:
             head = ["--head", "--host", self.head.address, "--cpus", 1, "--temp-dir", self.ray_folder.name]
             self.nodes[self.head] = self.start(self.head, *COMMAND, "node", *head)
             until(lambda: b"Ray runtime started" in (self.folder / "printed.log").read_bytes())
+            served = self.endpoint.served().calls
             for fault in self.order():
-                served = self.endpoint.served().calls
                 self.wait(lambda served=served: self.endpoint.served().calls > served)
                 time.sleep(self.random.uniform(0, 1))
+                if fault != "remove_container":  # It may cause no new call for a while.
+                    served = self.endpoint.served().calls
                 assert self.coordinator.poll() != 0, "the work ran out before the faults did"
                 getattr(self, fault)()
                 self.made[fault] += 1
                 print(f"{time.strftime('%X')} fault {self.made.total()}: {fault}", file=sys.stderr)
+            self.endpoint.stop()  # The calls that are held back are made again, and answered at once.
+            self.endpoint.start()
             self.wait(lambda: self.coordinator.poll() == 0)
             found = self.compare()
             for host in self.nodes:
@@ -305,10 +310,10 @@ class Chaos:
         (self.folder / "found.json").write_text(json.dumps(found))
 
     def order(self):
-        """Reaching a cap takes two starts of the coordinator, so only every fourth round has it."""
+        """Reaching a cap takes two starts of the coordinator, so only every sixth round has it."""
         order = []
         for number in range(self.faults):
-            kinds = [fault for fault in FAULTS if fault != "reach_cap" or number % 4 == 0]
+            kinds = [fault for fault in FAULTS if fault != "reach_cap" or number % 6 == 0]
             order += self.random.sample(kinds, len(kinds))
         return order[: self.faults]
 
