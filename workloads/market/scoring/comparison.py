@@ -83,7 +83,7 @@ def compare(
         return Summary(data=Comparison().to_data(), notes=notes)
     first, frame = next(iter(frames.items()))
     arms = {name: Measures.of(own, terms, value) for name, own in frames.items()}
-    plain = baselines(frame, terms, value)
+    plain, apart = baselines(frame, terms, value), on_other_attempts(frames)
     against = [
         _row_contrast(frame, arms[arm].pooled["brier"] - plain[name].pooled["brier"], arm=arm, baseline=name)
         for arm in arms
@@ -94,7 +94,10 @@ def compare(
         tasks=len(frame.tasks),
         rows=len(frame.y),
         terms={"penalty": penalty, "max_reserve": max_reserve, "value": value},
-        arms={name: _levels(frame, one, arms[first]) for name, one in arms.items()},
+        arms={
+            name: _levels(frame, one, None if name in apart else arms[first]) for name, one in arms.items()
+        },
+        on_other_attempts=apart,
         baselines={name: _levels(frame, one, arms[first]) for name, one in plain.items()},
         differences=differences(frames, arms),
         brier_against_baselines=[BaselineChange(**one) for one in _tested(against)],
@@ -128,9 +131,10 @@ def paired_frames(
         )
     if absent := sorted({key[0] for key in anywhere} - set(first.agents)):
         notes.append(f"Not in every arm, and so not compared: {', '.join(absent)}.")
-    if any((frame.y != first.y).any() for frame in frames.values()):
+    if apart := on_other_attempts(frames):
         notes.append(
-            "The arms' outcomes differ, so differences reflect the attempts as well as the forecasts."
+            f"The outcomes or actual costs of {', '.join(apart)} are not those of {next(iter(frames))}. "
+            "Differences there reflect the attempts as well as the forecasts, and no gap closed is given."
         )
     if silent := {
         name: int(np.isnan(frame.p).sum()) for name, frame in frames.items() if np.isnan(frame.p).any()
@@ -140,6 +144,19 @@ def paired_frames(
     if len(first.tasks) < MIN_TASKS:
         notes.append(f"Differences between arms have no interval: {too_few('task', MIN_TASKS)}.")
     return frames, notes + scripted_note(rows)
+
+
+def on_other_attempts(frames: Mapping[str, Frame]) -> list[str]:
+    """Name the arms whose outcomes or actual costs are not the first arm's, as when sources are compared.
+
+    Full information earns another sum on those, so they have no share in the first arm's gap.
+    """
+    first = next(iter(frames.values()))
+    return [
+        name
+        for name, frame in frames.items()
+        if (frame.y != first.y).any() or not np.allclose(frame.cost, first.cost, 1e-9, 0, equal_nan=True)
+    ]
 
 
 def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> list[ArmChange]:
@@ -157,8 +174,10 @@ def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> li
             frame, np.where(mask, new - old, np.nan), arm=arm, agent=agent, metric=metric
         )
         (pooled if agent is None else each).append(contrast)
+    apart = on_other_attempts(frames)
     for arm in others:
-        by_task = {SURPLUS: arms[arm].surplus - base.surplus, GAP_CLOSED: _gap_closed(arms[arm], base)}
+        closed = _gap_closed(arms[arm], None if arm in apart else base)
+        by_task = {SURPLUS: arms[arm].surplus - base.surplus, GAP_CLOSED: closed}
         for metric, change in by_task.items():
             labels = {"arm": arm, "agent": None, "metric": metric}
             pooled.append(_Contrast(labels, np.nan_to_num(change), np.isfinite(change).astype(np.float64)))
@@ -180,11 +199,13 @@ def _row_contrast(frame: Frame, change: Floats, **labels: Any) -> _Contrast:
     return _Contrast(labels, totals.astype(np.float64), sizes.astype(np.float64))
 
 
-def _gap_closed(arm: Measures, base: Measures) -> Floats:
+def _gap_closed(arm: Measures, base: Measures | None) -> Floats:
     """Return values by task whose mean is the share of the gap closed, and whose spread is that share's.
 
-    They are NaN unless the reference market has a clear gap to close.
+    They are NaN unless `base`, the reference market on the same attempts, has a clear gap to close.
     """
+    if base is None:
+        return np.full(len(arm.market_gap), np.nan)
     gained = base.market_gap - arm.market_gap
     known = np.isfinite(gained)
     if not is_clear_gap(base.market_gap[known], base.value):
@@ -217,7 +238,7 @@ def _tested(family: Sequence[_Contrast]) -> list[dict[str, Any]]:
     return records
 
 
-def _levels(frame: Frame, arm: Measures, base: Measures) -> Levels:
+def _levels(frame: Frame, arm: Measures, base: Measures | None) -> Levels:
     def mean(values: Floats) -> float | None:
         known = values[np.isfinite(values)]
         return finite(known.mean()) if len(known) else None

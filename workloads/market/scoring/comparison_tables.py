@@ -42,15 +42,18 @@ def _levels(found: Comparison, baselines: Sequence[str]) -> Table:
     )
 
 
-def _verdict(changes: Sequence[ArmChange]) -> str:
-    """Name the metrics whose interval excludes zero."""
+def _verdict(changes: Sequence[ArmChange], on_other_attempts: Sequence[str]) -> str:
+    """Name the metrics whose interval excludes zero, and warn where the forecasts may not be the cause."""
     if all(one.low is None for one in changes):
         return too_few("task", MIN_TASKS)
     found = {
         word: [_LEVELS[one.metric].title for one in changes if one.verdict == word]
         for word in ("better", "worse")
     }
-    return "; ".join(f"{word}: {', '.join(names)}" for word, names in found.items() if names) or "none shown"
+    shown = "; ".join(f"{word}: {', '.join(names)}" for word, names in found.items() if names)
+    if shown and changes[0].arm in on_other_attempts:
+        return f"{shown} (on other attempts)"
+    return shown or "none shown"
 
 
 def _changes(found: Comparison, *, pooled: bool) -> Table:
@@ -64,7 +67,7 @@ def _changes(found: Comparison, *, pooled: bool) -> Table:
             *labels,
             *(line[name].estimate for name in metrics),
             line["brier"].detectable,
-            _verdict([*line.values()]),
+            _verdict([*line.values()], found.on_other_attempts),
         ]
         for labels, line in sorted(lines.items())
     ]

@@ -201,6 +201,8 @@ class Comparison(Figures):
     rows: int = 0
     terms: dict[str, float] = {}
     arms: dict[str, Levels] = {}
+    on_other_attempts: list[str] = []
+    """The arms whose outcomes or actual costs are not the reference arm's."""
     baselines: dict[str, Levels] = {}
     differences: list[ArmChange] = []
     brier_against_baselines: list[BaselineChange] = []

@@ -99,3 +99,16 @@ def test_few_tasks_give_no_verdict_and_in_sample_baselines_are_shown_on_request(
     assert short[1].rows[0][-1] == "too few tasks; about 30 needed"
     added = {line[0] for line in long[0].rows} - {line[0] for line in short[0].rows}
     assert added == {"baseline: base_rate", "baseline: leave_one_out"}
+
+
+@pytest.mark.parametrize("other", [{"outcome": True}, {"outcome": False}, {"cost_usd": 0.001}])
+def test_the_same_forecasts_on_other_attempts_close_no_gap(other):
+    rows = experiment(1, tasks=150, cards={"none": 2.5, "history": 0})
+    elsewhere = changed([one for one in rows if one.card == "none"], card="elsewhere", **other)
+    summary = compare(rows + elsewhere)
+    for arm, given in (("elsewhere/direct", False), ("history/direct", True)):
+        assert (summary.data["arms"][arm]["pooled"]["gap_closed"] is not None) == given
+        assert (pooled(summary.data["differences"], arm)["gap_closed"]["value"] is not None) == given
+    assert summary.data["on_other_attempts"] == ["elsewhere/direct"]
+    assert [line[-1].endswith("(on other attempts)") for line in summary.tables[1].rows] == [True, False]
+    assert any("of elsewhere/direct are not those of none/direct" in note for note in summary.notes)
