@@ -255,7 +255,7 @@ def _unscored_notes(table: Sequence[Row], attempts: Mapping[str, Attempts]) -> l
     return [
         f"{agent}: {own.planned - own.scored} of {own.planned} rows have no outcome "
         f"(first: {first[agent]}). It passed {own.passed} of {own.scored}; over all {own.planned} its pass "
-        f"rate lies between {own.bounds[0]:.0%} and {own.bounds[1]:.0%}."
+        f"rate lies between {own.bounds[0]:.1%} and {own.bounds[1]:.1%}."
         for agent, own in attempts.items()
         if agent in first
     ]

@@ -68,7 +68,7 @@ def test_rows_with_no_outcome_are_not_failures_and_their_reach_is_reported(saved
     lines = [f"t{i},m,0.8,,{outcome},0.1\n" for i, outcome in enumerate([1, 1, 1, 1, 0, "", "", "", "", ""])]
     summary = analyze(load_panel(saved(HEAD + "".join(lines))))
     assert (summary.data["pooled"]["n"], summary.data["pooled"]["pass_rate"]) == (5, 0.8)
-    assert "passed 4 of 5; over all 10 its pass rate lies between 40% and 90%" in summary.notes[0]
+    assert "passed 4 of 5; over all 10 its pass rate lies between 40.0% and 90.0%" in summary.notes[0]
 
 
 def test_one_agent_under_two_spellings_is_refused(saved):
