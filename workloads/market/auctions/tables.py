@@ -9,6 +9,7 @@ from markethall.workloads.market.auctions.records import Allocation, RuleFigures
 from markethall.workloads.market.auctions.rules import FULL_INFORMATION
 
 _DOLLARS = "$,.2f"
+_SIMPLER_RULES = ("router", "selective_cascade", "cascade")
 _PAYMENTS_NOTE = (
     "A panel holds no asks, so under first_price each agent asks its stated break-even, c / p. Under "
     "second_score a winner that fails pays the runner-up's score, so overconfident winners can be paid a "
@@ -57,7 +58,20 @@ def _policy(found: Allocation) -> Table:
         "its cost. This order is fitted on all tasks, which flatters these shares; fitted_cascade above is "
         "held out."
     )
-    return Table("The fitted cascade, to deploy", columns, rows, note, key="policy")
+    return Table("The fitted cascade, to deploy", columns, rows, note + _if_beaten(found.rules), key="policy")
+
+
+def _if_beaten(rules: Mapping[str, RuleFigures]) -> str:
+    """Return a warning if a simpler rule, held out as well, earned a cent more than the fitted cascade."""
+    surplus = {name: rule.surplus.value for name, rule in rules.items() if rule.surplus.value is not None}
+    simpler = [name for name in _SIMPLER_RULES if name in surplus]
+    if not simpler or "fitted_cascade" not in surplus:
+        return ""
+    best = max(simpler, key=surplus.__getitem__)
+    lead = surplus[best] - surplus["fitted_cascade"]
+    if lead < 0.01:
+        return ""
+    return f" On this panel the simpler {best} earned ${lead:,.2f} more, so consider that rule instead."
 
 
 def cost_column(title: str, costs: Iterable[float | None]) -> Column:

@@ -14,7 +14,7 @@ from markethall.workloads.market.auctions.fitted import policy
 from markethall.workloads.market.auctions.rules import every_rule
 from markethall.workloads.market.panel.rows import load_panel
 from support.needs import shared
-from support.panels import row
+from support.panels import experiment, row
 
 
 def attempts(agent, cost, solves, tasks=12, **more):
@@ -87,3 +87,12 @@ def test_the_fitted_cascade_on_twenty_real_models():
     for value, least in ((2, 0.875), (5, 0.93), (20, 0.97)):
         results = every_rule(board_of(complete, value), refit=False)
         assert results["fitted_cascade"].surplus.sum() >= least * results["full_information"].surplus.sum()
+
+
+def test_the_policy_to_deploy_says_when_a_simpler_rule_beat_it():
+    beaten, level = (
+        next(table.note for table in allocate(rows, value).tables if table.key == "policy")
+        for rows, value in ((experiment(1, tasks=12), 0.5), (CHEAP_THEN_DEAR, 5))
+    )
+    assert "the simpler selective_cascade earned $0.85 more" in beaten
+    assert "simpler" not in level
