@@ -65,9 +65,11 @@ class Gateway:
         self.removed: set[str] = set()
         """The names of all that was taken out of requests."""
         self.refusal: str | None = None
-        """What the endpoint said, if it refused the latest request itself."""
+        """Who refused the latest request and why, if the request itself was at fault."""
         self.overflowed = False
         """That request did fill the model's window."""
+        self.ever_refused = False
+        """Some request was refused, and not for filling the window."""
         self._host, self._clients, self._meter, self._recorder = host, clients, meter, recorder
         self._clock, self._stop, self._on_reply = clock, stop, on_reply
         self._sizes = PromptSizes()
@@ -93,6 +95,10 @@ class Gateway:
                 if not self._stop:
                     await retries.wait_or_raise(result.receipt)
         return TRIAL_IS_OVER
+
+    def refuse(self, why: str) -> None:
+        """Note a request that cannot be metered. It counts as one that the endpoint refused would."""
+        self._count_refusal(f"the gateway refused: {why}.", overflowed=False)
 
     async def _call(self, request: ProgramRequest) -> tuple[CallResult, Response | None]:
         """Make one paid call. Whatever it brings is durable when this returns."""
@@ -136,9 +142,14 @@ class Gateway:
         if result.reply:
             self.refusal, self.overflowed, self._refusals_in_a_row = None, False, 0
             return
-        self.refusal = result.receipt.error
         sizes = self._sizes.bound(request.shape), request.shape.bytes / constants.BYTES_PER_TOKEN
-        self.overflowed = result.overflow is not None and result.overflow.is_borne_out(*sizes)
+        overflowed = result.overflow is not None and result.overflow.is_borne_out(*sizes)
+        self._count_refusal(f"the endpoint refused. {result.receipt.error}", overflowed=overflowed)
+
+    def _count_refusal(self, refusal: str, *, overflowed: bool) -> None:
+        self.refusal, self.overflowed = refusal, overflowed
+        if not overflowed:
+            self.ever_refused = True
         # A refused request is free, so no cap would stop a program that repeats it.
         self._refusals_in_a_row += 1
         if self._refusals_in_a_row >= _MOST_REFUSALS_IN_A_ROW:

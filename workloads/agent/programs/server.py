@@ -125,6 +125,7 @@ class ProgramServer:
                     return self._reject(429, f"the requests under way may have {_HELD_BYTES >> 20} MB in all")
             return await self._call(dialect, request, bytes(content))
         except RejectedError as error:
+            self._gateway.refuse(str(error))
             return self._reject(400, str(error))
         finally:
             self._held_bytes -= len(content)

@@ -149,6 +149,8 @@ class _Session:
         if self._stop.fault:
             raise self._stop.fault
         self._recorder.flags.update(f"removed:{name}" for name in sorted(gateway.removed)[:_MOST_REMOVED])
+        if gateway.ever_refused:
+            self._recorder.flags.add("request_refused")
         return self._judge(self._stop.reason or CRASHED, gateway, server)
 
     async def _open_gateway(self, stack: AsyncExitStack) -> tuple[Gateway, ProgramServer]:
@@ -238,12 +240,14 @@ class _Session:
         if refusal is not None and (stop_reason not in (EXITED, "time_cap") or not replies):
             if gateway.overflowed and self.spend.calls:
                 return "context_overflow"
-            raise self._error(f"ended on a request that the endpoint refused. {refusal}")
+            raise self._error(f"ended on a request that {refusal}")
         if stop_reason == "time_cap" and self.spend.calls:
             return stop_reason
         if without_tools:
             raise self._error(_NO_TOOLS)
-        if not replies and (stop_reason != EXITED or not self._served):
+        # A script may keep a shop with no model. One whose calls were all turned away did want its model.
+        needs_no_model = stop_reason == EXITED and self._served and not server.last_rejection
+        if not replies and not needs_no_model:
             rejected = f" The gateway said: {server.last_rejection}." if server.last_rejection else ""
             raise self._error(f"ended without one reply from its model.{rejected}")
         return stop_reason

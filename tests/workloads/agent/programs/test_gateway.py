@@ -1,13 +1,17 @@
 """Small programs of our own, in containers, at the edges of what the gateway allows."""
 
 import json
+import re
 import subprocess
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from markethall.results.errors import InputError
 from markethall.results.records import Usage
 from markethall.workloads.agent import journal
+from markethall.workloads.agent.programs import clock
 from markethall.workloads.agent.transcript import transcript
 from support import programs, shops, swe
 from support.command import COMMAND
@@ -52,41 +56,46 @@ for _ in range(32):
     programs.assert_ledger_matches(host, endpoint)
 
 
-def test_a_program_finds_no_key_in_its_environment_its_files_or_its_replies(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+def echo(asked):
+    said = f"you sent {asked.headers['authorization']}"
+    return Fault(400, said) if asked.last == "fail" else said
 
-    def echo(asked):
-        said = f"you sent {asked.headers['authorization']}"
-        return Fault(400, said) if asked.last == "fail" else said
 
+@pytest.fixture(scope="module")
+def snoop():
+    """The host of a program that printed all that it could find."""
     dump = r"""
 print(ask("fail"), ask())
 os.system("env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; ls /sys/class/net")
 os.system("find /var/tmp /tmp /root /opt /testbed /workspace -type f -not -path '*/.git/*' -exec cat {} +")
 """
-    with Endpoint(echo, key=KEY) as endpoint:
-        _, host = attempt(endpoint, dump)
-        with pytest.raises(InputError, match="repeated its key in a streamed reply"):
-            attempt(endpoint, "ask(stream=True)")
+    with pytest.MonkeyPatch.context() as patch, Endpoint(echo, key=KEY) as endpoint:
+        patch.setenv("OPENAI_API_KEY", KEY)
+        return attempt(endpoint, dump)[1]
 
-    found = printed(host)
+
+def test_a_program_finds_no_key_in_its_environment_its_files_or_its_replies(snoop):
+    with Endpoint(echo, key=KEY) as endpoint, pytest.raises(InputError, match="its key in a streamed reply"):
+        attempt(endpoint, "ask(stream=True)")
+
+    found = printed(snoop)
     assert found.count("you sent Bearer [key]") == 2 and "OPENAI_API_KEY=trial-" in found
     assert "add subtracts." in found and "eth0" not in found
-    assert KEY not in found + swe.told(host)
+    assert KEY not in found + swe.told(snoop)
     assert "test_two" not in found
 
 
-def test_another_trials_token_is_refused_and_another_model_and_a_providers_tool_are_removed():
+def test_another_trials_token_is_refused_and_another_model_and_a_providers_tool_are_removed(snoop):
+    token = re.search(r"OPENAI_API_KEY=(trial-\w+)", printed(snoop))[1]
     with Endpoint({"m": lambda asked: "hello"}) as endpoint:
-        _, other = attempt(endpoint, 'ask(); print(os.environ["OPENAI_API_KEY"])')
         code = f"""
-print(ask(key={printed(other).strip()!r})[0], post(os.environ["OPENAI_BASE_URL"] + "/embeddings", {{}})[0])
+print(ask(key={token!r})[0], post(os.environ["OPENAI_BASE_URL"] + "/embeddings", {{}})[0])
 print(ask(model="dearer", tools=[{{"type": "web_search"}}])[0])
 """
         outcome, host = attempt(endpoint, code)
 
     assert printed(host).split() == ["401", "404", "200"]
-    assert (endpoint.served().calls, endpoint.asked[-1].model) == (2, "m")
+    assert (endpoint.served().calls, endpoint.asked[-1].model) == (1, "m")
     assert "tools" not in endpoint.asked[-1].body
     assert outcome.details["flags"] == ["removed:model", "removed:web_search"]
 
@@ -114,15 +123,49 @@ except OSError:
     ("code", "table", "caps", "stop_reason"),
     [
         ("ask(); os.kill(os.getpid(), 9)", {}, {}, "program_crashed"),
-        ("ask(); time.sleep(600)", {"idle_timeout": 3}, {}, "program_idle"),
-        ("ask(); time.sleep(600)", {}, {"seconds": 3}, "time_cap"),
+        ("ask(); time.sleep(600)", {"idle_timeout": 60}, {}, "program_idle"),
+        ("ask(); time.sleep(600)", {}, {"seconds": 60}, "time_cap"),
         ("ask(); sys.exit(ask('word ' * 9000)[0])", {}, {}, "context_overflow"),
     ],
 )
-def test_however_a_working_program_ends_its_patch_is_graded(code, table, caps, stop_reason):
-    with Endpoint(lambda asked: "hello", window=8000) as endpoint:
+def test_however_a_working_program_ends_its_patch_is_graded(monkeypatch, code, table, caps, stop_reason):
+    """From its first call on, the program's clock runs 200 times as fast, so that nobody waits for it."""
+    calls = []
+
+    def hurried():
+        now = time.monotonic()
+        return now + 199 * (now - calls[0]) if calls else now
+
+    def hello(asked):
+        calls.append(time.monotonic())
+        return "hello"
+
+    if "sleep" in code:
+        monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=hurried))
+    with Endpoint(hello, window=8000) as endpoint:
         outcome, _ = attempt(endpoint, FIX + code, table, **caps)
-    assert (outcome.stop_reason, outcome.score) == (stop_reason, 1)
+    assert (outcome.stop_reason, outcome.score, outcome.details["flags"]) == (stop_reason, 1, [])
+
+
+def test_a_program_that_crashes_on_a_request_that_the_gateway_refused_is_an_error():
+    with (
+        Endpoint(lambda asked: "hello") as endpoint,
+        pytest.raises(InputError, match="the gateway refused: previous_response_id"),
+    ):
+        attempt(endpoint, 'ask(); assert ask(previous_response_id="r")[0] == 200')
+
+
+def test_a_program_that_goes_on_after_a_refused_request_is_flagged():
+    with Endpoint(lambda asked: "hello") as endpoint:
+        outcome, _ = attempt(endpoint, 'ask(previous_response_id="r"); ask()')
+    assert (outcome.stop_reason, outcome.details["flags"]) == ("program_exited", ["request_refused"])
+
+
+def test_a_shopkeeper_whose_every_call_is_turned_away_is_an_error_even_if_it_exits_cleanly():
+    with Endpoint(lambda asked: "hello") as endpoint:
+        trial, host = episode(endpoint, 'shop("get_state"); ask(key="its-own")')
+        with pytest.raises(InputError, match="the key is not this trial's"):
+            host.run(trial)
 
 
 def test_a_program_that_does_not_start_is_an_error_that_quotes_it():
