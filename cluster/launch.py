@@ -183,7 +183,7 @@ def _execute(
         until_published.enter_context(interrupts.counted())  # a late Ctrl-C must not leave old tables
         from markethall.cluster.workers.ray_pool import RayWorkerPool  # Ray is first imported in its session
 
-        label = digest([store.facts.run_id, str(store.folder.resolve())])  # a copied folder is another run
+        label = run_label(store.facts.run_id, store.folder)
         config = WorkerConfig(label, sweep.folder, orphan_seconds=2 * sweep.cluster.lease_seconds)
         pool = RayWorkerPool(sweep.cluster, config, keys, store.last_lease())
         wait = sweep.cluster.node_wait_seconds if address else 0.0
@@ -194,6 +194,11 @@ def _execute(
         store.commit()
         events.log("run_started", pid=os.getpid(), address=address, to_run=len(proposals.to_run))
         CoordinatorLoop(coordinator, store, pool, background, time, interrupts, watcher.health).run()
+
+
+def run_label(run_id: str, folder: Path) -> str:
+    """Return the label of a run's containers. A copied folder is another run."""
+    return digest([run_id, str(folder.resolve())])
 
 
 def record_plan(sweep: Sweep, proposals: Proposals, store: Store) -> None:

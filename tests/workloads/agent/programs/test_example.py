@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 
+from markethall.cluster.launch import run_label
 from markethall.dashboards.viewer.shop import read_days
 from markethall.results.store.run import Run
 from markethall.sandbox.engine import containers
@@ -40,6 +41,7 @@ class Saboteur:
 
     def __init__(self, folder):
         self.folder, self.coordinator = folder, None
+        self.programs_killed = 0
         self.left = {"episode": [self.kill_program], "attempt": [self.kill_worker, self.kill_coordinator]}
 
     def __call__(self, asked):
@@ -48,17 +50,20 @@ class Saboteur:
             self.left[kind].pop(0)()
         return (programs.shopkeeper() if kind == "episode" else programs.coder("git log", FIX))(asked)
 
-    def containers(self, kind=None):
+    def containers(self):
+        """Another run on this engine may have trials with the same ids."""
         with Run(self.folder / "out") as run:
-            trials = {record.trial_id for record in run.trials(kind=kind)}
-        return [container for container in containers() if container.trial in trials]
+            return containers(run_label(run.facts.run_id, self.folder / "out"))
 
     def kill_program(self):
-        for container in self.containers("episode"):
+        with Run(self.folder / "out") as run:
+            episode = ours(run, "episode").trial_id
+        for container in (one for one in self.containers() if one.trial == episode):
             top = subprocess.run(["docker", "top", container.id, "-o", "pid,args"], capture_output=True)
             for line in top.stdout.splitlines():
                 if line.endswith(b"/run.py"):
                     os.kill(int(line.split()[0]), signal.SIGKILL)
+                    self.programs_killed += 1
 
     def kill_worker(self):
         for pid in runs.descendants(self.coordinator.pid):
@@ -73,7 +78,7 @@ class Saboteur:
 def played(tmp_path_factory):
     folder = shutil.copytree(EXAMPLE, tmp_path_factory.mktemp("own") / "agent")
     sweep, saboteur = tomllib.loads((folder / "sweep.toml").read_text()), Saboteur(folder)
-    with Endpoint(saboteur, latency=0.2) as endpoint:
+    with Endpoint(saboteur) as endpoint:
         for name, table in sweep["agents"].items():
             table |= endpoint.agent(name)
         sweep["arena"] |= {"seeds": [1], "reference": False, "sandbox": programs.container()}
@@ -85,6 +90,7 @@ def played(tmp_path_factory):
             runs.until(lambda: not saboteur.containers())
         runs.run(folder)
     assert not any(saboteur.left.values()) and not saboteur.containers()
+    assert saboteur.programs_killed == 1
     return folder, endpoint
 
 
