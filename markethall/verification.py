@@ -14,6 +14,8 @@ from markethall.cluster.publish import is_published
 from markethall.results.errors import InputError
 from markethall.results.records import CallRecord, TrialRecord
 from markethall.results.store import integrity
+from markethall.results.store.database import StoreError
+from markethall.results.store.opening import DamageError
 from markethall.results.store.run import Run
 from markethall.workloads.agent import journal
 from markethall.workloads.agent.conversation import Conversation
@@ -38,9 +40,13 @@ class Verification:
 
     @contextmanager
     def checking(self, subject: str) -> Iterator[None]:
-        """Note the InputError of a check that fails, so that the other checks go on."""
+        """Note why a check fails, so that the other checks go on."""
         try:
             yield
+        except DamageError as error:
+            self.problems.append(f"{subject}: {error.args[0]}")
+        except StoreError as error:
+            self.problems.append(f"{subject}: the store cannot be read ({error})")
         except InputError as error:
             self.problems.append(f"{subject}: {error}")
 
@@ -49,8 +55,9 @@ def verify(folder: Path, *, replay_episodes: bool = True) -> Verification:
     """Check a run, which may be live. Nothing is changed, and no model is called."""
     found = Verification()
     with Run(folder) as run, run.unchanging():
-        with found.checking("the store"):
+        with found.checking("the store's pages"):
             found.problems += integrity.damaged_pages(run)
+        with found.checking("the store's rows"):
             found.problems += integrity.broken_rules(run)
             seats = []
             for trial_id in integrity.all_trial_ids(run):

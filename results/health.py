@@ -87,7 +87,7 @@ class Health(Tally):
     running: int
     queued: int
     auxiliary_pending: int
-    """Preflights and task proofs, which are not among the planned trials."""
+    """Preflights, task proofs and yardsticks, which are not among the planned trials."""
     trials_per_second: float
     seconds_left: float | None
     budget_usd: float | None

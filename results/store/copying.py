@@ -11,7 +11,7 @@ from markethall.results.errors import InputError
 from markethall.results.store import lock
 from markethall.results.store.database import Database
 from markethall.results.store.migrations import FILE_NAME, format_version
-from markethall.results.store.opening import connect_to_read, explaining_damage, stored_format
+from markethall.results.store.opening import connect_to_read, damaged_file, explaining_damage, stored_format
 
 _NOT_COPIED = (f"{FILE_NAME}*", lock.FILE_NAME, "order-*", ".*.part")
 
@@ -19,6 +19,7 @@ _NOT_COPIED = (f"{FILE_NAME}*", lock.FILE_NAME, "order-*", ".*.part")
 def copy_run(source: Path, target: Path, *, without_log: bool = False) -> None:
     """Copy a run as it stands at one instant. The new folder appears only once it is whole.
 
+    A store with damaged pages is refused, so that nobody takes its copy for a sound backup.
     With `without_log`, a store that has lost its log is accepted for what it still holds.
     """
     if not (source / FILE_NAME).is_file():
@@ -50,6 +51,8 @@ def _copy_store(source: Path, draft: Path, target: Path) -> None:
         if format_version(original, source) == 0:
             raise InputError(f"{source / FILE_NAME} holds no results, so there is nothing to copy")
         original.backup(connection)
+        if (finding := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+            raise damaged_file(source, " ".join(finding.split()))
         copy = Database(connection, draft)
         copy.facts.needs_log = False
         sweep_folder = source.resolve() / copy.facts.sweep_folder

@@ -9,11 +9,10 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, Self
 
-from markethall.results.errors import InputError
 from markethall.results.records import Entry, TrialRecord, Usage
 from markethall.results.store import attachments
 from markethall.results.store.facts import RunFacts
-from markethall.results.store.opening import damage
+from markethall.results.store.opening import DamageError, damage
 from markethall.results.text import strict_json
 
 StoreError = sqlite3.Error
@@ -62,8 +61,8 @@ def _decoded(text: str, what: str) -> Any:
     try:
         return json.loads(text)
     except ValueError as error:
-        raise InputError(
-            f"{what} is damaged in the store ({error}); `markethall verify` lists all damage"
+        raise DamageError(
+            f"{what} is damaged in the store ({error})", "`markethall verify` lists all damage"
         ) from None
 
 

@@ -56,7 +56,10 @@ def format_version(connection: sqlite3.Connection, folder: Path) -> int:
     try:
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     except sqlite3.DatabaseError as error:
-        raise InputError(f"{folder / FILE_NAME} cannot be read as a run's store: {error}") from None
+        raise InputError(
+            f"{folder / FILE_NAME} cannot be read as a run's store: {error}. "
+            "If it was cut short or damaged, go on from an earlier copy of the folder"
+        ) from None
     if version > len(MIGRATIONS):
         raise InputError(
             f"{folder} is in run format {version}, and this markethall reads formats up to "

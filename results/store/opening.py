@@ -20,6 +20,13 @@ _SIGNS_OF_A_RUN = ("events.jsonl", "calls.parquet")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+class DamageError(InputError):
+    """A store, or a row of it, that cannot be read. Its arguments are the fault and then the advice."""
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
+
+
 def connect_to_read(folder: Path) -> sqlite3.Connection:
     """Open a folder's store so that nothing can change it."""
     path = (folder / FILE_NAME).resolve()
@@ -66,14 +73,20 @@ def explaining_damage(folder: Path) -> Iterator[None]:
         raise damage(error, folder) or error from None
 
 
-def damage(error: BaseException | None, folder: Path) -> InputError | None:
+def damage(error: BaseException | None, folder: Path) -> DamageError | None:
     """Return the error to show in place of SQLite's, if that one means that the store is damaged."""
     primary_code = getattr(error, "sqlite_errorcode", 0) % 256
     if primary_code not in _DAMAGE:
         return None
-    return InputError(
-        f"{folder / FILE_NAME} is damaged ({error}). Nothing more can be run there: go on from a copy of "
-        f"the folder. `markethall verify {folder}` shows the damage, and the Parquet files can still be read"
+    return damaged_file(folder, str(error))
+
+
+def damaged_file(folder: Path, finding: str) -> DamageError:
+    """Return the error for a store in whose file SQLite has found something wrong."""
+    return DamageError(
+        f"{folder / FILE_NAME} is damaged ({finding})",
+        f"nothing more can be run there, so go on from an earlier copy of the folder. `markethall verify "
+        f"{folder}` shows the damage, and the Parquet files can still be read",
     )
 
 

@@ -132,6 +132,21 @@ def test_a_zeroed_page_is_named_as_damage(tmp_path):
     assert verify(tmp_path).problems
 
 
+@pytest.mark.parametrize("table", ["trials", "calls", "journal", "leases"])
+def test_a_damaged_page_of_any_table_is_listed_and_not_copied(finished, table):
+    with closing(sqlite3.connect(finished / "store.sqlite")) as connection:
+        (page,) = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table]).fetchone()
+    with (finished / "store.sqlite").open("r+b") as file:
+        file.seek(4096 * (page - 1))
+        file.write(bytes(4096))
+    problems = verify(finished, replay_episodes=False).problems
+    assert problems
+    assert not any("markethall verify" in problem for problem in problems)
+    with pytest.raises(InputError, match=r"store\.sqlite is damaged .* earlier copy"):
+        copy_run(finished, finished.parent / "backup")
+    assert list(finished.parent.iterdir()) == [finished]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["finished", "stopped", "served", "studies"])
 def test_the_released_folders_are_sound(tmp_path, name):
