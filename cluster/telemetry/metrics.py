@@ -116,7 +116,7 @@ def _run(health: Health) -> Iterator[Metric]:
     yield _single("run_start_timestamp_seconds", "When the run was last started.", health.started_at)
     yield _single("progress_age_seconds", "Since a trial last took a step.", quiet_seconds)
     yield _single("queue_depth", "Trials that are ready and wait to start.", health.queued)
-    yield _single("checks_pending", "Preflights and task proofs still to end.", health.auxiliary_pending)
+    yield _single("checks_pending", "Preflights, proofs and yardsticks to go.", health.auxiliary_pending)
     yield _single("trials_per_second", "Trials ended, over the last ten minutes.", health.trials_per_second)
     yield _single("remaining_seconds", "Time left at that rate.", health.seconds_left)
     yield _single("run_budget_usd", "The run's cap.", health.budget_usd)

@@ -114,7 +114,7 @@ def _live_note(health: Health) -> str:
     return (
         f"Running: {counted(health.running, 'trial')} on {counted(workers, 'worker')} "
         f"of {counted(len(health.nodes), 'node')}"
-        f"{f', with {checks:,} preflights and task proofs under way or to come' if checks else ''}; "
+        f"{f', with {checks:,} preflights, task proofs or yardsticks to go' if checks else ''}; "
         f"the last progress was {time.time() - health.progressed_at:,.0f} s ago"
         + (f", and about {timedelta(seconds=round(left))} is left." if left else ".")
     )

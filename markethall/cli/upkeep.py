@@ -35,7 +35,8 @@ def verify(
             typer.echo("There are more, and --json lists them all.")
         verdict = f"Problems found: {len(found.problems):,}." if found.problems else "The run is sound."
         typer.echo(
-            f"{verdict} Checked {found.trials:,} trials and {found.calls:,} calls (${found.cost_usd:,.2f}).\n"
+            f"{verdict} Checked {found.trials:,} trials, auxiliary ones included, "
+            f"and {found.calls:,} calls (${found.cost_usd:,.2f}).\n"
             f"Replayed {found.conversations_replayed:,} conversations "
             f"and {found.episodes_replayed:,} episodes."
         )
