@@ -44,6 +44,8 @@ def status_of(code: object) -> int:
     """Return the HTTP status meant by the code of an error that came in a body with status 200."""
     if isinstance(code, int):
         return code
+    if isinstance(code, str) and re.fullmatch(r"[45][0-9][0-9]", code):  # Azure writes it as text.
+        return int(code)
     return 429 if code == "rate_limit_exceeded" else 500
 
 

@@ -53,9 +53,10 @@ class ResponseReader:
         failure = as_dict(body.get("error")) or (body if body.get("object") == "error" else {})
         message = as_text(failure.get("message")) or raw
         via = f" through the proxy {response.proxy}" if response.proxy else ""
-        receipt = replace(receipt, error=self.safe(f"HTTP {response.status}{via}: {message}"))
         # Gateways that have already sent their status put the real one in the body.
         status = faults.status_of(failure.get("code")) if response.status == 200 else response.status
+        error = f"HTTP {response.status}{via}{self._cause(status, response)}: {message}"
+        receipt = replace(receipt, error=self.safe(error))
         # A failed response repeats the request around its error, and a prompt may hold any words.
         raw = (compact(failure) if "output" in body and failure else raw)[: constants.SEARCHED_CHARACTERS]
         wait = faults.retry_after(response.headers, raw)
@@ -73,6 +74,14 @@ class ResponseReader:
             receipt = replace(receipt, refusal=fault.refusal)
         overflow = self._overflow(fault) if fault.means == "overflow" else None
         return CallResult(receipt, overflow=overflow, fault=fault.means)
+
+    def _cause(self, status: int, response: Response) -> str:
+        """Return what only our side knows of why a request failed, to stand after its status."""
+        if 300 <= status < 400 and (location := response.headers.get("location")):
+            return f", a redirect to {location.partition('?')[0]}, which is not followed"
+        if status in (401, 403) and not self._key and not self._format.agent.sign_in:
+            return ", and no key was sent, since the agent has no api_key_env"
+        return ""
 
     def _overflow(self, fault: faults.Fault) -> Overflow:
         if fault.window:

@@ -34,6 +34,8 @@ def endings(host):
     ("fault", "refusal", "wait"),
     [
         (Fault(429, retry_after=120), "throttled", 120),
+        (Fault(200, {"error": {"code": "429"}}), "throttled", None),
+        (Fault(200, {"error": {"code": "401"}}), "unauthorized", None),
         (Fault(429, headers={"retry-after-ms": "1500"}, retry_after=2), "throttled", 1.5),
         (Fault(429, headers={"Retry-After": "nan"}), "throttled", None),
         (Fault(429, headers={"Retry-After": formatdate(0, usegmt=True)}), "throttled", 0),
@@ -217,3 +219,18 @@ def test_no_key_of_the_environment_goes_to_a_custom_url(serve, format, monkeypat
     assert not {"authorization", "x-api-key", "x-goog-api-key"} & set(
         map(str.lower, endpoint.asked[0].headers)
     )
+
+
+@pytest.mark.parametrize("key", [None, CANARY])
+def test_a_refusal_says_when_no_key_was_sent(serve, key):
+    endpoint = serve(lambda asked: "done")
+    endpoint.fail(Fault(401))
+    host = host_at(endpoint, key=key)
+    talk(host)
+    assert ("no key was sent" in host.receipts[0].error) == (key is None)
+
+
+def test_a_redirect_is_named_without_its_query(serve):
+    moved = Fault(308, headers={"Location": "http://127.0.0.1:9/v2?ticket=1"})
+    with pytest.raises(InputError, match=r"a redirect to http://127\.0\.0\.1:9/v2, which is not followed"):
+        talk(host_at(serve(lambda asked: moved)))
