@@ -76,11 +76,12 @@ def separation(winner: str | None, needed: int | None, unit: str) -> str:
     return "no" if needed is None else too_few(unit, needed)
 
 
-def coverage_warnings(coverage: Mapping[str, float], unit: str) -> list[Caution]:
-    """Return a warning for each agent that has too few results to be ranked."""
+def coverage_warnings(coverage: Mapping[str, float], unit: str, by: str = "") -> list[Caution]:
+    """Return a warning for each agent that has too few results to be ranked, `by` one of several measures."""
+    unranked = f"It is not ranked by {by}" if by else "It is not ranked"
     return [
         Caution(
-            f"It is not ranked: it has results for {math.floor(100 * share + 1e-9)}% of the {unit}s, and a "
+            f"{unranked}: it has results for {math.floor(100 * share + 1e-9)}% of the {unit}s, and a "
             f"rank needs {MIN_COVERAGE:.0%}.",
             agent,
             label="low coverage",

@@ -55,7 +55,7 @@ def analyze(
     diagrams = {name: _diagrams(frame) for name, frame in frames.items()}
     reference, frame = next(iter(frames.items()))
     ranked = rankings(with_gaps[reference], terms)
-    main = next(iter(ranked.values()), None)
+    measure, main = next(iter(ranked.items()), ("", None))
     analysis = Analysis(
         **dict(each[reference]),
         penalty=penalty,
@@ -74,7 +74,7 @@ def analyze(
         analysis_tables(analysis, everything=everything),
         analysis.to_data(),
         [*notes, *_notes(frame, ranked)],
-        warnings=coverage_warnings(main.coverage, "task") if main else (),
+        warnings=coverage_warnings(main.coverage, "task", measure.replace("_", " ")) if main else (),
     )
 
 

@@ -118,3 +118,11 @@ def test_losing_results_never_raises_a_worst_rank_or_moves_another_agent(seed, l
         assert others_now == others
         assert all(worst_now[measure] >= worst[measure] for measure in worst)
         worst = worst_now
+
+
+def test_an_agent_without_costs_is_told_which_rank_it_lacks():
+    summary = analyze([row("a", "x", 1, 0, 1, 0.1), row("b", "x", 1, 0, 1, None)])
+    assert "b" in summary.data["rankings"]["pass_rate"]["ranks"]
+    assert [warning.text.partition(":")[0] for warning in summary.warnings] == [
+        "It is not ranked by cash profit"
+    ]
