@@ -114,6 +114,7 @@ def estimate(
     notes = [f"{counts['to_run']:,} of {counts['planned']:,} trials are left to run, for {bill}."]
     if in_doubt:
         notes.append(f"The lower figure holds only if prompts are cached for {', '.join(in_doubt)}.")
+    notes += _reasoning_notes(groups, agents)
     if unpriced:
         notes.append(f"No price is known for {', '.join(unpriced)}, so no estimate includes that spend.")
     if cap_left is not None and total > cap_left:
@@ -154,6 +155,27 @@ def estimate(
     return Summary([table], data, notes)
 
 
+def _reasoning_notes(groups: Mapping[str, Mapping[str, _Group]], agents: Mapping[str, Agent]) -> list[str]:
+    """Say how far reasoning can raise the guesses, since its level does not tell how long it will be."""
+    added: defaultdict[str, float] = defaultdict(float)
+    for name, kinds in groups.items():
+        agent = agents.get(name)
+        if agent is None or agent.reasoning in (None, "off") or (price := price_of(agent)) is None:
+            continue
+        for group in kinds.values():
+            if all(cost is None for cost in group.costs):
+                like, usage = group.like, group.like.expected_usage
+                longest = replace(usage, output_tokens=like.expected_calls * agent.max_tokens)
+                most = min(price.cost(longest), like.most_usd or math.inf)
+                added[name] += max(0.0, most - price.cost(usage)) * group.to_run
+    names = sorted(name for name, usd in added.items() if usd)
+    note = (
+        f"The guess is the same at any level of reasoning. If every reply of {', '.join(names)} "
+        f"fills max_tokens, add up to ${sum(added.values()):,.2f}."
+    )
+    return [note] if names else []
+
+
 def _line(group: _Group, agent: Agent | None, cache_seen: bool | None) -> _Line:
     like, known = group.like, [cost for cost in group.costs if cost is not None]
     least, each = _guessed_usd(like, agent, cache_seen) or (None, None)
@@ -169,7 +191,8 @@ def _line(group: _Group, agent: Agent | None, cache_seen: bool | None) -> _Line:
     else:
         usage = like.expected_usage
         tokens = f"{usage.prompt_tokens:,} tokens in, {usage.output_tokens:,} out"
-        basis = f"guess: {like.expected_calls:,} calls, {tokens}"
+        calls = "1 call" if like.expected_calls == 1 else f"{like.expected_calls:,} calls"
+        basis = f"guess: {calls}, {tokens}"
     scored, bill = len(group.costs), None if each is None else each * group.to_run
     counts = scored + group.to_run, scored, group.to_run
     if_cached = None if least is None else least * group.to_run

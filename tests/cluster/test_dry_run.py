@@ -125,3 +125,10 @@ def test_a_pilot_that_saw_a_cache_settles_the_guess_for_other_work(tmp_path, cac
         play(quiz(tmp_path, 2, {"m": endpoint.agent("m")}), tmp_path)
         data = one_episode(tmp_path, **endpoint.agent("m")).data
     assert (data["estimated_usd"] == data["estimated_usd_if_cached"]) == cache
+
+
+def test_a_guess_says_how_far_reasoning_can_raise_it(tmp_path):
+    agent = DEAR | {"max_tokens": 1500}
+    # 372 calls, each with 1,000 more tokens out than the 500 that are guessed.
+    assert noted(one_episode(tmp_path, **agent, reasoning="high"), "max_tokens, add up to $37.20")
+    assert not noted(one_episode(tmp_path, **agent, reasoning="off"), "reasoning")
