@@ -1,6 +1,6 @@
 """The flags that mark a reply, and so its trial, as worth a second look."""
 
-from markethall.results.records import Receipt, Reservation
+from markethall.results.records import Receipt, Reservation, Usage
 from markethall.workloads.agent.conversation import Conversation, is_malformed
 from markethall.workloads.agent.scripted import SCRIPTED
 from markethall.workloads.models import constants
@@ -14,18 +14,22 @@ def flags_of(
     """Return the flags of a reply, given the conversation as it was before it and the limit that was sent."""
     usage, real = receipt.usage, receipt.cost_source != SCRIPTED
     allowed = max_tokens * constants.OVERRUN_SHARE + constants.OVERRUN_TOKENS
-    is_cut = reply.finish == "length"
     raised = {
         "usage_missing": usage is None,
         "input_truncated": usage and real and before.prompt_size.seems_truncated(usage.prompt_tokens),
         "over_reservation": usage and usage.total > reserved.tokens,
         "max_tokens_ignored": usage and usage.output_tokens > allowed,
-        "reply_cut_short": is_cut,
-        "reply_cut_early": is_cut and usage and usage.output_tokens < max_tokens * constants.EARLY_CUT_SHARE,
+        "reply_cut_short": reply.finish == "length",
+        "reply_cut_early": usage and is_cut_early(reply, usage, max_tokens),
         "refusal": reply.finish == "refusal",
         "malformed_reply": is_malformed(reply) or any(call.problem for call in reply.calls),
     }
     return tuple(flag for flag, holds in raised.items() if holds)
+
+
+def is_cut_early(reply: Reply, usage: Usage, max_tokens: int) -> bool:
+    """Say whether some other limit than the `max_tokens` that was sent cut a reply off."""
+    return reply.finish == "length" and usage.output_tokens < max_tokens * constants.EARLY_CUT_SHARE
 
 
 def flags_of_whole(agent: Agent, conversation: Conversation) -> set[str]:

@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from markethall.results.records import Entry, Receipt, Usage
 from markethall.workloads.agent import journal
-from markethall.workloads.agent.conversation import Awaited, Conversation
-from markethall.workloads.agent.flags import flags_of, flags_of_whole
+from markethall.workloads.agent.conversation import Awaited, Conversation, is_malformed
+from markethall.workloads.agent.flags import flags_of, flags_of_whole, is_cut_early
 from markethall.workloads.agent.notices import clipped, notice
+from markethall.workloads.agent.scripted import SCRIPTED
 from markethall.workloads.agent.toolbox import Observation, Toolbox, ToolCall
 from markethall.workloads.agent.transcript import transcript
 from markethall.workloads.agent.window import (
@@ -25,6 +26,7 @@ from markethall.workloads.models import constants
 from markethall.workloads.models.cleaning import clean_text, compact
 from markethall.workloads.models.messages import CallResult, Model, Overflow, Request, RequestedCall
 from markethall.workloads.models.metering import CapReachedError, Meter
+from markethall.workloads.models.pricing import listed_window
 from markethall.workloads.models.retries import Retries
 from markethall.workloads.models.spec import Caps
 
@@ -196,7 +198,7 @@ class _Loop:
         elif result.overflow is not None:
             return await self._make_room(result.overflow, room, result.receipt)
         else:
-            await self.retries.wait_or_raise(result.receipt)
+            await self.retries.wait_or_raise(result.receipt, cut=result.fault == "reply_cut_early")
         return None
 
     async def _make_room(self, overflow: Overflow, refused_room: int, receipt: Receipt) -> str | None:
@@ -229,10 +231,12 @@ class _Loop:
             prompt_tokens = self.conversation.prompt_size.bound + schema
         async with self.meter.reserve(prompt_tokens, request.max_tokens) as call:
             result = await self.model.send(replace(request, max_tokens=call.max_tokens))
+            result = self._unless_cut_by_the_server(result, call.max_tokens)
             receipt = result.receipt
             if result.reply is None:
-                if receipt.cost_usd or result.fault == "call_in_text":
-                    flag = "call_in_text" if result.fault == "call_in_text" else "unusable_reply"
+                is_finding = result.fault in ("call_in_text", "reply_cut_early")
+                if receipt.cost_usd or is_finding:
+                    flag = result.fault if is_finding else "unusable_reply"
                     _record(
                         self.host,
                         self.conversation,
@@ -246,6 +250,27 @@ class _Loop:
             await call.settle(receipt, journal.to_entry(replied))
         self.conversation.apply(replied)
         return result
+
+    def _unless_cut_by_the_server(self, result: CallResult, max_tokens: int) -> CallResult:
+        """Make a fault of a reply that was cut off early, if it would cost the model its answer or trial.
+
+        After any other such reply the model is told and goes on, which may also bring a window to light.
+        """
+        reply, receipt, usage = result.reply, result.receipt, result.receipt.usage
+        if reply is None or usage is None or receipt.cost_source == SCRIPTED:
+            return result
+        is_last_chance = self.conversation.malformed_in_a_row + 1 >= constants.MALFORMED_REPLIES_IN_A_ROW
+        decides = self.whole_replies or (is_last_chance and is_malformed(reply))
+        if not decides or not is_cut_early(reply, usage, max_tokens):
+            return result
+        window = Overflow(self.model.context_window or listed_window(self.host.agent))
+        if window.is_borne_out(usage.total, usage.total):
+            return result
+        error = (
+            f"The server cut a reply off after {usage.output_tokens:,} of {max_tokens:,} tokens. "
+            "Raise its limit, or state that limit in the agent's max_tokens or context_window."
+        )
+        return CallResult(replace(receipt, error=error), fault="reply_cut_early")
 
     def _trim(self, limit: float, *, forced: bool = False) -> bool:
         if trimmed := trim(self.conversation, self.toolbox, limit):

@@ -19,15 +19,18 @@ class Retries:
     def reset(self) -> None:
         self._failed.clear()
 
-    async def wait_or_raise(self, receipt: Receipt) -> None:
-        """Return when the call may be tried again. Raise when it is hopeless or the tries are used up."""
+    async def wait_or_raise(self, receipt: Receipt, *, cut: bool = False) -> None:
+        """Return when the call may be tried again. Raise when it is hopeless or the tries are used up.
+
+        `cut` says that the server cut the reply short, which gets as few tries as a call that was cut off.
+        """
         if receipt.refusal == "bad_request":
             raise InputError(f"the endpoint refused the request; check the agent's settings. {receipt.error}")
         if receipt.refusal in ("throttled", "unauthorized", "no_quota"):
             # The cluster waits, or pauses the agent, at the next reservation.
             self._count("refused", constants.REFUSALS, receipt)
             return
-        if receipt.state == "cut_off":
+        if cut or receipt.state == "cut_off":
             self._count("cut_off", constants.CUT_OFF_TRIES, receipt)
         self._count("faults", self._tries, receipt)
         await asyncio.sleep(

@@ -55,9 +55,40 @@ def test_drafts_in_reasoning_are_neither_answers_nor_forecasts(serve, tmp_path):
 def test_a_reply_that_was_cut_off_is_neither_an_answer_nor_a_forecast(serve, tmp_path):
     def script(asked):
         draft = f"Perhaps {FORECAST % 0.1} or\nAnswer: 0\nBut wait"
-        return FORECAST % 0.9 if "was not read" in asked.last else Says(draft, cut_short=True)
+        used_up = Says(draft, cut_short=True, usage=Usage(100, 0, 0, asked.max_tokens))
+        return FORECAST % 0.9 if "was not read" in asked.last else used_up
 
     assert quizzed(serve(script), tmp_path) == {"attempt": 0.0, "forecast": 0.9}
+
+
+def cut_after(tokens, text="", prompt=100):
+    return Says(text, reasoning="Hm", cut_short=True, usage=Usage(prompt, 0, 0, tokens))
+
+
+def test_an_answer_that_the_server_cut_off_early_is_asked_for_again(serve, format):
+    endpoint, toolbox = serve(lambda asked: "Answer: 42"), Adder()
+    endpoint.fail(cut_after(256, "Answer: 4"))
+    host = host_at(endpoint, format)
+    ending = talk(host, toolbox, {"calls": 1}, whole_replies=True)
+    assert toolbox.texts == ["Answer: 42"] and "reply_cut_early" in ending.flags
+    assert sum(receipt.usage.total for receipt in host.receipts) == endpoint.served().total
+
+
+@pytest.mark.parametrize(("whole_replies", "calls"), [(True, 3), (False, 4 + 3)])
+def test_a_server_that_cuts_every_reply_off_early_gives_no_score(serve, whole_replies, calls):
+    endpoint = serve(lambda asked: cut_after(256))
+    with pytest.raises(InfrastructureError, match="after 256 of 8,000 tokens"):
+        talk(host_at(endpoint), whole_replies=whole_replies)
+    assert endpoint.served().calls == calls
+
+
+@pytest.mark.parametrize(
+    ("says", "settings"),
+    [(cut_after(256), {"max_tokens": 256}), (cut_after(256, prompt=31_744), {"context_window": 32_000})],
+)
+def test_a_reply_that_was_cut_off_at_a_stated_limit_is_the_models_own(serve, says, settings):
+    host = host_at(serve(lambda asked: says), **settings)
+    assert talk(host, caps={"calls": 1}, whole_replies=True).stop_reason == "call_cap"
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,10 @@ def test_arguments_that_end_mid_string_are_logged_and_never_run(serve, format):
     assert not any(isinstance(step.given, ToolCall) for step in transcript(host.journal).steps)
 
 
-@pytest.mark.parametrize("says", [Says(calls=[("add", "{")]), Says(), Says(" \n")])
+# Anthropic's format holds a broken call only when the reply has used up `max_tokens`.
+@pytest.mark.parametrize(
+    "says", [Says(calls=[("add", "{")], usage=Usage(200, 0, 0, 8000)), Says(), Says(" \n")]
+)
 def test_repeats_of_an_unusable_reply_are_capped(serve, format, says):
     toolbox = Adder()
     ending = talk(host_at(serve(lambda asked: says), format), toolbox)

@@ -77,7 +77,8 @@ async def ask(host: Host, question: Question, model: Model | None) -> Outcome:
     details = {"flags": list(ending.flags)} if ending.flags else {}
     if listener.heard is None:
         reason = "context_overflow" if ending.stop_reason == "context_overflow" else "unreadable"
-        return Outcome(reason, None, {**details, "problem": listener.problem or "it gave no text"})
+        silence = "its reply was cut off" if "reply_cut_short" in ending.flags else "it gave no text"
+        return Outcome(reason, None, {**details, "problem": listener.problem or silence})
     return Outcome(ending.stop_reason, listener.heard["p"], {**details, **_UNSTATED, **listener.heard})
 
 
