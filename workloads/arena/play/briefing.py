@@ -21,6 +21,8 @@ def briefing(
     decides: Sequence[str] = (),
     workspace: WorkspaceSettings | None = None,
     rivals: str = "",
+    *,
+    in_program: bool = False,
 ) -> str:
     """Return the rules. They tell nothing of the world but its days, so a provider can cache them.
 
@@ -37,6 +39,7 @@ def briefing(
         decides=decides,
         workspace=workspace,
         rivals=rivals,
+        in_program=in_program,
         percent=lambda rate: f"{rate * 100:g}%",
     )
 

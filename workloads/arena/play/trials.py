@@ -83,7 +83,14 @@ class Game:
 
     @property
     def briefing(self) -> str:
-        return briefing(self.scenario, self.limits.calls_per_day, self.decides, self.workspace, self.rivals)
+        return briefing(
+            self.scenario,
+            self.limits.calls_per_day,
+            self.decides,
+            self.workspace,
+            self.rivals,
+            in_program=self.program is not None,
+        )
 
 
 def episode_spec(scenario: Scenario, seed: int) -> EpisodeSpec:

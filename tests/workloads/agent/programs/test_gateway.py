@@ -212,6 +212,7 @@ while True:
     assert (outcome.stop_reason, outcome.score) == ("completed", played.net_worth_cents / 100)
     assert endpoint.served().calls == 4
     assert "day 2" in endpoint.asked[2].prompt.lower().removeprefix(endpoint.asked[0].prompt.lower()[:500])
+    assert "older turns" not in endpoint.asked[0].prompt and "started again" in endpoint.asked[0].prompt
 
 
 def test_an_interrupted_attempt_starts_afresh_with_its_whole_cap():
