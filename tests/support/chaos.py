@@ -17,6 +17,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from markethall.cluster.launch import run_label
 from markethall.results.records import Usage
 from markethall.results.store.run import Run
 from markethall.sandbox.engine import containers, remove_all
@@ -276,11 +277,8 @@ class Chaos:
         self.write_sweep()
 
     def containers(self):
-        with Run(self.folder / "undisturbed") as run:
-            ours = {record.trial_id for record in run.trials()}
-        return [
-            container for container in containers() if container.trial in ours and container.run != "test"
-        ]
+        with Run(self.folder / "disturbed") as run:
+            return containers(run_label(run.facts.run_id, run.folder))
 
     def play(self):
         with self.endpoint, self.ray_folder:
