@@ -158,7 +158,9 @@ def _left_out(
             if lost[one.agent] == counts[section, one.agent]:
                 raise InputError(
                     f"no result of {one.agent} in [{section}] of {part.run.folder} would count in the merged "
-                    f"run, where {one.cause}. Only runs under the same conditions can be ranked together"
+                    f"run, where {one.cause}. Only runs under the same conditions can be ranked "
+                    "together. Run one of them again with the other's settings, or give both folders to "
+                    "`markethall report`, which shows them one after the other"
                 )
         found += own
     return found

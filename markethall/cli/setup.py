@@ -61,7 +61,10 @@ def init(
         files[path] = (
             (_DATA / "sweep.toml").read_bytes().replace(b"RANDOM-KEY", secrets.token_hex(16).encode())
         )
-        next_steps.append(f"{path}. See its plan with `markethall run {path} --out runs/first --dry-run`.")
+        next_steps.append(
+            f"{path}. See its plan with `markethall run {path} --out runs/first --dry-run`.\n"
+            "Its world_key is new. Colleagues who will merge their runs must all use the same one."
+        )
     if monitoring:
         files |= _copies(FILES, monitoring)
         next_steps.append(f"{monitoring}. Run `docker compose up` there, and give a run --metrics-port 9464.")

@@ -137,7 +137,7 @@ def test_runs_in_different_secret_worlds_are_refused_without_showing_a_key(lab, 
     )
     assert merge_runs([one, two], tmp_path / "same").complete
     for folders in ([one, three], [three, one]):
-        with pytest.raises(InputError, match=r"arena\.world_key changed") as refusal:
+        with pytest.raises(InputError, match="Copy one sweep's world_key line") as refusal:
             merge_runs(folders, tmp_path / "all")
         assert "-secret" not in str(refusal.value)
 

@@ -31,6 +31,12 @@ PUBLIC_WORLDS = (
     "These worlds are public: with no world_key, an agent that can run markethall can work out its seed and "
     "rehearse each day. For a ranking that you will publish, set world_key in a new folder."
 )
+_OTHER_WORLDS = (
+    "these runs have no world_key in common, so their shops played different worlds and cannot be ranked "
+    "together. Each `markethall init` writes a new key. Copy one sweep's world_key line into the other, and "
+    "run that sweep into a new folder, which pays for its trials again. Or give both folders to "
+    "`markethall report`, which shows them one after the other"
+)
 
 
 class ArenaWorkload(Workload):
@@ -49,6 +55,9 @@ class ArenaWorkload(Workload):
 
     @classmethod
     def widen(cls, sections: Sequence[PlayedSection]) -> Mapping[str, Any]:
+        scored = [one for section in sections for one in section.records if one.status == "scored"]
+        if len({one.spec.get("key_digest") for one in scored if not one.auxiliary}) > 1:
+            raise InputError(_OTHER_WORLDS)
         parsed = [parse_settings(ArenaSettings, section.settings, "arena") for section in sections]
         seeds = dict.fromkeys(seed for settings in parsed for seed in settings.seeds)
         return {"seeds": as_ranges(seeds), "repeats": max(settings.repeats for settings in parsed)}
