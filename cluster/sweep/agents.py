@@ -190,7 +190,7 @@ def _variants(name: str, table: Mapping[str, Any], axes: list[list[_Level]]) -> 
         earlier = table.get("renamed_from")
         if isinstance(earlier, Mapping):
             earlier = earlier.get(name + suffix)
-        elif isinstance(earlier, str):
+        elif earlier and isinstance(earlier, str):
             earlier += suffix
         yield {
             **table,

@@ -93,6 +93,15 @@ def test_a_renamed_agent_keeps_its_results_and_its_spend(tmp_path):
         Sweep.from_data(sweep, tmp_path)
 
 
+def test_an_empty_earlier_name_changes_no_variant(tmp_path):
+    def identities(**more):
+        agent = {"strategy": "baseline", "vary": {"concurrency": [1, 2]}, **more}
+        sweep = Sweep.from_data({"agents": {"m": agent}, "arena": {}}, tmp_path)
+        return [one.identity() for one in sweep.agents.values()]
+
+    assert identities(renamed_from="") == identities() != identities(renamed_from="old")
+
+
 @pytest.mark.slow
 def test_run_warns_too(tmp_path):
     with Endpoint(script) as endpoint:
