@@ -3,6 +3,7 @@
 from markethall.dashboards.drawing.charts import DOLLARS, PERCENT
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report.document import counted, in_words, listing
+from markethall.results.summary import Estimate
 from markethall.workloads.arena.analysis.figures import Leaderboard
 
 
@@ -42,7 +43,7 @@ def against_yardsticks(board: Leaderboard, roster: Roster) -> str:
         f"{DOLLARS.text(board.idle)} of a shop that does nothing."
     )
     models = [name for name, row in agents.items() if not row.scripted and row.expert_share.value is not None]
-    if models:
+    if models and _is_a_gain(agents[models[0]].expert_share):
         share = in_words(agents[models[0]].expert_share, PERCENT)
         return (
             f"{sentence} The best that is not scripted, {models[0]}, made {share} of the scripted expert's "
@@ -51,6 +52,12 @@ def against_yardsticks(board: Leaderboard, roster: Roster) -> str:
     if board.expert is not None:
         return f"{sentence} The scripted expert ends at {DOLLARS.text(board.expert)}."
     return sentence
+
+
+def _is_a_gain(share: Estimate) -> bool:
+    """A loss, or a ratio to a profit that is nearly nothing, says little as a share of that profit."""
+    least = share.value if share.low is None else share.low
+    return least is not None and least > 0
 
 
 def _repeatable(board: Leaderboard, roster: Roster) -> str:

@@ -107,5 +107,6 @@ def leaderboard_notes(board: Leaderboard) -> list[str]:
         )
     needed = units_for_interval(math.comb(len(board.agents), 2))
     if len(board.agents) > 1 and 1 < len(board.seeds) < needed:
-        notes.append(f"Ranks stay open, and differences have no interval: {too_few('seed', needed)}.")
+        why = too_few("seed", needed)
+        notes.append(f"Ranks by net worth stay open, and gaps between single agents have no interval: {why}.")
     return notes
