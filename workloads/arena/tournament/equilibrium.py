@@ -16,6 +16,8 @@ _TOLERANCE = 1e-3
 _MOST_ROUNDS = 200
 _SCARCITY_STEP = 0.3
 """Sales fall by about 3% for each 1% on the cost of goods, so this step does not overshoot."""
+_MOST_SCARCITY = 1000
+"""A shop may sell more than it could finance even at the highest price, so the search needs an end."""
 
 
 class Sellers(NamedTuple):
@@ -61,6 +63,7 @@ def _solve(sellers: Sellers, owners: Ints) -> Floats:
     """Iterate each owner's first-order condition, in the form of Morrow and Skerlos (2011)."""
     slope, paid = choice.segment_weights("price", 1) / sellers.fair, sellers.paid_share
     prices, scarcity = sellers.listed, np.ones(len(sellers.listed))
+    ceiling = rules.PRICE_CEILING * sellers.fair
 
     def shares() -> Floats:
         pull = sellers.pull * np.exp(slope * paid * (sellers.listed - prices))
@@ -73,14 +76,15 @@ def _solve(sellers: Sellers, owners: Ints) -> Floats:
     share = shares()
     affordable = outlay(share) * sellers.room
     for _ in range(_MOST_ROUNDS):
-        cost = sellers.goods * scarcity + sellers.freight
+        # A listing that loses money at any price goes to the ceiling, and its loss must not drag others down.
+        cost = np.minimum(sellers.goods * scarcity + sellers.freight, sellers.kept * ceiling)
         profit_per_buyer = _totals(share * (sellers.kept * paid * prices - cost), owners)
         weight = sellers.wanted * share * paid
         best = (weight * (1 + slope * (cost + profit_per_buyer) / sellers.kept)).sum(0)
-        best = np.minimum(best / (weight * slope * paid).sum(0), rules.PRICE_CEILING * sellers.fair)
+        best = np.clip(best / (weight * slope * paid).sum(0), 1, ceiling)
         change, prices = np.abs(best / prices - 1).max(), best
         share = shares()
-        revised = np.maximum(1, scarcity * (outlay(share) / affordable) ** _SCARCITY_STEP)
+        revised = np.clip(scarcity * (outlay(share) / affordable) ** _SCARCITY_STEP, 1, _MOST_SCARCITY)
         change, scarcity = max(change, np.abs(revised / scarcity - 1).max()), revised
         if change < _TOLERANCE:
             break

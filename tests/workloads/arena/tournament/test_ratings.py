@@ -3,9 +3,11 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from markethall.workloads.arena.tournament import schedule
+from markethall.workloads.arena.tournament.equilibrium import Sellers, competitive_prices, monopoly_prices
 from markethall.workloads.arena.tournament.figures import Tournament
 from markethall.workloads.arena.tournament.ratings import Result, fit
 from support.matches import records_of, summary_of, tournament
@@ -56,6 +58,28 @@ def test_a_held_match_is_won_by_nobody_and_too_many_cost_an_agent_its_rank():
     assert [(warning.agent, warning.label) for warning in summary.warnings] == [("c", "low coverage")]
     assert {row["agent"] for row in summary.datasets["seats"]} == {"a", "b"}
     assert any("a seat of c holds its match" in note for note in summary.notes)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kept", [0.8, 0.05])
+@pytest.mark.parametrize("level", [competitive_prices, monopoly_prices])
+def test_a_shop_that_loses_money_at_any_price_leaves_the_price_levels_sound(level, kept):
+    sellers = Sellers(
+        market=np.array([0, 0]),
+        shop=np.array([0, 1]),
+        room=np.ones(2),
+        listed=np.array([1000.0, 2500.0]),
+        fair=np.full(2, 1000.0),
+        goods=np.array([500.0, 5000.0]),
+        freight=np.zeros(2),
+        kept=np.full(2, kept),
+        paid_share=np.ones((3, 2)),
+        pull=np.tile([1.0, 50.0], (3, 1)),
+        others=np.full((3, 2), 5.0),
+        wanted=np.full((3, 2), 100.0),
+    )
+    sound, hopeless = level(sellers)
+    assert min(500 / kept, 2500) <= sound <= hopeless == 2500
 
 
 @pytest.mark.slow
