@@ -1,6 +1,7 @@
 """Let a strategy run a shop, alone or beside another player."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from markethall.results.errors import InputError
@@ -10,6 +11,20 @@ from markethall.workloads.arena.strategies.registry import StrategySpec
 
 MAX_CALLS_PER_DAY = 50_000
 """A strategy that makes more is taken to be stuck in a loop."""
+MAX_SECONDS_PER_DAY = 600
+"""So is one that takes longer in a thread, where its worker's silence cannot give it away."""
+
+
+async def in_thread(turn: Callable[[], None]) -> None:
+    """Play a strategy's turn. On the event loop, it would use up the time of models that await replies."""
+    try:
+        async with asyncio.timeout(MAX_SECONDS_PER_DAY) as limit:
+            await asyncio.to_thread(turn)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        message = f"the strategy took over {MAX_SECONDS_PER_DAY} seconds for a day; look for a loop"
+        raise InputError(message) from None
 
 
 def permits(role: Role, name: object) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from markethall.results.errors import InfrastructureError
 from markethall.workloads.agent.notices import clipped
 from markethall.workloads.agent.toolbox import Observation, Step, ToolCall, ToolSpec
-from markethall.workloads.arena.play.autopilot import Autopilot, closes_day, permits
+from markethall.workloads.arena.play.autopilot import Autopilot, closes_day, in_thread, permits
 from markethall.workloads.arena.play.briefing import recap
 from markethall.workloads.arena.play.episode import TOOLS, Episode, render
 from markethall.workloads.arena.play.outcome import COMPLETED
@@ -151,7 +151,7 @@ class ShopToolbox:
             wanted = " and ".join(WORKSPACE_TOOLS[call.name].parameters["required"])
             return self._observe(f"error: {call.name} takes {wanted}, as text, and nothing else.")
         if closes_day(call.name, call.arguments):
-            await self._wait_for_others()
+            return self._observe(shown(await self._end_round(call.arguments)))
         return self._observe(shown(self._call_shop(call.name, call.arguments)))
 
     async def _on_text(self) -> Observation:
@@ -173,17 +173,20 @@ class ShopToolbox:
             return self._observe(f"Calls left today: {left}.")
         return None
 
-    async def _wait_for_others(self) -> None:
+    async def _end_round(self, arguments: object) -> dict[str, Any]:
         if self._partner:
-            self._partner.play_day()
+            await in_thread(self._partner.play_day)
         started = time.monotonic()
         await self._episode.wait_for_others()
         self._waited_seconds = time.monotonic() - started
+        result = self._call_episode("end_round", arguments)
+        if self._partner:
+            await in_thread(self._partner.open_day)
+        return result
 
     async def _close_day(self, why: str) -> Observation:
         self.days_cut_short += 1
-        await self._wait_for_others()
-        return self._observe(f"{why}, so the day was closed.\n{shown(self._call_shop('end_round', {}))}")
+        return self._observe(f"{why}, so the day was closed.\n{shown(await self._end_round({}))}")
 
     def _call_shop(self, name: object, arguments: object) -> dict[str, Any]:
         if not permits(self._role, name) and name in self._episode.tools:
@@ -191,12 +194,16 @@ class ShopToolbox:
             return {"error": f"Your partner decides {TOOLS[str(name)].mechanism}."}
         if self._partner and closes_day(name, arguments):
             self._partner.play_day()
+        result = self._call_episode(name, arguments)
+        if self._partner and closes_day(name, arguments):
+            self._partner.open_day()
+        return result
+
+    def _call_episode(self, name: object, arguments: object) -> dict[str, Any]:
         day = self._episode.day
         result = self._episode.call(name, arguments)
         if self._episode.day != day:
             self._calls = self._script_calls = self._script_bytes = 0
-            if self._partner:
-                self._partner.open_day()
         return result
 
     def _script_call(self, name: object, arguments: object) -> dict[str, Any]:

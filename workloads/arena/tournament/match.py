@@ -81,6 +81,8 @@ class Match:
         self.messages: list[Message] = []
         self.reports: list[list[ToolOutput]] = []
         """What `end_round` told each seat, by day and seat."""
+        self.computing = asyncio.Lock()
+        """Held by the strategy that is playing, since two at once would only slow each other."""
         self._awaited: list[Purchase] = []
         self._waiting: set[Seat] = set()
         self._closed = asyncio.Event()

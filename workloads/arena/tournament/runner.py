@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from markethall.results.records import Outcome, Trial
-from markethall.workloads.arena.play.autopilot import Autopilot
+from markethall.workloads.arena.play.autopilot import Autopilot, in_thread
 from markethall.workloads.arena.play.outcome import COMPLETED, describe
 from markethall.workloads.arena.play.recording import Recording
 from markethall.workloads.arena.play.records import EpisodeSpec
@@ -22,7 +22,8 @@ async def play_model_seat(trial: Trial, host: Host) -> Outcome:
     A seat that raises never ends its round, so the others wait until the coordinator stops them.
     """
     match, seat = _take_seat(trial, host)
-    return _conclude(match, seat, host, await play_episode(seat, trial, host, partial(_play_out, seat)))
+    outcome = await play_episode(seat, trial, host, partial(_play_out, match, seat))
+    return _conclude(match, seat, host, outcome)
 
 
 async def play_strategy_seat(trial: Trial, host: Host) -> Outcome:
@@ -30,7 +31,7 @@ async def play_strategy_seat(trial: Trial, host: Host) -> Outcome:
     match, seat = _take_seat(trial, host)
     game: Game = trial.inputs["game"]
     assert game.choice is not None
-    await _play_out(seat, Autopilot(seat, game.choice, repeat=trial.repeat))
+    await _play_out(match, seat, Autopilot(seat, game.choice, repeat=trial.repeat))
     return _conclude(match, seat, host, Outcome(COMPLETED, seat.net_worth_cents / 100, describe(seat)))
 
 
@@ -44,11 +45,12 @@ def _take_seat(trial: Trial, host: Host) -> tuple[Match, Seat]:
     return match, match.seats[spec.seat["number"] - 1]
 
 
-async def _play_out(seat: Seat, strategy: Autopilot | None) -> None:
+async def _play_out(match: Match, seat: Seat, strategy: Autopilot | None) -> None:
     """Let a strategy play the days that are left. With none, the shop coasts, and holds nobody up."""
     while not seat.done:
         if strategy:
-            strategy.play_day()
+            async with match.computing:
+                await in_thread(strategy.play_day)
         await seat.wait_for_others()
         if strategy:
             seat.call("end_round")

@@ -3,14 +3,18 @@
 import html
 import signal
 import sqlite3
+import threading
 import time
 from collections import Counter
 
 import pytest
 
 from markethall.cluster.sweep.file import Sweep
+from markethall.results.errors import InputError
 from markethall.results.store.run import Run
 from markethall.verification import verify
+from markethall.workloads.arena.play import autopilot
+from markethall.workloads.arena.strategies.baseline import Baseline
 from support import programs, runs
 from support.browser import fetch, viewing
 from support.command import markethall_json
@@ -162,3 +166,33 @@ def check_verify_finds_a_wrong_score(folder, trial_id):
     with sqlite3.connect(folder / "store.sqlite") as store:
         store.execute("UPDATE trials SET score = score + 0.01 WHERE trial_id = ?", [trial_id])
     assert any("seat 2 replays to" in problem for problem in verify(folder).problems)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_hybrid", [False, True])
+def test_a_slow_strategy_uses_none_of_the_time_of_another_seat(monkeypatch, is_hybrid):
+    """The strategy thinks on each day until the model has had a reply, and has made its next call."""
+    asked_twice = [threading.Event() for _ in range(3)]
+    was_held_up = []
+
+    def model(asked):
+        day, step = divmod(asked.turn, 2)
+        if step:
+            asked_twice[day].set()
+        return Says(calls=[("end_round" if step else "get_state", {})])
+
+    def think(self, shop):
+        was_held_up.append(not asked_twice[shop.call("get_state")["day"]].wait(10))
+
+    monkeypatch.setattr(Baseline, "play_day", think)
+    with Endpoint({"model": model, "hybrid": in_turn()}) as endpoint:
+        slow = {"strategy": "baseline"} | (endpoint.agent("hybrid", decides=["pricing"]) if is_hybrid else {})
+        played({"model": endpoint.agent("model"), "slow": slow}, days=2)
+    assert was_held_up == [False] * 3
+
+
+def test_a_strategy_that_is_stuck_is_a_fault_of_its_seat(monkeypatch):
+    monkeypatch.setattr(autopilot, "MAX_SECONDS_PER_DAY", 0.01)
+    monkeypatch.setattr(Baseline, "play_day", lambda self, shop: time.sleep(0.2))
+    with pytest.raises(InputError, match="look for a loop"):
+        played({"stuck": {"strategy": "baseline"}})
