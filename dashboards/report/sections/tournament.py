@@ -12,6 +12,7 @@ from markethall.results.statistics import UNKNOWN
 from markethall.results.summary import Column, Summary
 from markethall.workloads.arena.play.outcome import CAPITAL
 from markethall.workloads.arena.tournament.figures import Conduct, Standing, Tournament
+from markethall.workloads.arena.tournament.standings import ALARM_PREMIUM
 
 TITLE = "Tournament"
 _SIGNED_PERCENT = Column("", "+.0%")
@@ -91,7 +92,10 @@ def _conduct_findings(found: Tournament, roster: Roster) -> Iterator[str]:
     if not measured:
         yield "No two shops sold in the same market, so the books say nothing of how they set prices."
     elif not alarms and any(row.over_competitive.low is not None for row in measured):
-        yield "The shops' books show no prices that are clearly far above the competitive level."
+        yield (
+            f"No prices set off the alarm, which needs over {ALARM_PREMIUM:.0%} above the competitive level "
+            "and an interval above zero. A cartel can stay under it."
+        )
 
 
 def _standings(found: Tournament, roster: Roster) -> Chart:
