@@ -15,6 +15,8 @@ CAUTION = 0.9
 """The cautious plan takes the largest spread that the pilot leaves with this confidence."""
 _SMALLEST_SHARE = 1e-4
 """A difference under this share of the spread would need a billion units."""
+_FRACTIONS = ("pass_rate", "brier")
+"""The measures that lie between 0 and 1."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ def plan_study(pilot: Pilot, difference: float, power: float = POWER) -> Summary
 
     if not (math.isfinite(difference) and difference > 0):
         raise InputError(f"--difference is {difference:g}; give an amount above zero")
+    if pilot.measure in _FRACTIONS and difference >= 1:
+        raise InputError(
+            f"--difference is {difference:g}, but {pilot.measure} lies between 0 and 1; "
+            "give a fraction, such as 0.05 for five points"
+        )
     if not 0.5 <= power < 1:
         raise InputError(f"--power is {power:g}; give a chance from 0.5 to below 1, such as 0.8")
     spread, units = _spread(pilot)
@@ -121,7 +128,7 @@ def _table(plan: PowerPlan, column: Column) -> Table:
     note = (
         f"Spread is the deviation of a pair's difference on one {plan.unit}. The likely plan takes it as the "
         f"pilot's {plan.pilot_units:,} {plan.unit}s show it, and the cautious plan allows for their being "
-        f"few. The {plan.unit}s and the cost include the pilot's."
+        f"few. The {plan.unit}s and the cost include the pilot's. Both assume that no result goes missing."
     )
     shown = f"${plan.difference:,g}" if column.style.startswith("$") else f"{plan.difference:g}"
     title = f"{column.title}: to show a difference of {shown} with a chance of {plan.power:.0%}"
@@ -135,7 +142,8 @@ def _notes(plan: PowerPlan) -> list[str]:
         notes.append(f"{plan.rivals[0]} is alone, so its rival is taken to be as noisy. The cost is its own.")
     if plan.comparisons > 1:
         notes.append(
-            f"All {plan.comparisons:,} pairs are tested together. One pair alone needs fewer {plan.unit}s."
+            f"All {plan.comparisons:,} pairs are tested together, at their average spread. A noisier pair "
+            f"needs more {plan.unit}s."
         )
     if plan.usd_per_unit is None:
         notes.append("Some costs are unknown, so no cost is given.")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -41,6 +43,12 @@ def test_a_study_of_the_planned_size_shows_the_difference_four_times_in_five():
 def test_a_pilot_that_cannot_say_is_refused(scores, wanted, message):
     with pytest.raises(InputError, match=message):
         plan_study(pilot_of(scores), wanted)
+
+
+@pytest.mark.parametrize("measure", ["pass_rate", "brier"])
+def test_points_are_not_taken_for_a_fraction(measure):
+    with pytest.raises(InputError, match="for five points"):
+        plan_study(replace(pilot_of([[0, 1, 1], [1, 1, 0]]), measure=measure), 5)
 
 
 @pytest.mark.slow
