@@ -46,9 +46,9 @@ def _fit(board: Board) -> tuple[Floats, Floats]:
     from scipy.optimize import minimize
     from scipy.special import expit, log_expit, logsumexp, softmax
 
-    y, known = board.grid(board.frame.y), ~board.no_outcome
+    y = board.grid(board.frame.y)  # A missing outcome is a failure here, as it is for every rule.
     repeats = np.bincount(board.lot_task)[:, None]
-    passes, failures = (board.per_task(known & (y == outcome)) * repeats for outcome in (1, 0))
+    passes, failures = (board.per_task(y == outcome) * repeats for outcome in (1, 0))
 
     def log_odds(parameters: Floats) -> Floats:
         return np.asarray(parameters[:-1] - parameters[-1] * _LEVELS[:, None])

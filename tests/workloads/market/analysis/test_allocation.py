@@ -216,3 +216,16 @@ def test_a_share_is_given_only_of_a_gap_that_is_clear(tasks, failed, wasted, clo
 def test_a_cheap_tasks_cost_is_not_shown_as_zero(cost, shown):
     table = allocate([row("a", "t", 0.9, cost, 1, cost)], 100).tables[0]
     assert table.columns[2].text(table.rows[0][2]) == shown
+
+
+def test_losing_an_agents_failures_does_not_raise_the_ceilings(tmp_path):
+    def ceilings(failure):
+        passed = np.random.default_rng(0).random((40, 3)) < 0.5
+        lines = [
+            f"t{task},a{agent},{1 if one else failure if agent == 0 else 0},0.1\n"
+            for (task, agent), one in np.ndenumerate(passed)
+        ]
+        (path := tmp_path / "panel.csv").write_text("task,agent,outcome,cost_usd\n" + "".join(lines))
+        return allocate(load_panel(path), 2).data["ceilings"]
+
+    assert ceilings(failure="") == ceilings(failure=0)
