@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markethall.results.statistics import (
+    UNKNOWN,
     Floats,
     Indices,
     difference,
@@ -69,10 +70,17 @@ class Pair(NamedTuple):
     """With no winner: about how many units would show a difference of this size, if more would help."""
 
 
-def separation(winner: str | None, needed: int | None, unit: str) -> str:
-    """Say whether the data separate a pair of agents."""
+def has_enough_results(coverage: float) -> bool:
+    """Say whether this share of its results is enough for an agent to be ranked, or an arm to be judged."""
+    return coverage >= MIN_COVERAGE - _ROUNDING
+
+
+def separation(winner: str | None, needed: int | None, unit: str, lead: Estimate = UNKNOWN) -> str:
+    """Say whether the data separate a pair of agents. `lead` is their difference where both have results."""
     if winner is not None:
         return "yes"
+    if lead.low is not None and lead.high is not None and (lead.low > _ROUNDING or lead.high < -_ROUNDING):
+        return "no: results are missing"
     return "no" if needed is None else too_few(unit, needed)
 
 
@@ -87,7 +95,7 @@ def coverage_warnings(coverage: Mapping[str, float], unit: str, by: str = "") ->
             label="low coverage",
         )
         for agent, share in coverage.items()
-        if share < MIN_COVERAGE - _ROUNDING and len(coverage) > 1
+        if not has_enough_results(share) and len(coverage) > 1
     ]
 
 

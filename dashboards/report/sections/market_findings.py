@@ -6,6 +6,7 @@ from markethall.dashboards.drawing.charts import CENTS, MILLS
 from markethall.dashboards.drawing.roster import Roster
 from markethall.dashboards.report.document import counted, in_words, listing
 from markethall.dashboards.report.sections.forecasts import METRICS
+from markethall.results.ranking import has_enough_results
 from markethall.results.statistics import MIN_TASKS, too_few
 from markethall.results.summary import Column
 from markethall.workloads.market.auctions.records import Allocation, Settlement, best_first
@@ -131,10 +132,13 @@ def _cards(comparison: Comparison | None) -> str:
             clear.setdefault((one.arm, one.verdict), []).append(metric)
     if comparison.tasks < MIN_TASKS and not clear:
         return f"Cards and styles cannot be told apart: {too_few('task', MIN_TASKS)}."
+    pooled = [one for one in comparison.differences if one.agent is None]
+    unjudged = list(dict.fromkeys(one.arm for one in pooled if not has_enough_results(one.coverage)))
+    caveat = f" Too many forecasts are missing to judge {listing(unjudged, 5)}." if unjudged else ""
     if not clear:
         tasks = counted(comparison.tasks, "task")
-        return f"No card or style differs clearly from {comparison.reference} on {tasks}."
+        return f"No card or style differs clearly from {comparison.reference} on {tasks}.{caveat}"
     changes = "; ".join(
         f"{arm} is clearly {way} in {listing(names, 5)}" for (arm, way), names in clear.items()
     )
-    return f"Compared with the card and style {comparison.reference}, {changes}."
+    return f"Compared with the card and style {comparison.reference}, {changes}.{caveat}"

@@ -65,7 +65,11 @@ def _skills(board: Leaderboard) -> Table:
 def _neighbours(board: Leaderboard) -> Table:
     adjacent = set(itertools.pairwise(board.agents))
     rows: list[list[Cell]] = [
-        [f"{gap.first} - {gap.second}", gap.difference, separation(gap.winner, gap.needed, "seed")]
+        [
+            f"{gap.first} - {gap.second}",
+            gap.difference,
+            separation(gap.winner, gap.needed, "seed", gap.difference),
+        ]
         for gap in board.differences
         if (gap.first, gap.second) in adjacent and gap.difference.value is not None
     ]

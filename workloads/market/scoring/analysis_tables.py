@@ -106,7 +106,7 @@ def _differences(rankings: Mapping[str, AgentRanking], *, everything: bool) -> T
                 f"{one.first} - {one.second}",
                 column.title,
                 column.text(one.difference),
-                separation(one.winner, one.needed, "task"),
+                separation(one.winner, one.needed, "task", one.difference),
             ]
             for one in ranking.differences
             if one.difference.value is not None and (everything or (one.first, one.second) in neighbours)

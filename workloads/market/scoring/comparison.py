@@ -166,21 +166,24 @@ def differences(frames: Mapping[str, Frame], arms: Mapping[str, Measures]) -> li
     groups = {None: np.ones(len(frame.y), dtype=bool)} | {
         name: frame.agent == i for i, name in enumerate(frame.agents)
     }
+
+    def labels(arm: str, agent: str | None, metric: str) -> dict[str, Any]:
+        coverage = min(float(np.isfinite(one.p[groups[agent]]).mean()) for one in (frame, frames[arm]))
+        return {"arm": arm, "agent": agent, "metric": metric, "coverage": coverage}
+
     pooled: list[_Contrast] = []
     each: list[_Contrast] = []
     for arm, (agent, mask), metric in product(others, groups.items(), ROW_METRICS):
         new, old = ((one.pooled if agent is None else one.by_agent)[metric] for one in (arms[arm], base))
-        contrast = _row_contrast(
-            frame, np.where(mask, new - old, np.nan), arm=arm, agent=agent, metric=metric
-        )
+        contrast = _row_contrast(frame, np.where(mask, new - old, np.nan), **labels(arm, agent, metric))
         (pooled if agent is None else each).append(contrast)
     apart = on_other_attempts(frames)
     for arm in others:
         closed = _gap_closed(arms[arm], None if arm in apart else base)
         by_task = {SURPLUS: arms[arm].surplus - base.surplus, GAP_CLOSED: closed}
         for metric, change in by_task.items():
-            labels = {"arm": arm, "agent": None, "metric": metric}
-            pooled.append(_Contrast(labels, np.nan_to_num(change), np.isfinite(change).astype(np.float64)))
+            sizes = np.isfinite(change).astype(np.float64)
+            pooled.append(_Contrast(labels(arm, None, metric), np.nan_to_num(change), sizes))
     return [ArmChange(**one) for one in (*map(_within_the_gap, _tested(pooled)), *_tested(each))]
 
 

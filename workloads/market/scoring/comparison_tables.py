@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from markethall.results.ranking import MIN_COVERAGE, has_enough_results
 from markethall.results.statistics import MIN_TASKS, too_few
 from markethall.results.summary import Cell, Column, Table
 from markethall.workloads.market.scoring.records import ArmChange, Comparison
@@ -46,6 +47,8 @@ def _verdict(changes: Sequence[ArmChange], on_other_attempts: Sequence[str]) -> 
     """Name the metrics whose interval excludes zero, and warn where the forecasts may not be the cause."""
     if all(one.low is None for one in changes):
         return too_few("task", MIN_TASKS)
+    if not all(has_enough_results(one.coverage) for one in changes):
+        return f"not judged: under {MIN_COVERAGE:.0%} of forecasts"
     found = {
         word: [_LEVELS[one.metric].title for one in changes if one.verdict == word]
         for word in ("better", "worse")

@@ -5,6 +5,7 @@ docs/market.md defines each figure.
 # ruff: noqa: RUF012 (pydantic copies a mutable default for each record)
 
 from markethall.results.figures import Figures
+from markethall.results.ranking import has_enough_results
 from markethall.results.statistics import UNKNOWN
 from markethall.results.summary import Estimate, Rank
 
@@ -169,11 +170,16 @@ class ArmChange(PairedChange):
 
     agent: str | None
     metric: str
+    coverage: float = 1.0
+    """The share of these rows that have a forecast, in whichever of the two arms has fewer."""
 
     @property
     def verdict(self) -> str | None:
-        """This is "better" or "worse" where the interval leaves out zero."""
-        if self.metric in NOT_JUDGED:
+        """This is "better" or "worse" where the interval leaves out zero.
+
+        An arm that lacks many forecasts gets neither, since silence scores better than overconfidence.
+        """
+        if self.metric in NOT_JUDGED or not has_enough_results(self.coverage):
             return None
         if self.p_value is None or self.low is None or self.high is None or self.low <= 0 <= self.high:
             return None

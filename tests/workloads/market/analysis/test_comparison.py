@@ -112,3 +112,14 @@ def test_the_same_forecasts_on_other_attempts_close_no_gap(other):
     assert summary.data["on_other_attempts"] == ["elsewhere/direct"]
     assert [line[-1].endswith("(on other attempts)") for line in summary.tables[1].rows] == [True, False]
     assert any("of elsewhere/direct are not those of none/direct" in note for note in summary.notes)
+
+
+@pytest.mark.parametrize("reference", ["none/direct", "broken/direct"])
+def test_an_arm_whose_replies_cannot_be_read_is_not_called_better_than_a_boastful_one(reference):
+    rows = experiment(1, tasks=150, cards={"none": 3})
+    broken = [replace(one, card="broken", p=None if one.agent == "a0" else one.p) for one in rows]
+    _, together, by_agent, _ = compare(rows + broken, reference=reference).tables
+    unjudged = "not judged: under 90% of forecasts"
+    assert by_agent.rows[0][2].low * by_agent.rows[0][2].high > 0
+    assert together.rows[0][-1] == unjudged
+    assert [line[-1] for line in by_agent.rows] == [unjudged, "none shown", "none shown"]

@@ -126,3 +126,10 @@ def test_an_agent_without_costs_is_told_which_rank_it_lacks():
     assert [warning.text.partition(":")[0] for warning in summary.warnings] == [
         "It is not ranked by cash profit"
     ]
+
+
+def test_a_lead_that_rests_on_lost_results_says_why_it_does_not_count(tmp_path):
+    lines = [f"t{i},plain,{i % 2}\nt{i},lossy,{'' if i % 3 == 0 else 1}\n" for i in range(60)]
+    (path := tmp_path / "panel.csv").write_text("task,agent,outcome\n" + "".join(lines))
+    (table,) = (one for one in analyze(load_panel(path)).tables if one.columns[-1].title == "Separated")
+    assert table.rows[0][-1] == "no: results are missing"
