@@ -63,9 +63,14 @@ def headline(health: Health) -> str:
         health.auxiliary_pending and f"{health.auxiliary_pending:,} checks to go",
         f"{spend} {'of scripted money ' if health.scripted_usd >= health.cost_usd > 0 else ''}spent",
         health.seconds_left and f"about {timedelta(seconds=round(health.seconds_left))} left",
-        *(f"{printable(name).replace('_', ' ')} {value:,.2f}" for name, value in health.gauges.items()),
+        *(_gauge(name, value) for name, value in health.gauges.items()),
     ]
     return ", ".join(str(part) for part in parts if part)
+
+
+def _gauge(name: str, value: float) -> str:
+    unit = "$" if name.endswith("_usd") else ""
+    return f"{printable(name.removesuffix('_usd')).replace('_', ' ')} {unit}{value:,.2f}"
 
 
 def _agents(health: Health) -> Table:

@@ -47,7 +47,7 @@ def test_the_work_left_is_the_plan_minus_scored_trials(tmp_path):
             "task-3": ("errored", "bug", None, 1),
             "task-4": ("scored", "done", right_score("task-4", 3), 2),  # its worker died before the result
         }
-        assert endpoint.served().calls == 2 + 4 * 3 + 1
+        assert endpoint.served().calls == 3 + 4 * 3 + 1  # the preflight takes three
         assert {group["cause"] for group in result["errors"]} == {"infrastructure", "bug"}
         assert "oops, with [key]" in events(tmp_path, "trial_errored")[-1]["trace"]
         assert not [path for path in (tmp_path / "out").iterdir() if KEY.encode() in path.read_bytes()]
@@ -61,7 +61,7 @@ def test_the_work_left_is_the_plan_minus_scored_trials(tmp_path):
         result = run(tmp_path, env={"LAB_KEY": KEY})
 
         assert result["scored"] == 12
-        assert result["agents"]["m"]["calls"] == 15 + 3  # the errored trials' calls were in their journals
+        assert result["agents"]["m"]["calls"] == 16 + 3  # the errored trials' calls were in their journals
         assert len({row["trial_id"] for row in rows(tmp_path, "trials")}) == 12
         served, calls = endpoint.served(), rows(tmp_path, "calls")
         assert len(calls) == served.calls
