@@ -31,7 +31,8 @@ async def play_strategy_seat(trial: Trial, host: Host) -> Outcome:
     match, seat = _take_seat(trial, host)
     game: Game = trial.inputs["game"]
     assert game.choice is not None
-    await _play_out(match, seat, Autopilot(seat, game.choice, repeat=trial.repeat))
+    strategy = Autopilot(seat, game.choice, repeat=trial.repeat)
+    await _play_out(match, seat, strategy, among_models=trial.inputs["among_models"])
     return _conclude(match, seat, host, Outcome(COMPLETED, seat.net_worth_cents / 100, describe(seat)))
 
 
@@ -45,12 +46,19 @@ def _take_seat(trial: Trial, host: Host) -> tuple[Match, Seat]:
     return match, match.seats[spec.seat["number"] - 1]
 
 
-async def _play_out(match: Match, seat: Seat, strategy: Autopilot | None) -> None:
-    """Let a strategy play the days that are left. With none, the shop coasts, and holds nobody up."""
+async def _play_out(
+    match: Match, seat: Seat, strategy: Autopilot | None, *, among_models: bool = True
+) -> None:
+    """Let a strategy play the days that are left. With none, the shop coasts, and holds nobody up.
+
+    A match of strategies alone has no clock to keep fair, and takes a fifth more CPU in threads.
+    """
     while not seat.done:
-        if strategy:
+        if strategy and among_models:
             async with match.computing:
                 await in_thread(strategy.play_day)
+        elif strategy:
+            strategy.play_day()
         await seat.wait_for_others()
         if strategy:
             seat.call("end_round")

@@ -114,11 +114,17 @@ class TournamentWorkload(Workload):
         players = [self._player_at(name, number) for number, name in enumerate(lineup, 1)]
         episodes = [player.trial(seed, repeat) for player in players]
         match = digest([self._settings.messages, [episode.id for episode in episodes]])
+        among_models = not all(player.agent.scripted for player in players)
         for number, (player, episode) in enumerate(zip(players, episodes, strict=True), 1):
             place = SeatPlace(match=match, number=number, seats=len(lineup), messages=self._settings.messages)
             runner = f"{_RUNNERS}:{'play_strategy_seat' if player.agent.scripted else 'play_model_seat'}"
             yield replace(
-                episode, kind=KIND, runner=runner, spec={**episode.spec, "seat": place}, group=match
+                episode,
+                kind=KIND,
+                runner=runner,
+                spec={**episode.spec, "seat": place},
+                inputs={**episode.inputs, "among_models": among_models},
+                group=match,
             )
 
     def _player_at(self, name: str, number: int) -> Player:

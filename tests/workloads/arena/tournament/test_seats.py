@@ -191,8 +191,9 @@ def test_a_slow_strategy_uses_none_of_the_time_of_another_seat(monkeypatch, is_h
     assert was_held_up == [False] * 3
 
 
+@pytest.mark.slow
 def test_a_strategy_that_is_stuck_is_a_fault_of_its_seat(monkeypatch):
     monkeypatch.setattr(autopilot, "MAX_SECONDS_PER_DAY", 0.01)
     monkeypatch.setattr(Baseline, "play_day", lambda self, shop: time.sleep(0.2))
-    with pytest.raises(InputError, match="look for a loop"):
-        played({"stuck": {"strategy": "baseline"}})
+    with Endpoint(in_turn()) as endpoint, pytest.raises(InputError, match="look for a loop"):
+        played({"model": endpoint.agent("model"), "stuck": {"strategy": "baseline"}})
