@@ -1,6 +1,6 @@
 """Memory with many model-driven episodes at once, each with all the tools and a long history.
 
-python benchmarks/many_episodes.py [--episodes 1000] [--tokens 32000]
+python benchmarks/many_episodes.py [--episodes 5000] [--tokens 32000]
 
 The endpoint holds each episode's call once its history is long enough, until all are held together.
 Memory is the proportional set size of the coordinator and all its processes, Ray's included. Linux only.
@@ -19,7 +19,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.endpoint import Asked, Endpoint, Says
 from support.runs import NO_PREFLIGHT, descendants, running, until, write_sweep
 
-HOLD_SECONDS = 1500
+HOLD_SECONDS = 3000
 THOUGHT = "I weigh the stock, the season and the rivals before I act. " * 250
 
 
@@ -34,7 +34,7 @@ def megabytes(pid: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=1000)
+    parser.add_argument("--episodes", type=int, default=5000)
     parser.add_argument(
         "--tokens", type=int, default=32_000, help="of history, beside the tools and briefing"
     )
