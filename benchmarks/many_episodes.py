@@ -57,7 +57,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, Endpoint(script, keep=0) as endpoint:
         folder, began = Path(scratch), time.monotonic()
         agent = endpoint.toml("m", concurrency=given.episodes, timeout=HOLD_SECONDS + 100)
-        write_sweep(folder, NO_PREFLIGHT, agent, f"[arena]\nseeds = {list(range(given.episodes))}")
+        write_sweep(
+            folder, NO_PREFLIGHT, agent, f"[arena]\nreference = false\nseeds = {list(range(given.episodes))}"
+        )
         with running(folder) as process:
             until(lambda: all_held(process), HOLD_SECONDS)
             peak, in_flight = max(peak, megabytes(process.pid)), endpoint.in_flight

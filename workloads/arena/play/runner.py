@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 from markethall.results.records import Entry, Outcome, Trial
@@ -18,6 +19,10 @@ from markethall.workloads.arena.strategies.protocol import Role
 from markethall.workloads.host import Host
 
 STRATEGY_FAILED = "strategy_failed"
+
+_WORLD_BUILDER = ThreadPoolExecutor(max_workers=1)
+"""Builds a worker's worlds in turn. More threads would be no faster, and when thousands of episodes start
+together they would starve the worker's heartbeat and hold up all else that needs a thread."""
 
 
 def _open(game: Game, seed: int) -> Episode:
@@ -57,7 +62,9 @@ async def score_candidate(trial: Trial, host: Host) -> Outcome:
 
 async def play_model(trial: Trial, host: Host) -> Outcome:
     seed = EpisodeSpec.of(trial).seed
-    episode = await asyncio.to_thread(_open, trial.inputs["game"], seed)
+    episode = await asyncio.get_running_loop().run_in_executor(
+        _WORLD_BUILDER, _open, trial.inputs["game"], seed
+    )
 
     async def coast(partner: Autopilot | None) -> None:
         await asyncio.to_thread(partner.finish if partner else episode.finish)
