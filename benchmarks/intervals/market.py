@@ -245,6 +245,6 @@ STUDIES = {
     "arms": Study("Differences between arms", "task", 400, arms),
     "baselines": Study("Arms against baselines", "task", 30, baselines),
     "fixed": Study("Fixed allocation rules", "task", 500, fixed_rules),
-    "learned": Study("Learned allocation rules", "task", 120, learned_rules),
+    "learned": Study("Learned allocation rules", "task", 210, learned_rules),
     "live": Study("Live market and cost bounds", "task", 300, live_and_bounds),
 }

@@ -50,11 +50,14 @@ def _figures(
         return Estimate(exact, min(exact, mean.low * tasks), max(exact, mean.high * tasks))
 
     solved, cost = total(lambda one: one.solved, 0, 1), total(lambda one: one.cost, 0, dearest)
+    if tasks < MIN_TASKS or result.refits:
+        # A learned rule's cost jumps with the agent that it picks, and an interval misses too often.
+        cost = Estimate(cost.value, None, None)
     sums = {
         "solved": solved._replace(value=int(count))
         if (count := solved.value or 0.0).is_integer()
         else solved,
-        "cost": cost if tasks >= MIN_TASKS else Estimate(cost.value, None, None),
+        "cost": cost,
         "surplus": total(lambda one: one.surplus, -dearest, value),
         "gap": _EXACTLY_ZERO if result is ideal else total(lambda one: ideal.surplus - one.surplus, 0, swing),
     }

@@ -229,3 +229,10 @@ def test_losing_an_agents_failures_does_not_raise_the_ceilings(tmp_path):
         return allocate(load_panel(path), 2).data["ceilings"]
 
     assert ceilings(failure="") == ceilings(failure=0)
+
+
+def test_only_a_fixed_rules_cost_has_an_interval():
+    rules = allocate(experiment(1, tasks=30), 2).data["rules"]
+    low, high = rules["market"]["intervals"]["cost"]
+    assert low < rules["market"]["cost"] < high
+    assert rules["router"]["cost"] > 0 and rules["router"]["intervals"]["cost"] is None
