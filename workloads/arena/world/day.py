@@ -12,19 +12,20 @@ from markethall.workloads.arena.world import (
 )
 from markethall.workloads.arena.world.ledger import Account
 from markethall.workloads.arena.world.records import DayClose
+from markethall.workloads.arena.world.rivals import Rivals
 from markethall.workloads.arena.world.shop import ShopState
 from markethall.workloads.arena.world.state import World
 
 
 def end_day(world: World) -> market.Trading | None:
     """Trade and close today, then open tomorrow. Setup has no trade and no costs."""
-    trading = None
+    if world.day and (len(world.shops) > 1 or any(shop.listings for shop in world.shops)):
+        world.disturb_rivals()
+    trading, rivals_tomorrow = None, world.known_rivals.get(world.day + 1)
     if world.day:
         for shop in _trading(world):
             rfqs.fulfil_contracts(world, shop)
-        if len(world.shops) > 1 or any(shop.listings for shop in world.shops):
-            world.disturb_rivals()
-        if world.day + 1 not in world.known_rivals:
+        if rivals_tomorrow is None:
             trading = market.trade(world, _trading(world))
         for shop in _trading(world):
             _evening(world, shop)
@@ -34,7 +35,7 @@ def end_day(world: World) -> market.Trading | None:
         )
     world.day += 1
     if not world.done:
-        _dawn(world)
+        _dawn(world, rivals_tomorrow)
         for shop in _trading(world):
             _morning(world, shop)
         on_sale = {shop: market.on_sale(world, shop) for shop in _trading(world)}
@@ -56,11 +57,11 @@ def _evening(world: World, shop: ShopState) -> None:
     reputation.fade_strikes(shop)
 
 
-def _dawn(world: World) -> None:
+def _dawn(world: World, known_rivals: Rivals | None) -> None:
     world.today = world.demand.on(world.day)
     world.duties = world.tariffs.on(world.day)
     world.supply.open_day(world.day)
-    world.open_rivals()
+    world.open_rivals(known_rivals)
 
 
 def _morning(world: World, shop: ShopState) -> None:

@@ -39,6 +39,8 @@ class Tariffs:
         self._by_route = np.array(dutiable)[:, None, :] * self.usual
         self._steps = [_steps(scenario, year, luck) for year in range(year_of(scenario.days) + 2)]
         self._rates: dict[int, list[list[list[float]]]] = {}
+        self._tables: dict[bytes, list[list[list[float]]]] = {}
+        """Days with the same surcharges share one table of rates."""
 
     def surcharges(self, day: int) -> Floats:
         """By origin and country."""
@@ -53,7 +55,10 @@ class Tariffs:
     def on(self, day: int) -> list[list[list[float]]]:
         """The share of a sale's value that is due, by origin, category and country."""
         if day not in self._rates:
-            self._rates[day] = np.round(self._by_route + self.surcharges(day)[:, None, :], 4).tolist()
+            added = self.surcharges(day)
+            if added.tobytes() not in self._tables:
+                self._tables[added.tobytes()] = np.round(self._by_route + added[:, None, :], 4).tolist()
+            self._rates[day] = self._tables[added.tobytes()]
         return self._rates[day]
 
     def announced(self, day: int) -> list[DutyChange]:

@@ -23,3 +23,15 @@ def test_an_episode_plays_the_same_after_others_as_alone(monkeypatch, idle_days)
     assert new_episode(5)._world.catalogue is new_episode(5)._world.catalogue
     monkeypatch.setattr(backdrop, "LONGEST_CACHED_DAYS", 0)
     assert transcript(idle_days, monkey_seed=1) == after_others
+
+
+def test_a_world_that_leaves_the_cache_lets_go_of_past_mornings_and_plays_the_same():
+    whole, evicted = new_episode(6, days=6), new_episode(6, days=6)
+    wait(whole, 4)
+    wait(evicted, 2)
+    assert len(evicted._world.known_rivals) >= 4
+    expected = ok(whole, "get_competition", limit=2_000)
+    backdrop._cached.cache_clear()
+    assert evicted._world.known_rivals == {}
+    wait(evicted, 2)
+    assert ok(evicted, "get_competition", limit=2_000) == expected
