@@ -3,6 +3,7 @@
 Ease and luck are log-normal, so net worths are skewed. Without an effect, all agents have one level.
 """
 
+import itertools
 from collections.abc import Iterator
 from functools import cache
 
@@ -14,6 +15,8 @@ from markethall.results.statistics import Floats, paired_interval, tail_interval
 from markethall.workloads.arena.analysis.reliability import intraclass
 from markethall.workloads.arena.analysis.scores import Scores
 from markethall.workloads.arena.play.outcome import CAPITAL
+from markethall.workloads.arena.tournament import ratings
+from markethall.workloads.arena.tournament.standings import ranks_of
 
 AGENTS = ("a", "b", "c", "d")
 LEVEL, EXPERT_LEVEL = 150_000, 250_000
@@ -76,7 +79,7 @@ def _true_tail() -> float:
 
 
 def ablation_and_search(luck: np.random.Generator, seeds: int, effect: bool) -> Iterator[Claim]:
-    """A tournament's ratings, tags and varied settings use the same interval for a paired gain."""
+    """Tags and varied settings use the same interval for a paired gain."""
     low, *_, high = _levels(effect)
     before, after = worths(luck, np.array([low, high]), seeds)
     yield Interval("paired gain", "", paired_interval(after, before), high - low)
@@ -86,8 +89,25 @@ def ablation_and_search(luck: np.random.Generator, seeds: int, effect: bool) -> 
     )
 
 
+def tournament(luck: np.random.Generator, seeds: int, effect: bool) -> Iterator[Claim]:
+    """On each seed, every pair of agents plays one match."""
+    levels = dict(zip(AGENTS, _levels(effect).tolist(), strict=True))
+    rated = ratings.fit(
+        [
+            ratings.Result(name, seed, pair, levels[name] * ease * fortune)
+            for seed, ease in enumerate(_factor(luck, EASE, seeds))
+            for pair in itertools.combinations(AGENTS, 2)
+            for name, fortune in zip(pair, _factor(luck, LUCK, 2), strict=True)
+        ]
+    )
+    for name, level in levels.items():
+        yield Interval("rating", name, rated.values[name], level - LEVEL)
+    yield Verdict("ranks", ranks_hold(ranks_of(rated, AGENTS), levels))
+
+
 STUDIES = {
     "leaderboard": Study("Net worths, ranks and differences", "seed", 1000, leaderboard),
     "reliability": Study("ICC", "seed", 2000, reliability),
     "search": Study("Ablations and searches", "seed", 2000, ablation_and_search),
+    "tournament": Study("Ratings in matches", "seed", 1000, tournament),
 }

@@ -46,7 +46,7 @@ def standings(
     for match in matches:
         for record in match.seats:
             seats[record.agent].append((match, record))
-    ranks, rows = _ranks(rated, ranked), {}
+    ranks, rows = ranks_of(rated, ranked), {}
     for agent in [*rated.values, *sorted(seats.keys() - rated.values.keys())]:
         own = seats[agent]
         details = [seat_details(record) for _, record in own]
@@ -75,7 +75,7 @@ def _share_of_first_place(match: StoredMatch, record: TrialRecord) -> float:
     return 1 / worths.count(max(worths)) if record.score == max(worths) else 0.0
 
 
-def _ranks(rated: ratings.Ratings, ranked: Collection[str]) -> dict[str, Rank]:
+def ranks_of(rated: ratings.Ratings, ranked: Collection[str]) -> dict[str, Rank]:
     """An agent's range of places is narrowed by each agent that it surely beats or trails."""
     agents = [agent for agent in rated.values if agent in ranked]
     pairs = list(combinations(agents, 2)) if rated.by_seed else []
