@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from markethall.workloads.agent.programs.dialects import Dialect, RejectedError, Said
+from markethall.workloads.agent.programs.dialects.base import Dialect, RejectedError, Said
 from markethall.workloads.agent.programs.sizes import Shape
 from markethall.workloads.models import constants
 from markethall.workloads.models.cleaning import compact

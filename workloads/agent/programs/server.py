@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from markethall.workloads.agent.programs.dialects import Dialect, RejectedError
+from markethall.workloads.agent.programs.dialects.base import Dialect, RejectedError
 from markethall.workloads.agent.programs.gateway import TRIAL_IS_OVER, Answer, Gateway
 from markethall.workloads.agent.programs.requests import ProgramRequest, read_request
 from markethall.workloads.agent.programs.stopping import Stop

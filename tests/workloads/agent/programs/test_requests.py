@@ -5,7 +5,8 @@ import json
 import pytest
 
 from markethall.results.records import Usage
-from markethall.workloads.agent.programs.dialects import RejectedError, dialects_of
+from markethall.workloads.agent.programs.dialects import dialects_of
+from markethall.workloads.agent.programs.dialects.base import RejectedError
 from markethall.workloads.agent.programs.requests import read_request
 from markethall.workloads.agent.programs.sizes import PromptSizes
 from markethall.workloads.models.spec import Agent
