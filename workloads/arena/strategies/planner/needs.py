@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts.evidence import Flags, Floats, Ints
+from markethall.workloads.arena.strategies.parts.outlook import Goods
 from markethall.workloads.arena.strategies.planner.forecast import HORIZON
-from markethall.workloads.arena.strategies.planner.outlook import Goods, Outlook, interpolate
+from markethall.workloads.arena.strategies.planner.outlook import Outlook, interpolate
 from markethall.workloads.arena.strategies.planner.picture import Picture
 
 _HAGGLING_SAVES = 0.06

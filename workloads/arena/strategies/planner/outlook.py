@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts.evidence import Floats, Ints
+from markethall.workloads.arena.strategies.parts.outlook import Goods
 from markethall.workloads.arena.strategies.planner.picture import Picture
 
 _VALUES = np.geomspace(0.22, 1.4, 8)
@@ -20,15 +21,6 @@ _REFUND_SHARE = 0.65
 _SPEED_VALUE = 0.045
 """What buyers pay on average for a day's faster delivery, over the fair price."""
 _PRICE_STEPS = 2
-
-
-class Goods(NamedTuple):
-    """Rows of goods, held or on offer. `origins` is each row's mix of origins."""
-
-    products: Ints
-    cost: Floats
-    quality: Floats
-    origins: Floats
 
 
 class Sales(NamedTuple):

@@ -3,9 +3,10 @@
 import numpy as np
 
 from markethall.workloads.arena.strategies.parts.evidence import NEVER, Floats, ResultRow, table
+from markethall.workloads.arena.strategies.parts.outlook import Goods
 from markethall.workloads.arena.strategies.planner.desk import Desk
 from markethall.workloads.arena.strategies.planner.forecast import HORIZON
-from markethall.workloads.arena.strategies.planner.outlook import Goods, Outlook, interpolate
+from markethall.workloads.arena.strategies.planner.outlook import Outlook, interpolate
 from markethall.workloads.arena.strategies.planner.picture import Picture
 
 _WORTH_REPRICING = 0.05
