@@ -22,13 +22,8 @@ import numpy as np
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from markethall.cluster.sweep.file import Sweep
-from markethall.cluster.sweep.plan import Plan
-from markethall.results.records import Outcome
-from markethall.results.store.writer import Store
-from markethall.workloads.arena.play.autopilot import play
-from markethall.workloads.arena.play.outcome import COMPLETED, describe
-from markethall.workloads.arena.strategies import registry
 from support.command import COMMAND
+from support.stored import score_episodes
 
 SEEDS, MOST_MEGABYTES = 5, 1000
 PANEL_AGENTS, MOST_SHARE_OF_CPU = 6, 1 / 3
@@ -51,21 +46,14 @@ def measure(*command: object) -> Usage:
 
 
 def fill_run(sweep_file: Path, folder: Path, agents: int) -> None:
-    """Store every episode as scored. Its details are those of one real episode, scaled at random."""
+    """Give each agent a level of its own, and each episode a little luck."""
     entries = "".join(f'[agents.agent-{n}]\nstrategy = "baseline"\n' for n in range(agents))
     sweep_file.write_text(f"{entries}[arena]\nseeds = {list(range(SEEDS))}\nreference = false\n")
     sweep = Sweep.load(sweep_file)
-    details, luck = describe(play(registry.choose("baseline"), seed=1)), random.Random(0)
-    with Store(folder) as store:
-        proposals = Plan(sweep.workloads(folder), []).begin()
-        proposals.record(store)
-        store.facts.sweep = sweep.to_data()
-        for trial in proposals.to_run:
-            scale = random.Random(trial.agent).uniform(0.5, 1.5) * luck.uniform(0.98, 1.02)
-            days = [round(worth * scale, 2) for worth in details["net_worth_by_day"]]
-            scaled = details | {"net_worth": days[-1], "net_worth_by_day": days}
-            store.score(trial.id, Outcome(COMPLETED, days[-1], scaled))
-        store.commit()
+    luck = random.Random(0)
+    score_episodes(
+        sweep, folder, lambda trial: random.Random(trial.agent).uniform(0.5, 1.5) * luck.uniform(0.98, 1.02)
+    )
 
 
 def many_agents(scratch: Path, agents: int) -> bool:

@@ -16,16 +16,11 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from markethall.cluster.sweep.file import Sweep
-from markethall.cluster.sweep.plan import Plan
-from markethall.results.records import Outcome
 from markethall.results.store.writer import Store
-from markethall.workloads.arena.play.autopilot import play
-from markethall.workloads.arena.play.outcome import COMPLETED, describe
-from markethall.workloads.arena.strategies import registry
 from support.browser import fetch, viewing
 from support.command import markethall
 from support.panels import experiment
-from support.stored import converse, planned
+from support.stored import converse, planned, score_episodes
 
 AGENTS, TRIALS, CALLS = 15, 10_000, 2000
 REPORT_SECONDS, REPORT_MEGABYTES, PAGE_SECONDS = 15, 15, 0.5
@@ -37,17 +32,8 @@ def arena_run(folder: Path) -> None:
     agents = {f"agent-{n}": {"strategy": "baseline", "tags": ["ab"[n % 2]]} for n in range(AGENTS)}
     arena = {"seeds": list(range(67)), "repeats": 10, "reference": False}
     sweep = Sweep.from_data({"agents": agents, "arena": arena}, folder.parent)
-    details, luck = describe(play(registry.choose("baseline"), seed=1)), random.Random(0)
-    with Store(folder) as store:
-        proposals = Plan(sweep.workloads(folder), []).begin()
-        proposals.record(store)
-        store.facts.sweep = sweep.to_data()
-        for trial in proposals.to_run:
-            scale = luck.uniform(0.5, 1.5)
-            days = [round(worth * scale, 2) for worth in details["net_worth_by_day"]]
-            scaled = details | {"net_worth": days[-1], "net_worth_by_day": days}
-            store.score(trial.id, Outcome(COMPLETED, days[-1], scaled))
-        store.commit()
+    luck = random.Random(0)
+    score_episodes(sweep, folder, lambda trial: luck.uniform(0.5, 1.5))
 
 
 def market_panel(path: Path) -> None:

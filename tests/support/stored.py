@@ -2,9 +2,14 @@
 
 from dataclasses import replace
 
+from markethall.cluster.sweep.plan import Plan
 from markethall.results.health import LATENCY_BUCKETS, AgentHealth, Health
-from markethall.results.records import Receipt, Trial, Usage
+from markethall.results.records import Outcome, Receipt, Trial, Usage
+from markethall.results.store.writer import Store
 from markethall.workloads.agent.journal import Observed, Opened, Replied, to_entry
+from markethall.workloads.arena.play.autopilot import play
+from markethall.workloads.arena.play.outcome import COMPLETED, describe
+from markethall.workloads.arena.strategies import registry
 from markethall.workloads.models.messages import Reply, RequestedCall
 
 USAGE = Usage(input_tokens=700, cache_read_tokens=20_000, output_tokens=250)
@@ -71,3 +76,18 @@ def agent_health(**changes):
         latency_seconds=0,
     )
     return replace(well, **changes)
+
+
+def score_episodes(sweep, folder, scale_of):
+    """Store every episode as scored. Its details are those of one real episode, times `scale_of(trial)`."""
+    details = describe(play(registry.choose("baseline"), seed=1))
+    with Store(folder) as store:
+        proposals = Plan(sweep.workloads(folder), []).begin()
+        proposals.record(store)
+        store.facts.sweep = sweep.to_data()
+        for trial in proposals.to_run:
+            scale = scale_of(trial)
+            days = [round(worth * scale, 2) for worth in details["net_worth_by_day"]]
+            scaled = details | {"net_worth": days[-1], "net_worth_by_day": days}
+            store.score(trial.id, Outcome(COMPLETED, days[-1], scaled))
+        store.commit()
