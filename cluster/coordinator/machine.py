@@ -17,7 +17,7 @@ from markethall.cluster.coordinator.preflights import Preflights
 from markethall.cluster.coordinator.proposer import Proposer
 from markethall.cluster.coordinator.queues import Lease, TrialQueue
 from markethall.cluster.coordinator.scheduler import Scheduler
-from markethall.cluster.coordinator.steering import Controls
+from markethall.cluster.coordinator.steering import Steering
 from markethall.cluster.spend.budget import SpendAccount
 from markethall.cluster.spend.gate import Gate
 from markethall.cluster.sweep.file import Sweep
@@ -124,7 +124,7 @@ class Coordinator:
 
     def obey(self, order: ControlOrder) -> list[str]:
         """Carry out an operator's order, and return a sentence for each of its effects."""
-        effects = Controls(self._sweep.agents, self._gate, self._pauses, self._scheduler).carry_out(order)
+        effects = Steering(self._sweep.agents, self._gate, self._pauses, self._scheduler).carry_out(order)
         if order.stop:
             effects.append("Stopping by order, once the calls in flight are in.")
             self.stop("interrupted", effects[-1])

@@ -12,7 +12,7 @@ from markethall.workloads.models.spec import Agent
 
 
 @dataclass(frozen=True)
-class Controls:
+class Steering:
     """The parts of the coordinator that an order can change. A change lasts until the run ends."""
 
     agents: Mapping[str, Agent]
